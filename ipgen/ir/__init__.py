@@ -1,0 +1,1 @@
+"""The intermediate representation: predicated SSA over exact integers, with structured loops."""

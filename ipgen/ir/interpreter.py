@@ -1,0 +1,177 @@
+"""Runs IR in Python, at any point between the frontend and the scheduler.
+
+Load/store units are modelled at their least forgiving: reads happen as early as the IR allows and writes as late, so a
+missing DRAIN changes the result.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ipgen.ir.nodes import GUARDED, Block, Channel, Function, Global, Kind, Loop, Op, Parallel, Scalar, Storage
+from ipgen.ir.semantics import evaluate
+from ipgen.ir.units import Reader, Unit, Writer
+
+_NOISE = 0x5A3C_96E1_D2B4_78F0_5A3C_96E1_D2B4_78F1  # stands in for every unspecified value
+
+
+class InterpreterError(Exception):
+    """The IR did what hardware must not: reached outside an array, or waited for data that never comes."""
+
+
+def interpret(
+    function: Function,
+    arguments: Sequence[Any],
+    inputs: Mapping[Op, int] | None = None,
+    channels: Mapping[Channel, deque[int]] | None = None,
+) -> Any:
+    """Run `function` on NumPy arrays, in place, and scalars. `inputs` gives INPUTs that no argument does."""
+    machine = _Machine(dict(inputs or {}), channels or {})
+    for parameter, argument in zip(function.parameters, arguments, strict=True):
+        if isinstance(parameter, Scalar):
+            raw = int.from_bytes(np.asarray(argument, parameter.dtype).tobytes(), "little")
+            machine.values[parameter.value] = parameter.value.type.wrap(raw)
+            continue
+        machine.values.update((op, n) for op, n in zip(parameter.shape, argument.shape, strict=False) if op)
+        if isinstance(parameter, Global):
+            machine.arrays[parameter] = argument
+    machine.run(function.body)
+    if any(machine.queues.values()):
+        raise InterpreterError("the kernel ended with a memory access unfinished")
+    if function.result is None or function.result_dtype is None:
+        return None
+    size = function.result_dtype.itemsize
+    raw = machine.read(function.result) % (1 << 8 * size)
+    return np.frombuffer(raw.to_bytes(size, "little"), function.result_dtype)[0]
+
+
+class _Machine:
+    def __init__(self, values: dict[Op, int], channels: Mapping[Channel, deque[int]]) -> None:
+        self.values = values
+        self.channels: dict[Channel, deque[int]] = defaultdict(deque, channels)
+        self.arrays: dict[Global, np.ndarray] = {}
+        self.storage: dict[Storage, dict[int, int]] = defaultdict(dict)
+        self.queues: dict[Unit, deque[Any]] = defaultdict(deque)
+
+    def read(self, op: Op) -> int:
+        return op.attr if op.kind is Kind.CONST else self.values[op]
+
+    def run(self, block: Block) -> None:
+        for node in block:
+            if isinstance(node, Loop):
+                self._loop(node)
+            elif isinstance(node, Parallel):
+                self.run(node.ahead)
+                self.run(node.body)
+            else:
+                operands = [self.read(operand) for operand in node.operands]
+                if node.kind not in GUARDED:
+                    result = evaluate(node.kind, operands, node.attr)
+                else:
+                    result = self._effect(node, *operands[1:]) if operands[0] else _NOISE
+                self.values[node] = node.type.wrap(result or 0)
+
+    def _loop(self, loop: Loop) -> None:
+        history = [
+            deque([self.read(c.init) if c.distance == 1 else c.current.type.wrap(_NOISE)] * c.distance)
+            for c in loop.carries
+        ]
+        trips = None if loop.trips is None else self.read(loop.trips)
+        index, again = 0, self.read(loop.guard)
+        while again and (trips is None or index < trips):
+            self.values[loop.index] = index
+            self.values.update((c.current, past.popleft()) for c, past in zip(loop.carries, history, strict=True))
+            self.run(loop.body)
+            for carry, past in zip(loop.carries, history, strict=True):
+                past.append(carry.current.type.wrap(self.read(carry.next)))
+            index, again = index + 1, self.read(loop.again)
+        self.values.update((c.final, past[-1]) for c, past in zip(loop.carries, history, strict=True))
+
+    def _effect(self, op: Op, *operands: int) -> int | None:
+        match op.kind:
+            case Kind.LOAD:
+                return self._load(op.attr.array, self._offset(op.attr.array, operands), op.attr.size)
+            case Kind.STORE:
+                self._store(op.attr.array, self._offset(op.attr.array, operands[1:]), op.attr.size, operands[0])
+            case Kind.GET:
+                return self.storage[op.attr].get(operands[0], _NOISE)
+            case Kind.SET if 0 <= operands[1] < op.attr.depth:
+                self.storage[op.attr][operands[1]] = operands[0]
+            case Kind.SET:
+                raise InterpreterError(f"{op.span}: {op.attr.name} has no element {operands[1]}")
+            case Kind.FILL:
+                self.storage[op.attr] = dict.fromkeys(range(op.attr.depth), operands[0])
+            case Kind.SEND | Kind.TRY_SEND:
+                self.channels[op.attr].append(operands[0])
+                return int(op.kind is Kind.TRY_SEND)
+            case Kind.RECEIVE:
+                return self._take(op, self.channels[op.attr])
+            case Kind.TRY_RECEIVE:
+                queue = self.channels[op.attr]
+                return queue.popleft() | 1 << op.attr.width if queue else 0
+            case _:
+                return self._unit(op, self.queues[op.attr], *operands)
+        return None
+
+    def _unit(self, op: Op, queue: deque[Any], *operands: int) -> int | None:
+        unit = op.attr
+        if operands and operands[0] % unit.alignment:
+            raise InterpreterError(f"{op.span}: offset {operands[0]} breaks the alignment of {unit.array.name}")
+        match op.kind:
+            case Kind.OPEN:
+                queue.extend(self._items(unit, *operands))
+            case Kind.REQUEST:
+                queue.append(self._load(unit.array, operands[0], unit.size))
+            case Kind.NEXT | Kind.REPLY:
+                return self._take(op, queue)
+            case Kind.WRITE:
+                step = -unit.size if unit.descending else unit.size
+                if not operands[2] or (unit.sequential and queue and operands[0] != queue[-1][0] + step):
+                    raise InterpreterError(f"{op.span}: a write to {unit.array.name} breaks its writer's promise")
+                queue.append(operands)
+            case Kind.DRAIN:
+                if isinstance(unit, Writer):
+                    for write in queue:
+                        self._commit(unit, *write)
+                queue.clear()
+            case _:
+                raise InterpreterError(f"{op.kind.name} must be lowered first")
+        return None
+
+    def _items(self, reader: Reader, offset: int, length: int) -> list[int]:
+        run, stride = self._load(reader.array, offset, length).to_bytes(length, "little"), abs(reader.stride)
+        order = "little" if reader.stride > 0 else "big"
+        run = (run if reader.stride > 0 else run[::-1]) + b"\xa5" * stride
+        return [
+            int.from_bytes(run[at : at + reader.span], order) for at in range(0, length - reader.span + stride, stride)
+        ]
+
+    def _commit(self, writer: Writer, offset: int, data: int, mask: int) -> None:
+        for lane, at in enumerate(range(0, writer.size, writer.grain)):
+            if mask >> lane & 1:
+                self._store(writer.array, offset + at, writer.grain, data >> 8 * at)
+
+    def _take(self, op: Op, queue: deque[int]) -> int:
+        if not queue:
+            raise InterpreterError(f"{op.span}: {op.kind.name} would wait for ever")
+        return queue.popleft()
+
+    def _offset(self, array: Global, subscripts: Sequence[int]) -> int:
+        flat = 0
+        for subscript, extent in zip(subscripts[:-1], self.arrays[array].shape, strict=True):
+            flat = flat * extent + subscript
+        return flat * array.dtype.itemsize + subscripts[-1]
+
+    def _bytes(self, array: Global, offset: int, size: int) -> np.ndarray:
+        raw = self.arrays[array].reshape(-1).view(np.uint8)
+        if size < 1 or offset < 0 or offset + size > len(raw):
+            raise InterpreterError(f"{size} bytes at offset {offset} are outside {array.name}")
+        return raw[offset : offset + size]
+
+    def _load(self, array: Global, offset: int, size: int) -> int:
+        return int.from_bytes(self._bytes(array, offset, size).tobytes(), "little")
+
+    def _store(self, array: Global, offset: int, size: int, data: int) -> None:
+        self._bytes(array, offset, size)[:] = list((data % (1 << 8 * size)).to_bytes(size, "little"))

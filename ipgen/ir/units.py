@@ -1,0 +1,59 @@
+"""Load/store units: what the compiler asks of the memory system. `hw/memory` builds them.
+
+An offset counts bytes from the array's pointer. Every address is a multiple of `alignment`, a power of two. Units know
+nothing of each other: the compiler keeps Python's order with DRAIN, and by taking a read's data before a later write.
+"""
+
+from dataclasses import dataclass
+
+from ipgen.ir.nodes import Global
+
+
+@dataclass(eq=False, kw_only=True)
+class Unit:
+    array: Global
+    alignment: int
+    offset_bits: int
+
+
+@dataclass(eq=False, kw_only=True)
+class Reader(Unit):
+    """Reads runs of bytes in bursts, ahead of their use.
+
+    OPEN queues the run of `length` bytes (never 0) at `offset`. The k-th NEXT of a run gives the `span` bytes that start
+    `k * stride` bytes into it. With a negative stride it gives those that end `k * -stride` bytes before the run's end.
+    A run has `ceil((length - span) / abs(stride)) + 1` items. The last may overhang the run by less than both `span` and
+    `abs(stride)`; those bytes are unspecified, and are not fetched.
+
+    DRAIN abandons whatever is left of the open runs.
+    """
+
+    stride: int
+    span: int
+    length_bits: int
+    queued: bool = False  # runs are opened ahead of their use, and may be short: many must be in flight
+    abandoned: bool = False  # DRAIN is used
+
+
+@dataclass(eq=False, kw_only=True)
+class Gatherer(Unit):
+    """Reads `size` bytes at any offset: a REQUEST and, in the same order, a REPLY."""
+
+    size: int
+    pending: int = 1  # it must take this many requests before any reply is taken
+    pipelined: bool = False  # it should sustain a request a cycle at the memory's latency
+
+
+@dataclass(eq=False, kw_only=True)
+class Writer(Unit):
+    """Writes `size` bytes at any offset, in order, and gathers neighbouring writes into words and bursts.
+
+    Bit k of the mask enables the k-th `grain` bytes of the data; at least one is set. Bytes that are not enabled may lie
+    outside the array. The writer may hold data back until DRAIN, which ends when the memory has it all.
+    """
+
+    size: int
+    grain: int
+    descending: bool = False  # successive writes are expected at falling offsets
+    pipelined: bool = False  # it should sustain a write a cycle; if not, it may be small and never burst
+    sequential: bool = False  # a promise: between DRAINs, each write is `size` bytes on from the one before

@@ -1,0 +1,1 @@
+"""What kernels import. Everything here also works as plain Python."""

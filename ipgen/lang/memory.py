@@ -1,0 +1,24 @@
+"""Annotations that say where an array argument lives."""
+
+from dataclasses import KW_ONLY, dataclass
+
+
+@dataclass(frozen=True)
+class Memory:
+    """One global memory, and so one bus interface. A field left None comes from `build`, or from the board."""
+
+    buffer_location: int
+    _: KW_ONLY
+    kind: str | None = None
+    bus: str | None = None
+    data_width: int | None = None
+    address_width: int | None = None
+    max_burst: int | None = None
+    latency: int | None = None
+
+
+@dataclass(frozen=True)
+class Local:
+    """Marks an argument of an ND-range kernel as work-group storage of at most `max_size` elements."""
+
+    max_size: int = 1024
