@@ -1,0 +1,72 @@
+"""High-level synthesis: a Python function on NumPy arrays becomes an FPGA IP that computes exactly the same."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ipgen.errors import BoardError, CompileError, CompileWarning, Error, LaunchError, Mismatch, SimulationError
+from ipgen.lang.hints import pipeline, unroll
+from ipgen.lang.item import Item, address_of, local
+from ipgen.lang.kernel import kernel
+from ipgen.lang.memory import Local, Memory
+from ipgen.lang.pipe import Pipe
+from ipgen.lang.types import Array, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+
+if TYPE_CHECKING:
+    from ipgen.ip import IP, build
+    from ipgen.runtime import Buffer, LocalAccessor, Queue, cosim
+
+__all__ = [
+    "IP",
+    "Array",
+    "BoardError",
+    "Buffer",
+    "CompileError",
+    "CompileWarning",
+    "Error",
+    "Item",
+    "LaunchError",
+    "Local",
+    "LocalAccessor",
+    "Memory",
+    "Mismatch",
+    "Pipe",
+    "Queue",
+    "SimulationError",
+    "address_of",
+    "build",
+    "cosim",
+    "f32",
+    "f64",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "kernel",
+    "local",
+    "pipeline",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+    "unroll",
+]
+
+# A file of kernels that is only run as Python should not wait for the compiler and the simulator to load.
+_ON_FIRST_USE = {
+    "IP": "ipgen.ip",
+    "build": "ipgen.ip",
+    "Buffer": "ipgen.runtime",
+    "LocalAccessor": "ipgen.runtime",
+    "Queue": "ipgen.runtime",
+    "cosim": "ipgen.runtime",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_FIRST_USE:
+        raise AttributeError(f"module 'ipgen' has no attribute {name!r}")
+    return getattr(importlib.import_module(_ON_FIRST_USE[name]), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

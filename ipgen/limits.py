@@ -3,3 +3,9 @@
 MAX_OPERATIONS = 100_000  # in one kernel, after inlining and unrolling
 MAX_UNROLL = 4096  # copies of one loop's body
 MAX_ON_CHIP_BYTES = 64 << 20  # in one array or table
+MAX_BOARD_SPEC_BYTES = 1 << 20
+MAX_BOARD_SPEC_DEPTH = 32  # of nested XML elements
+MAX_BUFFER_LOCATION = 65_535
+MAX_LATENCY = 16_384  # cycles of a memory's latency; the buffers that hide it grow with it
+MAX_WAITREQUEST_ALLOWANCE = 256
+MAX_NAME_LENGTH = 64  # of an identifier in the written files; longer ones are cut

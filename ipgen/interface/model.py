@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ipgen.board.model import Board, MemoryKind
 from ipgen.ir.nodes import Channel, Function, Global, Op
 
 Bus = Literal["axi4", "avalon"]
@@ -16,18 +17,20 @@ class MemoryPort:
     """One bus interface. Its signals are named `<prefix>_<name>`."""
 
     buffer_location: int
-    kind: Literal["host", "device"]
+    kind: MemoryKind
     bus: Bus
     prefix: str
     data_width: int
     address_width: int
-    max_burst: int  # beats
+    max_burst: int  # beats; a power of two
     latency: int  # cycles
     reads: bool
     writes: bool
     base: int  # the first address of the memory behind the port
     size: int  # bytes
     waitrequest_allowance: int = 0
+    unified: bool = False  # arguments of both kinds share it, as one memory of a board may allow
+    aliases: tuple[int, ...] = ()  # further locations that the board sends to the same memory
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,14 @@ class StreamPort:
     channel: Channel
     direction: Literal["in", "out"]
     prefix: str
+
+    @property
+    def packets(self) -> bool:
+        return self.channel.pipe is not None and self.channel.pipe.packets
+
+    @property
+    def data_width(self) -> int:
+        return self.channel.width - 2 * self.packets
 
 
 @dataclass(frozen=True)
@@ -71,3 +82,21 @@ class Interface:
     pipes: tuple[Channel, ...]  # those with both ends in the IP
     kernels: tuple[KernelInterface, ...]
     port_of: dict[Global, MemoryPort]
+    board: Board | None = None
+
+    @property
+    def ignores_locations(self) -> bool:
+        """Whether the board has one memory, which then holds every allocation of any kind and location."""
+        return self.board is not None and len(self.board.memories) == 1
+
+    def port_at(self, location: int) -> MemoryPort | None:
+        """The port that serves the arguments of a buffer location."""
+        for port in self.memories:
+            if self.ignores_locations or location in (port.buffer_location, *port.aliases):
+                return port
+        return None
+
+    def label(self, kernel: KernelInterface) -> str:
+        """What users call a kernel: its function's name, unless another kernel has that too."""
+        namesakes = sum(other.function.name == kernel.function.name for other in self.kernels)
+        return kernel.function.name if namesakes == 1 else kernel.name

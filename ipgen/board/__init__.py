@@ -1,0 +1,1 @@
+"""Boards: their memories and channels, and `board_spec.xml` in and out."""

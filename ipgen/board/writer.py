@@ -1,0 +1,57 @@
+"""Writes a board as `board_spec.xml`, in the form that oneAPI's IP authoring flow generates."""
+
+from xml.etree.ElementTree import Element, SubElement
+
+from ipgen.board.model import Board, BoardMemory
+
+_CONTROL_WINDOW = 0x100000  # bytes, as in every published spec
+
+
+def board_element(board: Board) -> Element:
+    root = Element("board", version="0.9", name=board.name)
+    for memory in board.memories:
+        root.append(_memory(memory))
+    resources = SubElement(SubElement(root, "device", device_model="none"), "used_resources")
+    for resource in ("alms", "ffs", "dsps", "rams"):
+        SubElement(resources, resource, num="0")
+    SubElement(SubElement(root, "host"), "kernel_config", start="0x0", size=hex(_CONTROL_WINDOW))
+    interfaces = SubElement(root, "interfaces")
+    SubElement(interfaces, "interface", name="board", port="kernel_cra", type="host", width="64", misc="0")
+    SubElement(interfaces, "interface", name="board", port="kernel_irq", type="irq", width="1")
+    SubElement(interfaces, "kernel_clk_reset", clk="board.kernel_clk", reset="board.kernel_reset")
+    channels = SubElement(root, "channels")
+    for channel in board.channels:
+        kind = "streamsource" if channel.direction == "in" else "streamsink"
+        name, width = channel.name, str(channel.width)
+        SubElement(channels, "interface", name="board", port=name, type=kind, width=width, chan_id=name)
+    return root
+
+
+def _memory(memory: BoardMemory) -> Element:
+    element = Element("global_mem", name=memory.name)
+    if memory.id is not None:
+        element.set("id", str(memory.id))
+    if memory.default:
+        element.set("default", "1")
+    allocations = [word for kind, word in (("host", "host,shared"), ("device", "device")) if kind in memory.kinds]
+    element.attrib |= {"max_bandwidth": "0", "config_addr": "0x0", "allocation_type": ",".join(allocations)}
+    bank = SubElement(
+        element,
+        "interface",
+        name=memory.name,
+        type="agent",
+        width=str(memory.data_width),
+        maxburst=str(memory.max_burst),
+        address=hex(memory.base),
+        size=hex(memory.size),
+        latency=str(memory.latency or 0),
+        waitrequest="1",
+    )
+    if memory.waitrequest_allowance:
+        bank.set("waitrequest_allowance", str(memory.waitrequest_allowance))
+    if memory.readable == memory.writable:
+        bank.set("port", f"mem{memory.name}_rw")
+    else:
+        direction = "r" if memory.readable else "w"
+        SubElement(bank, "port", name=f"mem{memory.name}_{direction}", direction=direction)
+    return element

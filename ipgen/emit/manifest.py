@@ -1,0 +1,113 @@
+"""`<name>.json`: all that another tool needs to drive the IP."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from ipgen.interface.model import Interface, KernelInterface, MemoryPort, Register, StreamPort
+from ipgen.interface.pins import CLOCK, CONTROL, INTERRUPT, RESET_N, PinGroup, pin_groups
+from ipgen.ir.nodes import Global, LocalArgument, Parameter, Scalar
+
+FORMAT = 1  # rises only when a key changes its meaning or goes
+_KINDS = {Scalar: "scalar", Global: "global", LocalArgument: "local"}
+
+
+def manifest(interface: Interface) -> str:
+    name, bus = interface.name, interface.bus
+    groups = pin_groups(interface)
+    calls = {group.name: group for group in groups if group.kind == "call"}
+    wired = interface.control == "wires"
+    content = {
+        "format": FORMAT,
+        "name": name,
+        "top": name,
+        "files": [f"{name}.v"],
+        "clock": CLOCK[bus],
+        "clock_mhz": interface.clock_mhz,
+        "reset_n": RESET_N[bus],
+        "interrupt": None if wired else INTERRUPT[bus],
+        "control": {"bus": bus, "prefix": None if wired else CONTROL[bus], "style": interface.control},
+        "memories": [_memory(port) for port in interface.memories],
+        "streams": [_stream(port, interface) for port in interface.streams],
+        "kernels": [_kernel(kernel, interface, calls.get(kernel.name)) for kernel in interface.kernels],
+        "ports": [
+            {"name": pin.name, "direction": pin.direction, "width": pin.width} for group in groups for pin in group.pins
+        ],
+    }
+    return json.dumps(content, indent=2) + "\n"
+
+
+def _memory(port: MemoryPort) -> dict[str, Any]:
+    keys = ("buffer_location", "kind", "bus", "prefix", "data_width", "address_width", "max_burst", "latency")
+    more = ("reads", "writes", "base", "size", "waitrequest_allowance")
+    return {key: getattr(port, key) for key in keys + more}
+
+
+def _stream(port: StreamPort, interface: Interface) -> dict[str, Any]:
+    assert port.channel.pipe is not None
+    return {
+        "name": port.channel.name,
+        "direction": port.direction,
+        "bus": interface.bus,
+        "prefix": port.prefix,
+        "data_width": port.data_width,
+        "dtype": _dtype(port.channel.pipe.dtype),
+        "packets": port.packets,
+    }
+
+
+def _kernel(kernel: KernelInterface, interface: Interface, call: PinGroup | None) -> dict[str, Any]:
+    function = kernel.function
+    content: dict[str, Any] = {
+        "name": interface.label(kernel),
+        "base": kernel.base,
+        "autorun": function.autorun,
+        "arguments": [_argument(parameter) for parameter in function.parameters],
+        "result": None if function.result_dtype is None else _dtype(function.result_dtype),
+        "registers": [_register(register, interface, call) for register in kernel.registers],
+    }
+    if (grid := function.grid) is not None:
+        content["nd_range"] = {
+            "dimensions": len(grid.global_size),
+            "max_group_size": grid.max_group_size if grid.grouped else None,
+            "local_bytes": grid.local_bytes,
+        }
+    if call is not None:
+        handshake = [pin for pin in call.pins if pin.role != "result" and not pin.role.startswith("arg_")]
+        content["handshake"] = {pin.role: pin.name for pin in handshake}
+    return content
+
+
+def _argument(parameter: Parameter) -> dict[str, Any]:
+    content = {"name": parameter.name, "kind": _KINDS[type(parameter)], "dtype": _dtype(parameter.dtype)}
+    if not isinstance(parameter, Scalar):
+        content["rank"] = len(parameter.shape)
+    if isinstance(parameter, Global):
+        content |= {"read": parameter.read, "written": parameter.written}
+    if isinstance(parameter, LocalArgument):
+        content["max_size"] = parameter.max_size
+    return content
+
+
+def _register(register: Register, interface: Interface, call: PinGroup | None) -> dict[str, Any]:
+    content = {key: getattr(register, key) for key in ("role", "arg", "axis", "offset", "bits")}
+    if isinstance(register.drives, Global):
+        content["buffer_location"] = interface.port_of[register.drives].buffer_location
+    if call is not None:
+        content["port"] = call["result" if register.role == "return" else f"arg_{register.name}"].name
+    return {key: value for key, value in content.items() if value is not None}
+
+
+def _dtype(dtype: np.dtype) -> Any:
+    """What `np.dtype` turns back into the type: its name, or a record's layout."""
+    if dtype.subdtype is not None:
+        return f"{dtype.shape}{dtype.base.name}" if dtype.base.names is None else [_dtype(dtype.base), dtype.shape]
+    if dtype.fields is None:
+        return dtype.name
+    return {
+        "names": list(dtype.fields),
+        "formats": [_dtype(field[0]) for field in dtype.fields.values()],
+        "offsets": [field[1] for field in dtype.fields.values()],
+        "itemsize": dtype.itemsize,
+    }

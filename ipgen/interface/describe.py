@@ -1,0 +1,38 @@
+"""Derives an IP's interface from its kernels and the options of its build."""
+
+from collections.abc import Sequence
+
+from ipgen.interface.memories import assign_ports
+from ipgen.interface.model import KERNEL_SPAN, Interface, KernelInterface
+from ipgen.interface.names import Namespace
+from ipgen.interface.options import Options, module_name
+from ipgen.interface.pins import pin_groups
+from ipgen.interface.registers import lay_out
+from ipgen.interface.streams import connect_pipes
+from ipgen.ir.nodes import Function, Global
+
+
+def describe(functions: Sequence[Function], options: Options) -> Interface:
+    arrays = [array for function in functions for array in function.parameters if isinstance(array, Global)]
+    port_of = assign_ports(arrays, options)
+    memories = tuple(dict.fromkeys(port_of.values()))
+    streams, pipes = connect_pipes(functions, (port.prefix for port in memories), options.board)
+    names = Namespace()
+    kernels = tuple(
+        KernelInterface(names.claim(function.name), function, index * KERNEL_SPAN, lay_out(function, options.bus))
+        for index, function in enumerate(functions)
+    )
+    interface = Interface(
+        name=options.name or module_name(functions[0].name),
+        bus=options.bus,
+        control=options.control,
+        clock_mhz=float(options.clock_mhz),
+        memories=memories,
+        streams=streams,
+        pipes=pipes,
+        kernels=kernels,
+        port_of=port_of,
+        board=options.board,
+    )
+    pin_groups(interface)  # refuses pins whose names clash
+    return interface

@@ -1,0 +1,172 @@
+"""Decides an IP's memory ports: from its arguments alone, or by placing them on a board."""
+
+import dataclasses
+import itertools
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ipgen.board.model import Board, BoardMemory, MemoryKind
+from ipgen.errors import CompileError, CompileWarning
+from ipgen.interface.model import Bus, MemoryPort
+from ipgen.interface.options import ADDRESS_WIDTHS, DATA_WIDTHS, DEFAULTS, LONGEST_BURST, Options, checked
+from ipgen.ir.nodes import Global
+
+
+@dataclass
+class _Location:
+    """The arguments at one buffer location, and all that their annotations say about it."""
+
+    number: int | None  # None for the bare arrays on a board, which go to its default memory
+    arrays: list[Global] = field(default_factory=list)
+    stated: dict[str, tuple[Any, Global]] = field(default_factory=dict)
+
+    def add(self, array: Global) -> None:
+        self.arrays.append(array)
+        for name, value in vars(array.memory).items() if array.memory else ():
+            if value is not None:
+                self.state(name, checked(name, value, array.span), array)
+
+    def state(self, name: str, value: Any, array: Global) -> None:
+        earlier, other = self.stated.setdefault(name, (value, array))
+        if earlier != value:
+            raise CompileError(
+                f"{array.name!r} has {name}={value!r}, but {other.name!r} ({other.span}) has {name}={earlier!r}, "
+                f"and both are in the memory at buffer_location {self.number}",
+                array.span,
+                "describe a memory once, as a constant, and annotate all its arguments with that",
+            )
+
+    def get(self, name: str, default: Any) -> Any:
+        return self.stated[name][0] if name in self.stated else default
+
+    @property
+    def kind(self) -> MemoryKind:
+        return self.get("kind", "device")
+
+
+def assign_ports(arrays: Sequence[Global], options: Options) -> dict[Global, MemoryPort]:
+    """The port of every array."""
+    locations: dict[int | None, _Location] = {}
+    for array in arrays:
+        if array.memory is not None:
+            number = checked("buffer_location", array.memory.buffer_location, array.span)
+        else:
+            number = None if options.board else 0
+        locations.setdefault(number, _Location(number)).add(array)
+    if options.board is None:
+        ports = [(_inferred_port(location, options), location) for location in locations.values()]
+    else:
+        ports = _board_ports(list(locations.values()), options.board, options)
+
+    port_of: dict[Global, MemoryPort] = {}
+    for rank, (port, location) in enumerate(sorted(ports, key=lambda pair: pair[0].buffer_location)):
+        named = dataclasses.replace(port, prefix=_prefix(port.bus, rank, port.buffer_location))
+        port_of |= dict.fromkeys(location.arrays, named)
+    return port_of
+
+
+def _prefix(bus: Bus, rank: int, location: int) -> str:
+    return f"m_axi_gmem{location}" if bus == "axi4" else f"avm_mem_gmem{rank}_{location}_port_0_0_rw"
+
+
+def _power_of_two_within(beats: int) -> int:
+    return 1 << beats.bit_length() - 1
+
+
+def _inferred_port(location: _Location, options: Options) -> MemoryPort:
+    fields = {name: location.get(name, value) for name, value in (DEFAULTS | options.memory_fields()).items()}
+    bus = location.get("bus", options.bus)
+    if fields["max_burst"] > LONGEST_BURST[bus]:
+        message = f"max_burst is {fields['max_burst']}, but a burst on {bus} has at most {LONGEST_BURST[bus]} beats"
+        raise CompileError(message, location.arrays[0].span)
+    return MemoryPort(
+        buffer_location=location.number or 0,
+        kind=location.kind,
+        bus=bus,
+        prefix="",
+        data_width=fields["data_width"],
+        address_width=fields["address_width"],
+        max_burst=_power_of_two_within(fields["max_burst"]),
+        latency=max(fields["latency"], 1),
+        reads=any(array.read for array in location.arrays),
+        writes=any(array.written for array in location.arrays),
+        base=0,
+        size=1 << fields["address_width"],
+    )
+
+
+def _board_ports(locations: list[_Location], board: Board, options: Options) -> list[tuple[MemoryPort, _Location]]:
+    """One port for each memory in use. It keeps the lowest location that leads to it, and so its name in both flows."""
+    users: dict[int, tuple[BoardMemory, list[_Location]]] = {}
+    for location in locations:
+        memory = _select(location, board)
+        users.setdefault(id(memory), (memory, []))[1].append(location)
+    _warn_of_overruled(options, [memory for memory, _ in users.values()])
+
+    ports = []
+    for memory, group in users.values():
+        numbers = sorted(location.number for location in group if location.number is not None)
+        if not numbers:
+            taken = {location.number for location in locations}
+            numbers = [next(n for n in itertools.count(board.location_of(memory)) if n not in taken)]
+        merged = _Location(numbers[0], [array for location in group for array in location.arrays])
+        for location in group:
+            if "bus" in location.stated:
+                merged.state("bus", *location.stated["bus"])
+        bus = merged.get("bus", options.bus)
+        kinds = {location.kind for location in group if location.number is not None} or {min(memory.kinds)}
+        latency = max(location.get("latency", (DEFAULTS | options.memory_fields())["latency"]) for location in group)
+        port = MemoryPort(
+            buffer_location=numbers[0],
+            kind="device" if "device" in kinds else "host",
+            bus=bus,
+            prefix="",
+            data_width=memory.data_width,
+            address_width=max((memory.base + memory.size - 1).bit_length(), ADDRESS_WIDTHS[0]),
+            max_burst=_power_of_two_within(min(memory.max_burst, LONGEST_BURST[bus])),
+            latency=memory.latency or max(latency, 1),
+            reads=any(array.read for array in merged.arrays),
+            writes=any(array.written for array in merged.arrays),
+            base=memory.base,
+            size=memory.size,
+            waitrequest_allowance=memory.waitrequest_allowance if bus == "avalon" else 0,
+            unified=len(kinds) > 1,
+            aliases=tuple(numbers[1:]),
+        )
+        ports.append((port, merged))
+    return ports
+
+
+def _select(location: _Location, board: Board) -> BoardMemory:
+    def described(array: Global) -> str:
+        return f"{array.name!r} ({array.span})"
+
+    first = described(location.arrays[0])
+    memory = board.default_memory if location.number is None else board.select(location.number, location.kind)
+    if not board.memories:
+        raise board.error(f"the board has no <global_mem>, and {first} needs one")
+    if memory is None:
+        raise board.error(
+            f"{first} asks for {location.kind} memory at buffer_location {location.number}, "
+            f"but no <global_mem> has {location.kind!r} in its allocation_type"
+        )
+    if memory.data_width not in DATA_WIDTHS:
+        widths = ", ".join(map(str, DATA_WIDTHS))
+        raise board.error(f"the memory of {first} has width={memory.data_width}; a port has {widths} bits", memory)
+    for array in location.arrays:
+        if array.read and not memory.readable:
+            raise board.error(f"{described(array)} is read, but its memory has no port of direction 'r'", memory)
+        if array.written and not memory.writable:
+            raise board.error(f"{described(array)} is written, but its memory has no port of direction 'w'", memory)
+    return memory
+
+
+def _warn_of_overruled(options: Options, memories: list[BoardMemory]) -> None:
+    overruled = options.memory_fields()
+    if any(memory.latency is None for memory in memories):
+        overruled.pop("latency", None)
+    if overruled and memories:
+        message = f"the board's memories set {' and '.join(overruled)}, so the option has no effect"
+        warnings.warn(message, CompileWarning, stacklevel=6)

@@ -1,0 +1,154 @@
+"""`build`, which runs the compiler, and the IP that it returns."""
+
+import functools
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from amaranth.lib import wiring
+
+from ipgen.board.catalog import load_board
+from ipgen.emit.files import interface_files
+from ipgen.emit.output import write_files
+from ipgen.emit.verilog import to_verilog
+from ipgen.errors import CompileError
+from ipgen.frontend import compile_kernel
+from ipgen.hw.core import OperatorModules
+from ipgen.hw.probes import Probes
+from ipgen.hw.top import Top
+from ipgen.interface.describe import describe
+from ipgen.interface.model import Bus, Interface
+from ipgen.interface.options import Options
+from ipgen.lang.kernel import Kernel
+from ipgen.report import Report
+from ipgen.schedule import KernelPlan, plan_kernel
+
+
+@dataclass(frozen=True)
+class KernelInfo:
+    """`local_bytes` is the size of the variables that a work-group shares, with their padding."""
+
+    name: str
+    local_bytes: int
+
+
+class IP:
+    """Compiled kernels behind one set of bus interfaces. `build` makes it."""
+
+    def __init__(self, kernels: Sequence[Kernel], interface: Interface, plans: Sequence[KernelPlan]) -> None:
+        self._kernels = tuple(kernels)
+        self._interface = interface
+        self._plans = tuple(plans)
+
+    def __repr__(self) -> str:
+        return f"<ipgen.IP {self.name}: {', '.join(self.kernels)} on {self._interface.bus}>"
+
+    @property
+    def name(self) -> str:
+        """The name of the top module, and the stem of the files."""
+        return self._interface.name
+
+    @property
+    def kernels(self) -> Mapping[str, KernelInfo]:
+        """The kernels by name."""
+        infos = [
+            KernelInfo(self._interface.label(kernel), kernel.function.grid.local_bytes if kernel.function.grid else 0)
+            for kernel in self._interface.kernels
+        ]
+        return {info.name: info for info in infos}
+
+    @property
+    def report(self) -> Report:
+        """Every kernel's loops, accesses and storage."""
+        return Report(tuple(plan.report for plan in self._plans))
+
+    def component(self) -> wiring.Component:
+        """A new copy of the IP as an Amaranth component, in the `sync` domain."""
+        return Top(self._interface, self._plans)
+
+    def write(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Write the Verilog, manifest, board spec, drivers and packaging, and return their paths.
+
+        If this fails or is interrupted, the folder keeps what it held.
+        """
+        files = {f"{self.name}.v": self._verilog} | interface_files(self._interface)
+        inputs = [Path(kernel.function.span.file) for kernel in self._interface.kernels]
+        if (board := self._interface.board) and board.path:
+            inputs.append(board.path)
+        write_files(Path(folder), files, inputs)
+        return [Path(folder, name) for name in files]
+
+    @property
+    def _verilog(self) -> str:
+        return self._hardware[0]
+
+    @property
+    def _probes(self) -> Probes:
+        return self._hardware[1]
+
+    @functools.cached_property
+    def _hardware(self) -> tuple[str, Probes]:
+        top = Top(self._interface, self._plans, operators=OperatorModules(self.name))
+        return to_verilog(top), top.probes
+
+
+def build(
+    *kernels: Kernel,
+    name: str | None = None,
+    bus: Bus = "axi4",
+    control: Literal["registers", "wires"] = "registers",
+    board: str | os.PathLike[str] | None = None,
+    clock_mhz: float = 100,
+    data_width: int | None = None,
+    address_width: int | None = None,
+    max_burst: int | None = None,
+    latency: int | None = None,
+) -> IP:
+    """Compile one or more kernels into one IP.
+
+    Args:
+        name: Names the top module and the files. By default it is the first kernel's.
+        bus: "axi4" or "avalon". It picks the clock and reset, the control registers, the streams and the packaging.
+        control: "registers", or "wires" for a start/done handshake with the arguments on wires.
+        board: A built-in board's name, or the path of a `board_spec.xml`. Its memories then set the next four.
+        clock_mhz: The clock that the pipelines are cut for.
+        data_width: Bits of each memory port, where its `Memory` does not say. 64 by default.
+        address_width: Likewise, the bits of its byte addresses. 64 by default.
+        max_burst: Likewise, the most beats in a burst. 16 by default.
+        latency: Likewise, the cycles of read latency to hide. 64 by default.
+
+    Raises:
+        CompileError: A kernel or an option cannot be built.
+        BoardError: The board spec is malformed, or lacks a memory that a kernel asks for.
+    """
+    _check_kernels(kernels)
+    options = Options(
+        name=name,
+        bus=bus,
+        control=control,
+        board=None if board is None else load_board(board),
+        clock_mhz=clock_mhz,
+        data_width=data_width,
+        address_width=address_width,
+        max_burst=max_burst,
+        latency=latency,
+    )
+    functions = [compile_kernel(kernel) for kernel in kernels]
+    interface = describe(functions, options)
+    latencies = {array: port.latency for array, port in interface.port_of.items()}
+    plans = [plan_kernel(function, clock_mhz=interface.clock_mhz, latency=latencies) for function in functions]
+    return IP(kernels, interface, plans)
+
+
+def _check_kernels(kernels: Sequence[object]) -> None:
+    if not kernels:
+        raise CompileError("build needs at least one kernel")
+    for position, kernel in enumerate(kernels):
+        if not isinstance(kernel, Kernel):
+            remedy = "decorate it with @kernel" if callable(kernel) else "write build(first, second, bus=...)"
+            raise CompileError(f"{getattr(kernel, '__name__', kernel)!r} is not a kernel", help=remedy)
+        if kernel in kernels[:position]:
+            message = f"the kernel {kernel.__name__!r} is given twice"
+            raise CompileError(message, help="for two copies, make each with a factory function")
