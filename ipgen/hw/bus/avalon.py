@@ -1,0 +1,77 @@
+"""The Avalon-MM host. Read commands and write bursts take turns on its one command channel."""
+
+from amaranth import Module, Mux, ResetSignal, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import ceil_log2
+
+from ipgen.hw.bus.logic import between_bursts, register, take_turns, wire
+from ipgen.hw.bus.protocol import Adapter
+from ipgen.interface.model import MemoryPort
+
+
+class AvalonAdapter(Adapter):
+    @staticmethod
+    def bus_signature(port: MemoryPort) -> wiring.Signature:
+        return wiring.Signature(
+            {
+                "address": Out(port.address_width),
+                "read": Out(1),
+                "write": Out(1),
+                "readdata": In(port.data_width),
+                "writedata": Out(port.data_width),
+                "byteenable": Out(port.data_width // 8),
+                "readdatavalid": In(1),
+                "waitrequest": In(1),
+                "burstcount": Out(ceil_log2(port.max_burst) + 1),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        commands, beats = self.read_commands, self.write_beats
+        command, beat = commands.payload, beats.payload
+        reading, writing = Signal(), Signal()
+        stalled, free = self._flow_control(m, reading | writing)
+
+        take_read = wire(m, commands.valid & commands.ready, "take_read")
+        take_write = wire(m, beats.valid & beats.ready, "take_write")
+        writers_turn = self._writers_turn(m, take_read, take_write)
+        m.d.comb += [commands.ready.eq(free & ~writers_turn), beats.ready.eq(free & writers_turn)]
+        m.d.sync += [reading.eq(take_read | reading & stalled), writing.eq(take_write | writing & stalled)]
+
+        take = wire(m, take_read | take_write, "take")
+        payload = {
+            "address": self._byte_address(Mux(writers_turn, beat.address, command.address)),
+            "burstcount": Mux(writers_turn, beat.length, command.length) + 1,
+            "byteenable": Mux(writers_turn, beat.strobes, (1 << len(beat.strobes)) - 1),
+        }
+        m.d.comb += [self._pin(name).eq(register(m, value, name, take)) for name, value in payload.items()]
+        m.d.comb += [self._pin("read").eq(reading & ~ResetSignal()), self._pin("write").eq(writing & ~ResetSignal())]
+        if self._reads:
+            m.d.sync += self.read_words.valid.eq(self._pin("readdatavalid"))
+            m.d.comb += self.read_words.payload.eq(register(m, self._pin("readdata"), "read_word"))
+        if self._writes:
+            m.d.comb += self._pin("writedata").eq(register(m, beat.data, "write_word", take_write))
+            m.d.sync += self.written.eq(writing & ~stalled & register(m, beat.last, "last", take_write))
+        return m
+
+    def _flow_control(self, m: Module, active: Value) -> tuple[Value, Value]:
+        """Whether the transfer on the bus must stay there, and whether another may follow in the next cycle."""
+        waiting, allowance = self._pin("waitrequest"), self._port.waitrequest_allowance
+        if not allowance:
+            stalled = wire(m, active & waiting, "stalled")
+            return stalled, ~stalled
+        # With an allowance every transfer counts at once, and `waitrequest` only limits how many there may be.
+        used = Signal(range(allowance + 1))
+        m.d.sync += used.eq(Mux(waiting, used + active, 0))
+        return Value.cast(0), wire(m, ~waiting | Mux(active, used < allowance - 1, used < allowance), "free")
+
+    def _writers_turn(self, m: Module, take_read: Value, take_write: Value) -> Value:
+        if not (self._reads and self._writes):
+            return Value.cast(self._writes)
+        beats, turn = self.write_beats, Signal()
+        write_over = between_bursts(m, beats.valid, take_write, beats.payload.last)
+        release = Mux(turn, write_over, take_read | ~self.read_commands.valid)
+        m.d.comb += turn.eq(take_turns(m, [self.read_commands.valid, beats.valid], release))
+        return turn

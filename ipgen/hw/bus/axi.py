@@ -1,0 +1,84 @@
+"""The AXI4 manager. It uses one ID, so each direction stays in order."""
+
+from typing import Any
+
+from amaranth import Module, ResetSignal, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
+
+from ipgen.hw.bus.logic import register, wire
+from ipgen.hw.bus.protocol import Adapter
+from ipgen.interface.model import MemoryPort
+
+_INCREMENTING = 0b01
+_MODIFIABLE_AND_BUFFERABLE = 0b0011
+_FAULT_BIT = 1  # of a response: set in SLVERR and DECERR
+
+
+class AxiAdapter(Adapter):
+    @staticmethod
+    def bus_signature(port: MemoryPort) -> wiring.Signature:
+        address = {"ID": 1, "ADDR": port.address_width, "LEN": 8, "SIZE": 3, "BURST": 2}
+        address |= {"LOCK": 1, "CACHE": 4, "PROT": 3, "QOS": 4, "REGION": 4}
+        channels = {
+            "AW": (Out, address),
+            "W": (Out, {"DATA": port.data_width, "STRB": port.data_width // 8, "LAST": 1}),
+            "B": (In, {"ID": 1, "RESP": 2}),
+            "AR": (Out, address),
+            "R": (In, {"ID": 1, "DATA": port.data_width, "RESP": 2, "LAST": 1}),
+        }
+        members = {}
+        for channel, (flow, payload) in channels.items():
+            members |= {channel + name: flow(width) for name, width in payload.items()}
+            members |= {channel + "VALID": flow(1), channel + "READY": flow(1).flip()}
+        return wiring.Signature(members)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        faults = Value.cast(0)
+        for channel in ("AR", "AW"):
+            m.d.comb += [
+                self._pin(channel + "SIZE").eq(exact_log2(self._geometry.word_bytes)),
+                self._pin(channel + "BURST").eq(_INCREMENTING),
+                self._pin(channel + "CACHE").eq(_MODIFIABLE_AND_BUFFERABLE),
+            ]
+        m.d.comb += [self._pin("RREADY").eq(1), self._pin("BREADY").eq(1)]
+        if self._reads:
+            self._read(m)
+            faults |= self._pin("RVALID") & self._pin("RRESP")[_FAULT_BIT]
+        if self._writes:
+            self._write(m)
+            faults |= self._pin("BVALID") & self._pin("BRESP")[_FAULT_BIT]
+        m.d.sync += self.error.eq(faults)
+        return m
+
+    def _read(self, m: Module) -> None:
+        commands = self.read_commands
+        take = wire(m, commands.valid & commands.ready, "take_read")
+        m.d.comb += commands.ready.eq(self._offer(m, "AR", take, **self._burst(commands.payload)))
+        m.d.sync += self.read_words.valid.eq(self._pin("RVALID"))
+        m.d.comb += self.read_words.payload.eq(register(m, self._pin("RDATA"), "read_word"))
+
+    def _write(self, m: Module) -> None:
+        beats, beat = self.write_beats, self.write_beats.payload
+        take, first = wire(m, beats.valid & beats.ready, "take_write"), Signal(init=1)
+        with m.If(take):
+            m.d.sync += first.eq(beat.last)
+        address_free = self._offer(m, "AW", wire(m, take & first, "take_address"), **self._burst(beat))
+        data_free = self._offer(m, "W", take, DATA=beat.data, STRB=beat.strobes, LAST=beat.last)
+        m.d.comb += beats.ready.eq(data_free & (address_free | ~first))
+        m.d.sync += self.written.eq(self._pin("BVALID"))
+
+    def _offer(self, m: Module, channel: str, load: Value, **payload: Value) -> Value:
+        """Hold a payload on a channel until it is taken. Returns whether `load` may be raised."""
+        valid = Signal(name=f"{channel.lower()}_valid")
+        stalled = wire(m, valid & ~self._pin(channel + "READY"), f"{channel.lower()}_stalled")
+        m.d.sync += valid.eq(load | stalled)
+        m.d.comb += self._pin(channel + "VALID").eq(valid & ~ResetSignal())
+        for name, value in payload.items():
+            m.d.comb += self._pin(channel + name).eq(register(m, value, f"{channel}_{name}".lower(), load))
+        return ~stalled
+
+    def _burst(self, burst: Any) -> dict[str, Value]:
+        return {"ADDR": self._byte_address(burst.address), "LEN": burst.length}

@@ -1,0 +1,99 @@
+"""The one protocol that load/store units, arbiters and bus adapters speak.
+
+An address counts bus words, and a length is a burst's beats less one. Reads are answered in order and cannot be stalled,
+so whoever asks has reserved the room. A write burst is offered only when all its data is at hand. A unit may withdraw a
+read command that has not been taken: only an adapter's own registers face the bus.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+from amaranth import Signal, Value
+from amaranth.lib import stream, wiring
+from amaranth.lib.data import StructLayout
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
+
+from ipgen.interface.model import MemoryPort
+
+if TYPE_CHECKING:
+    from amaranth_types import ShapeLike
+
+PAGE_BYTES = 4096
+_OWN_LATENCY = 16  # cycles that a read spends inside the IP, at most
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """The sizes that follow from a port. A burst stays inside an aligned block, and so inside a page."""
+
+    word_bytes: int
+    address_bits: int
+    block_words: int
+    round_trip: int  # cycles from reserving room for a read until that room is free again
+
+    @classmethod
+    def of(cls, port: MemoryPort) -> Self:
+        word_bytes = port.data_width // 8
+        return cls(
+            word_bytes=word_bytes,
+            address_bits=max(port.address_width - exact_log2(word_bytes), 0),
+            block_words=min(1 << port.max_burst.bit_length() - 1, PAGE_BYTES // word_bytes),
+            round_trip=port.latency + _OWN_LATENCY,
+        )
+
+    @property
+    def word_bits(self) -> int:
+        return 8 * self.word_bytes
+
+    @property
+    def length_bits(self) -> int:
+        return exact_log2(self.block_words)
+
+    def read_command(self, tag: "ShapeLike" = 0) -> StructLayout:
+        """A burst to read. Each of its beats brings `tag` back."""
+        return StructLayout({"address": self.address_bits, "length": self.length_bits, "tag": tag})
+
+    def read_beat(self, tag: "ShapeLike") -> StructLayout:
+        return StructLayout({"data": self.word_bits, "last": 1, "tag": tag})
+
+    def write_beat(self) -> StructLayout:
+        """Every beat repeats the address and length of its burst."""
+        burst = {"address": self.address_bits, "length": self.length_bits}
+        return StructLayout(burst | {"data": self.word_bits, "strobes": self.word_bytes, "last": 1})
+
+
+class Adapter(wiring.Component):
+    """Turns the protocol into one kind of bus. It may tie off a direction that is not in use."""
+
+    bus: wiring.PureInterface
+    read_commands: stream.Interface
+    read_words: stream.Interface
+    write_beats: stream.Interface
+    written: Signal  # a pulse for each write burst that the memory has, in order
+    error: Signal  # a pulse for each response that reports a fault
+
+    def __init__(self, port: MemoryPort, *, reads: bool, writes: bool) -> None:
+        self._port, self._reads, self._writes = port, reads, writes
+        self._geometry = geometry = Geometry.of(port)
+        super().__init__(
+            {
+                "bus": Out(self.bus_signature(port)),
+                "read_commands": In(stream.Signature(geometry.read_command())),
+                "read_words": Out(stream.Signature(geometry.word_bits, always_ready=True)),
+                "write_beats": In(stream.Signature(geometry.write_beat())),
+                "written": Out(1),
+                "error": Out(1),
+            }
+        )
+
+    @staticmethod
+    def bus_signature(port: MemoryPort) -> wiring.Signature:
+        """The bus as its host sees it. A member's name is the suffix of its pin."""
+        raise NotImplementedError
+
+    def _pin(self, name: str) -> Signal:
+        return getattr(self.bus, name)
+
+    def _byte_address(self, address: Value) -> Value:
+        return address.shift_left(exact_log2(self._geometry.word_bytes))

@@ -1,0 +1,117 @@
+"""Queues between streams.
+
+`amaranth.lib.fifo` compares its level to make `ready`, and leaves a block RAM's slow output unregistered. A pipeline
+that stalls on these signals can afford neither.
+"""
+
+from typing import TYPE_CHECKING
+
+from amaranth import Module, Mux, Shape, Signal, Value
+from amaranth.lib import stream, wiring
+from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import ceil_log2
+
+if TYPE_CHECKING:
+    from amaranth_types import ShapeLike
+
+DEEPEST_IN_LUTS = 32
+
+
+class Fifo(wiring.Component):
+    """Holds exactly `depth` items, and passes one a cycle if `depth` is above 1. Every output is a register.
+
+    An item takes one cycle to cross registers (depths 1 and 2), two to cross LUT RAM and three to cross block RAM.
+    The writer of a `credited` queue promises that there is room, so `i.ready` is constant and costs no logic.
+    """
+
+    i: stream.Interface
+    o: stream.Interface
+    level: Signal
+
+    def __init__(self, shape: "ShapeLike", depth: int, *, credited: bool = False) -> None:
+        self.depth = depth
+        self._credited = credited
+        self._width = Shape.cast(shape).width
+        super().__init__(
+            {
+                "i": In(stream.Signature(shape, always_ready=credited)),
+                "o": Out(stream.Signature(shape)),
+                "level": Out(range(depth + 1)),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        push, pop, vacant, room = Signal(), Signal(), Signal(), Signal(init=1)
+        head = Signal(self._width, reset_less=True)
+        m.d.comb += [
+            push.eq(self.i.valid if self._credited else self.i.valid & room),
+            pop.eq(self.o.valid & self.o.ready),
+            vacant.eq(~self.o.valid | self.o.ready),
+            Value.cast(self.o.payload).eq(head),
+        ]
+        if not self._credited:
+            m.d.comb += self.i.ready.eq(room)
+
+        item = Value.cast(self.i.payload)
+        if self.depth == 1:
+            m.d.sync += self.o.valid.eq(push | ~vacant)
+            m.d.comb += [room.eq(~self.o.valid), self.level.eq(self.o.valid)]
+            with m.If(push):
+                m.d.sync += head.eq(item)
+            return m
+
+        if self.depth == 2:
+            spare = Signal(self._width, reset_less=True)
+            with m.If(push):
+                m.d.sync += spare.eq(item)
+            m.d.sync += room.eq(vacant | room & ~push)
+            m.d.comb += self.level.eq(Mux(room, self.o.valid, 2))
+            offered, following = push | ~room, Mux(room, item, spare)
+        else:
+            with m.If(push != pop):
+                m.d.sync += self.level.eq(self.level + Mux(pop, -1, 1))
+                m.d.sync += room.eq(pop | (self.level != self.depth - 1))
+            offered, following = self._through_ram(m, push, vacant)
+
+        with m.If(vacant):
+            m.d.sync += self.o.valid.eq(offered)
+            with m.If(offered):
+                m.d.sync += head.eq(following)
+        return m
+
+    def _through_ram(self, m: Module, push: Value, vacant: Value) -> tuple[Value, Value]:
+        """Whether an item waits behind the head, and that item."""
+        # The head is outside the RAM, which therefore never fills: equal positions mean that it is empty.
+        written, fetch = Signal(ceil_log2(self.depth)), Signal()
+        with m.If(push):
+            m.d.sync += written.eq(written + 1)
+        stored, position = self._next_to_read(m, written, fetch)
+
+        in_block = self.depth > DEEPEST_IN_LUTS
+        if in_block:
+            offered = Signal()
+            m.d.comb += fetch.eq(stored & (vacant | ~offered))
+            m.d.sync += offered.eq(stored | offered & ~vacant)
+        else:
+            offered = stored
+            m.d.comb += fetch.eq(stored & vacant)
+        if not self._width:
+            return offered, Value.cast(0)
+
+        attrs = {"ram_style": "block", "no_rw_check": "1"} if in_block else {}
+        m.submodules.ram = ram = Memory(shape=self._width, depth=1 << len(written), init=[], attrs=attrs)
+        write, read = ram.write_port(), ram.read_port(domain="sync" if in_block else "comb")
+        m.d.comb += [write.en.eq(push), write.addr.eq(written), write.data.eq(self.i.payload), read.addr.eq(position)]
+        if in_block:
+            m.d.comb += read.en.eq(fetch)
+        return offered, read.data
+
+    def _next_to_read(self, m: Module, written: Signal, fetch: Value) -> tuple[Value, Value]:
+        """Whether the RAM has an item to give, and where it is."""
+        position, stored = Signal.like(written), Signal()
+        with m.If(fetch):
+            m.d.sync += position.eq(position + 1)
+        m.d.comb += stored.eq(position != written)
+        return stored, position
