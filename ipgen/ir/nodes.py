@@ -87,7 +87,7 @@ class Kind(Enum):
     REQUEST = auto()  # guard, offset; Gatherer
     REPLY = auto()  # guard; Gatherer
     WRITE = auto()  # guard, offset, data, mask; Writer
-    DRAIN = auto()  # guard; Reader or Writer
+    DRAIN = auto()  # guard; Reader or Writer, or a Global until it has its writers
 
     __hash__ = object.__hash__  # Enum's own hashes the name, in Python
 
@@ -155,6 +155,8 @@ class Loop:
     unroll: int = 1  # iterations to do at once
     ii: int | None = None  # the initiation interval that the user asked for
     merged: tuple[Span, ...] = ()  # the inner loops that were flattened into this one
+    # The fewest iterations from a SET to a GET that needs it: None if there is no such pair, 1 if not listed.
+    distances: dict[Storage, int | None] = field(default_factory=dict)
 
     @property
     def counted(self) -> bool:

@@ -9,6 +9,14 @@ from dataclasses import dataclass
 from ipgen.ir.nodes import Global
 
 
+@dataclass(frozen=True)
+class Link:
+    """What the compiler needs to know of the memory port that an array is behind."""
+
+    word_bytes: int = 8
+    latency: int = 64
+
+
 @dataclass(eq=False, kw_only=True)
 class Unit:
     array: Global
@@ -20,10 +28,10 @@ class Unit:
 class Reader(Unit):
     """Reads runs of bytes in bursts, ahead of their use.
 
-    OPEN queues the run of `length` bytes (never 0) at `offset`. The k-th NEXT of a run gives the `span` bytes that start
-    `k * stride` bytes into it. With a negative stride it gives those that end `k * -stride` bytes before the run's end.
-    A run has `ceil((length - span) / abs(stride)) + 1` items. The last may overhang the run by less than both `span` and
-    `abs(stride)`; those bytes are unspecified, and are not fetched.
+    OPEN queues the run of `length` bytes (never 0) at `offset`. The k-th NEXT of a run gives the `span` bytes that
+    start `k * stride` bytes into it. With a negative stride it gives those that end `k * -stride` bytes before the
+    run's end. A run has `ceil((length - span) / abs(stride)) + 1` items. The last may overhang the run by less than
+    both `span` and `abs(stride)`; those bytes are unspecified, and are not fetched.
 
     DRAIN abandons whatever is left of the open runs.
     """
@@ -48,8 +56,9 @@ class Gatherer(Unit):
 class Writer(Unit):
     """Writes `size` bytes at any offset, in order, and gathers neighbouring writes into words and bursts.
 
-    Bit k of the mask enables the k-th `grain` bytes of the data; at least one is set. Bytes that are not enabled may lie
-    outside the array. The writer may hold data back until DRAIN, which ends when the memory has it all.
+    Bit k of the mask enables the k-th `grain` bytes of the data; at least one is set. Bytes that are not enabled may
+    lie outside the array, even before it: `offset_bits` is then 64, and the offset is in two's complement. The writer
+    may hold data back until DRAIN, which ends when the memory has it all.
     """
 
     size: int

@@ -1,0 +1,146 @@
+"""Can two accesses touch the same byte, and how many iterations apart?"""
+
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+
+from ipgen.analysis.affine import Affine, Nest, Place, Site
+from ipgen.analysis.polynomial import Poly
+from ipgen.ir.nodes import Global, Kind, Loop, Op, Storage
+from ipgen.ir.types import Range
+
+MAX_PAIRS = 20_000  # of accesses to one array that are worth comparing one by one
+
+
+def may_overlap(a: Place, b: Place, may_alias: bool) -> bool:
+    return a is b or (may_alias and isinstance(a, Global) and isinstance(b, Global))
+
+
+def common_loops(a: Nest, b: Nest) -> Nest:
+    return tuple(x for x, _ in takewhile(lambda pair: pair[0] is pair[1], zip(a, b, strict=False)))
+
+
+class Iterations:
+    """The iteration space of some loops. Proves inequalities by pushing each index to its worse end."""
+
+    def __init__(self, affine: Affine) -> None:
+        self.affine = affine
+        self.limits: dict[Op, list[Poly]] = {}  # each index is at most any of these; inner loops come later
+        self.known: dict[Op, Range] = {}
+
+    def enter(self, nest: Nest, renamed: dict[Op, Poly] | None = None) -> "Iterations":
+        for loop in nest:
+            index = next(iter(renamed[loop.index].atoms)) if renamed else loop.index
+            self.limit(index, [trips.substitute(renamed or {}) - 1 for trips in self.trip_limits(loop)])
+        return self
+
+    def limit(self, index: Op, limits: list[Poly]) -> None:
+        self.limits[index] = limits
+        for limit in limits:
+            # The loop is running, so its last index is not negative. That bounds a lone atom.
+            if len(atoms := limit.atoms) == 1 and limit.variable == Poly.of(atom := atoms.pop()):
+                before = self.known.get(atom, atom.type)
+                self.known[atom] = before.meet(Range(-limit.offset, before.hi)) or before
+
+    def trip_limits(self, loop: Loop) -> list[Poly]:
+        pending, found = [] if loop.trips is None else [loop.trips], []
+        while pending:
+            found.append(self.affine.poly(trips := pending.pop()))
+            pending += trips.operands if trips.kind is Kind.MIN else ()
+        return found
+
+    def never_negative(self, poly: Poly) -> bool:
+        return any(worst.bounds(self.known).lo >= 0 for worst in self._worst_cases(poly, list(self.limits)))
+
+    def _worst_cases(self, poly: Poly, indices: list[Op]) -> Iterator[Poly]:
+        yield poly
+        atoms = poly.atoms
+        while indices and indices[-1] not in atoms:
+            indices = indices[:-1]
+        if indices and (parts := poly.split(indices[-1])):
+            slope = parts[0].bounds(self.known)
+            ends = [Poly()] if slope.lo >= 0 else self.limits[indices[-1]] if slope.hi <= 0 else []
+            for end in ends:
+                yield from self._worst_cases(parts[0] * end + parts[1], indices[:-1])
+
+
+def distance(affine: Affine, first: Site, second: Site, carrier: Loop | None) -> int | None:
+    """The fewest iterations of `carrier` from `first` to a `second` on the same bytes; None if there is none.
+
+    The loops around `carrier` stand still. Without a carrier, all loops that hold both accesses do, and the answer is
+    0 or None. Different arrays are taken to overlap: ask `may_overlap` first.
+    """
+    least = int(carrier is not None)
+    if first.place is not second.place:
+        return least
+    shared = first.nest.index(carrier) if carrier else len(common_loops(first.nest, second.nest))
+    space = Iterations(affine).enter(first.nest)
+    polys = [*second.axes, *(trips for loop in second.nest[shared:] for trips in space.trip_limits(loop))]
+    atoms = {loop.index for loop in second.nest}.union(*(poly.atoms for poly in polys))
+    private = sorted((atom for atom in atoms if len(affine.nests.get(atom, ())) > shared), key=lambda x: x.serial)
+    later = {atom: Poly.of(Op(atom.kind, (), atom.type, atom.span)) for atom in private}
+    gap = None
+    if carrier:
+        gap = next(iter(later[carrier.index].atoms))
+        later[carrier.index] += Poly.of(carrier.index) + 1
+        space.limit(gap, [trips - 2 - carrier.index for trips in space.trip_limits(carrier)])
+    space.enter(second.nest[shared + least :], later)
+
+    for axis, (a, b) in enumerate(zip(first.axes, second.axes, strict=True), 1):
+        sizes = (first.size, second.size) if axis == len(first.axes) else (1, 1)
+        apart = b.substitute(later) - a
+        if apart.step and sizes[0] <= apart.offset % apart.step <= apart.step - sizes[1]:
+            return None
+        if space.never_negative(apart - sizes[0]) or space.never_negative(-apart - sizes[1]):
+            return None
+        if gap and apart.variable in (Poly.of(gap) * apart.step, Poly.of(gap) * -apart.step) and apart.step:
+            least = max(least, 1 + (abs(apart.offset) - max(sizes)) // apart.step + 1)
+    return least
+
+
+def conflict_within(affine: Affine, a: Site, b: Site, loop: Loop | None) -> bool:
+    """Whether any two runs of `a` and `b`, within one run of `loop` or else of the kernel, touch the same bytes."""
+    common = common_loops(a.nest, b.nest)
+    carriers = common[common.index(loop) :] if loop else common
+    return distance(affine, a, b, None) is not None or any(
+        distance(affine, x, y, carrier) is not None for carrier in carriers for x, y in ((a, b), (b, a))
+    )
+
+
+def by_place(sites: Iterable[Site]) -> dict[Place, list[Site]]:
+    places: dict[Place, list[Site]] = {}
+    for site in sites:
+        places.setdefault(site.place, []).append(site)
+    return places
+
+
+def storage_distances(loop: Loop) -> dict[Storage, int | None]:
+    """`Loop.distances` for `loop`, counting the iterations that it has once its inner loops are flattened."""
+    affine = Affine([loop])
+    result: dict[Storage, int | None] = {}
+    for place, sites in by_place(affine.sites.values()).items():
+        sets, gets = [s for s in sites if s.writes], [s for s in sites if not s.writes]
+        if isinstance(place, Storage) and len(sets) * len(gets) <= MAX_PAIRS:
+            found = [d for write in sets for read in gets for d in _flat_distances(affine, write, read)]
+            result[place] = min(found, default=None)
+    return result
+
+
+def _flat_distances(affine: Affine, write: Site, read: Site) -> Iterator[int]:
+    common = common_loops(write.nest, read.nest)
+    if write.nest != read.nest and distance(affine, write, read, None) is not None:
+        yield 1
+    for carrier in common:
+        if (apart := distance(affine, write, read, carrier)) is not None:
+            # Between the two lie whole iterations of the carrier, each at least one iteration of the flat loop.
+            yield max(apart, _sweep_length(affine, write, read)) if carrier is not common[-1] else apart
+
+
+def _sweep_length(affine: Affine, write: Site, read: Site) -> int:
+    """If both sweep the same stretch again and again in one inner loop, the iterations from one sweep to the next."""
+    inner = write.nest[-1]
+    if write.nest != read.nest or not inner.counted or inner.trips is None:
+        return 1
+    parts, lag = write.element.split(inner.index), (write.element - read.element).constant
+    if parts is None or lag is None or not parts[0].constant or affine.varies(parts[1], write.nest[0]):
+        return 1
+    return inner.trips.type.lo - abs(lag)

@@ -1,0 +1,66 @@
+"""Guards as conjunctions, which is enough to tell when one implies or excludes another."""
+
+from collections.abc import Callable, Iterable
+from functools import reduce
+
+from ipgen.ir.builder import Builder, negated
+from ipgen.ir.nodes import Kind, Op
+from ipgen.ir.types import BIT
+
+Literal = tuple[Op, bool]
+Conjunction = frozenset[Literal]
+
+
+def literals(guard: Op) -> Conjunction:
+    """The conditions that all hold when `guard` does, each with the value that it has."""
+    found: set[Literal] = set()
+    seen: set[Literal] = set()
+    pending = [(guard, True)]
+    while pending:
+        literal = bit, value = pending.pop()
+        if literal in seen or bit.constant == value:
+            continue
+        seen.add(literal)
+        if (inverse := negated(bit)) is not None:
+            pending.append((inverse, not value))
+        elif bit.kind is (Kind.AND if value else Kind.OR) and all(x.type == BIT for x in bit.operands):
+            pending += [(operand, value) for operand in bit.operands]
+        else:
+            found.add(literal)
+    return frozenset(found)
+
+
+def implies(a: Op, b: Op) -> bool:
+    return a is b or literals(b) <= literals(a)
+
+
+def exclusive(a: Conjunction, b: Conjunction) -> bool:
+    """Whether the two can never hold together."""
+    if any((bit, not value) in b for bit, value in a):
+        return True
+    pinned = _pinned(a)
+    return any(pinned.get(x, constant) != constant for x, constant in _pinned(b).items())
+
+
+def _pinned(conjunction: Conjunction) -> dict[Op, int]:
+    equalities = (bit.operands for bit, value in conjunction if value and bit.kind is Kind.EQ)
+    return {x: y.attr for x, y in equalities if y.kind is Kind.CONST}
+
+
+def rejoined(guards: Iterable[Conjunction]) -> list[Conjunction]:
+    """The guards, and those of the branches that they cover between them, weakest first."""
+    found = dict.fromkeys(guards)
+    pending = list(found)
+    while pending:
+        guard = pending.pop()
+        for bit, value in sorted(guard, key=lambda literal: literal[0].serial):
+            common = guard - {(bit, value)}
+            if common | {(bit, not value)} in found and common not in found:
+                found[common] = None
+                pending.append(common)
+    return sorted(found, key=len)
+
+
+def emit_guard(b: Builder, conjunction: Conjunction, value: Callable[[Op], Op]) -> Op:
+    ordered = sorted(conjunction, key=lambda literal: (literal[0].serial, literal[1]))
+    return reduce(b.and_, (value(bit) if holds else b.not_(value(bit)) for bit, holds in ordered), b.value(1))

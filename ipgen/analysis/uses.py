@@ -1,0 +1,60 @@
+"""Which values and effects a result depends on."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from ipgen.ir.nodes import Block, Kind, Loop, Node, Op, Parallel, walk
+
+
+def inputs_of(node: Node) -> Iterator[Op]:
+    """The values that a node uses itself, not counting its body."""
+    if isinstance(node, Op):
+        yield from node.operands
+    elif isinstance(node, Loop):
+        yield from (node.guard, node.again) if node.trips is None else (node.guard, node.again, node.trips)
+        yield from (value for carry in node.carries for value in (carry.init, carry.next))
+
+
+def count_uses(block: Block) -> Counter[Op]:
+    return Counter(value for node in walk(block) for value in inputs_of(node))
+
+
+class Needs:
+    """The graph of what each operation and loop of a block needs in order to run."""
+
+    def __init__(self, block: Block) -> None:
+        self._needs: dict[Op | Loop, list[Op | Loop]] = {}
+        self._runs: dict[object, list[Op]] = {}  # what a reader's NEXT needs besides its guard
+        self._requests: dict[object, Op] = {}
+        self._enter(block, [])
+
+    def _enter(self, block: Block, around: list[Op | Loop]) -> None:
+        for node in block:
+            if isinstance(node, Parallel):
+                self._enter(node.ahead + node.body, around)
+            elif isinstance(node, Loop):
+                self._needs[node] = [*around, node.guard, node.again, *filter(None, [node.trips])]
+                self._needs[node.index] = [node]
+                for carry in node.carries:
+                    self._needs[carry.current] = [node, carry.init, carry.next]
+                    self._needs[carry.final] = [carry.current]
+                self._enter(node.body, [node])
+            else:
+                self._needs[node] = [*around, *node.operands]
+                if node.kind in (Kind.OPEN, Kind.DRAIN):
+                    self._runs.setdefault(node.attr, []).append(node)
+                elif node.kind is Kind.REQUEST:
+                    self._requests[node.attr] = node
+                elif node.kind is Kind.REPLY:
+                    self._needs[node].append(self._requests[node.attr])
+
+    def closure(self, roots: Iterable[Op | Loop]) -> set[Op | Loop]:
+        needed: set[Op | Loop] = set()
+        pending = list(roots)
+        while pending:
+            if (node := pending.pop()) not in needed:
+                needed.add(node)
+                pending += self._needs.get(node, ())
+                if isinstance(node, Op) and node.kind is Kind.NEXT:
+                    pending += self._runs.get(node.attr, ())
+        return needed

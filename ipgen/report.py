@@ -1,0 +1,86 @@
+"""What the compiler made of each kernel, as data."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ipgen.errors import Span
+
+
+@dataclass(frozen=True)
+class Step:
+    """One operation in a pipeline's schedule. It takes its operands in `stage` and is done `latency` stages later."""
+
+    operation: str
+    name: str  # of the variable, array or pipe, if it has one
+    span: Span
+    stage: int
+    latency: int
+    critical: bool  # whether it is on the cycle that limits the II
+
+
+@dataclass(frozen=True)
+class LoopReport:
+    """A loop of the source. `ii` is None if it is not pipelined, and `cause` then says why; so it does if `ii` > 1."""
+
+    span: Span
+    ii: int | None
+    depth: int  # stages
+    unroll: int = 1
+    flattened: tuple[Span, ...] = ()  # inner loops that run in the same pipeline
+    cause: str | None = None
+    remedy: str | None = None
+    waits: bool = False  # whether an iteration may also wait a round trip to memory; `cause` says for what
+    steps: tuple[Step, ...] = ()
+    cuts: tuple[int, ...] = ()  # the stages before which iterations queue for replies from memory
+
+
+@dataclass(frozen=True)
+class AccessReport:
+    """A read or write of an array argument. `reason` says why it does not burst."""
+
+    span: Span
+    array: str
+    direction: Literal["read", "write"]
+    burst: bool
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class StorageReport:
+    """An on-chip array or table. Each of its `banks` holds `depth` words of `width` bits."""
+
+    span: Span
+    name: str
+    kind: Literal["registers", "ram", "rom"]
+    depth: int
+    width: int
+    banks: int = 1
+
+
+@dataclass(frozen=True)
+class KernelReport:
+    name: str
+    span: Span
+    loops: tuple[LoopReport, ...]
+    accesses: tuple[AccessReport, ...]
+    storage: tuple[StorageReport, ...]
+    local_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Report:
+    """`loops`, `accesses` and `storage` list those of every kernel."""
+
+    kernels: tuple[KernelReport, ...]
+
+    @property
+    def loops(self) -> tuple[LoopReport, ...]:
+        return tuple(loop for kernel in self.kernels for loop in kernel.loops)
+
+    @property
+    def accesses(self) -> tuple[AccessReport, ...]:
+        return tuple(access for kernel in self.kernels for access in kernel.accesses)
+
+    @property
+    def storage(self) -> tuple[StorageReport, ...]:
+        return tuple(storage for kernel in self.kernels for storage in kernel.storage)
