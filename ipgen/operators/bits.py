@@ -1,0 +1,55 @@
+"""Shifters and subtractors that the operators share, in the kernel language. Every `width` is a constant."""
+
+from ipgen.lang.hints import unroll
+
+
+def low(x: int, width: int) -> int:
+    return x & (1 << width) - 1
+
+
+def bit(x: int, position: int) -> int:
+    return x >> position & 1
+
+
+def inverted_if(x: int, invert: int) -> int:
+    return ~x if invert else x
+
+
+def negated_if(x: int, negate: int) -> int:
+    """The inverters merge into the logic before them, which a multiplexer after a negation would not."""
+    return inverted_if(x, negate) + negate
+
+
+def leading_zeros(x: int, width: int) -> int:
+    """The zeros above the top set bit; at least `width` if there is none."""
+    span = (1 << width.bit_length()) - 1  # all ones, so that subtracting from it is an XOR
+    return (x << span - width).bit_length() ^ span
+
+
+def normalize(x: int, width: int) -> tuple[int, int]:
+    """`x` with its top set bit moved to the top of `width` bits, and the distance that it moved."""
+    distance = leading_zeros(x, width)
+    return low(x << distance, width), distance
+
+
+def jam(x: int, count: int) -> int:
+    """Shift right by a constant. The lowest bit is sticky: it is set if any set bit was dropped."""
+    return x >> count | int(low(x, count) != 0)
+
+
+def shift_and_jam(x: int, count: int, width: int) -> int:
+    """`jam` by a variable count. It may give 0 from `width` up, where no rounding to nearest can tell."""
+    stages = (width - 1).bit_length()
+    sticky = 0
+    for stage in unroll(range(stages - 1, -1, -1)):
+        if bit(count, stage):
+            sticky |= int(low(x, 1 << stage) != 0)
+            x >>= 1 << stage
+    return 0 if count >> stages else x | sticky
+
+
+def subtract_if_fits(remainder: int, trial: int, width: int) -> tuple[int, int]:
+    """One restoring step on operands of `width` bits: what remains, and whether `trial` was taken off."""
+    difference = remainder - trial
+    borrow = bit(difference, width)
+    return (remainder if borrow else low(difference, width)), borrow ^ 1

@@ -1,0 +1,53 @@
+"""Picks the definition of an IR operation and compiles it."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from ipgen import frontend
+from ipgen.ir.builder import Builder
+from ipgen.ir.nodes import Function, Kind
+from ipgen.ir.semantics import result_range
+from ipgen.ir.types import Range
+from ipgen.operators import arithmetic, conversions, division
+from ipgen.operators.formats import FORMATS
+
+_BY_FORMAT: dict[Kind, Callable[..., Callable[..., int]]] = {
+    Kind.FADD: arithmetic.adder,
+    Kind.FMUL: arithmetic.multiplier,
+    Kind.FDIV: arithmetic.divider,
+    Kind.FSQRT: arithmetic.square_root,
+    Kind.FFLOOR: functools.partial(conversions.rounder, upwards=False),
+    Kind.FCEIL: functools.partial(conversions.rounder, upwards=True),
+}
+
+
+def source(kind: Kind, operand_ranges: tuple[Range, ...], attr: Any) -> Callable[..., int]:
+    """The operation as a Python function. Its result is right in as many bits as the operation's result has."""
+    match kind:
+        case Kind.FLOORDIV | Kind.MOD:
+            dividend, divisor = operand_ranges
+            if divisor.lo == divisor.hi != 0:
+                return division.constant_divider(dividend, divisor.lo, modulo=kind is Kind.MOD)
+            return division.long_divider(dividend, divisor, modulo=kind is Kind.MOD)
+        case Kind.FCONVERT if attr == 64:
+            return conversions.widener(FORMATS[32], FORMATS[64])
+        case Kind.FCONVERT:
+            return conversions.narrower(FORMATS[64], FORMATS[32])
+        case Kind.ITOF:
+            return conversions.from_integer(FORMATS[attr], operand_ranges[0])
+        case Kind.FTOI:
+            return conversions.to_integer(FORMATS[attr[0]], attr[1].width)
+    return _BY_FORMAT[kind](FORMATS[attr])
+
+
+@functools.cache
+def definition(kind: Kind, operand_ranges: tuple[Range, ...], attr: Any) -> Function:
+    """The operation as straight-line integer IR, whose result has the operation's range. Callers must not change it."""
+    function = frontend.compile_pure(source(kind, operand_ranges, attr), operand_ranges)
+    assert function.result is not None
+    limits = result_range(kind, operand_ranges, attr)
+    builder = Builder(function.span)
+    result = builder.assume(builder.wrap(function.result, limits.width, limits.signed), limits)
+    return dataclasses.replace(function, name=kind.name.lower(), body=function.body + builder.block, result=result)

@@ -1,0 +1,78 @@
+"""Python's flooring `//` and `%`, with 0 for a zero divisor.
+
+Both divide a non-negative number by a positive one. A negative divisor changes the sign of both operands, and for a
+negative `n`, `n // d` is `~(~n // d)`, which takes only inverters.
+"""
+
+import itertools
+from collections.abc import Callable
+
+from ipgen.ir.types import Range
+from ipgen.lang.hints import unroll
+from ipgen.operators.bits import bit, inverted_if, low, negated_if, subtract_if_fits
+
+
+def _largest_numerator(dividend: Range, divisor: Range) -> int:
+    """The largest number that is left to divide, once the signs are out of the way."""
+    return max(dividend.hi, -dividend.lo if divisor.signed else ~dividend.lo)
+
+
+def long_divider(dividend: Range, divisor: Range, modulo: bool) -> Callable[[int, int], int]:
+    """A restoring divider with one step for each bit that the quotient can have."""
+    numerator_bits = _largest_numerator(dividend, divisor).bit_length()
+    divisor_bits = max(-divisor.lo, divisor.hi).bit_length()
+    smallest_divisor = max(divisor.lo, -divisor.hi, 1)
+    steps = max(numerator_bits - smallest_divisor.bit_length() + 1, 0)
+
+    def divide(a: int, b: int) -> int:
+        flip = int(b < 0)
+        flipped = negated_if(a, flip)
+        negative = int(flipped < 0)
+        numerator = low(inverted_if(flipped, negative), numerator_bits)
+        magnitude = low(negated_if(b, flip), divisor_bits)
+        length = magnitude.bit_length()
+
+        quotient, remainder = 0, numerator >> steps
+        for position in unroll(range(steps - 1, -1, -1)):
+            # While the remainder is short, one bit stands for all of the divisor's bits above it.
+            width = min(numerator_bits - position, divisor_bits + 1)
+            trial = int(length > width) << width | low(magnitude, width)
+            remainder, fits = subtract_if_fits(remainder << 1 | bit(numerator, position), trial, width + 1)
+            remainder = low(remainder, min(width, divisor_bits))
+            quotient = quotient << 1 | fits
+
+        if b == 0:
+            return 0
+        if not modulo:
+            return inverted_if(quotient, negative)
+        # One adder, whose carry in comes from a bit below both operands.
+        return ((b if negative else 0) << 1 | flip) + (inverted_if(remainder, negative ^ flip) << 1 | flip) >> 1
+
+    return divide
+
+
+def reciprocal(divisor: int, largest: int) -> tuple[int, int]:
+    """A short `factor` and a `shift` such that `n * factor >> shift` is `n // divisor` for `n` from 0 to `largest`."""
+    shift = next(shift for shift in itertools.count() if -(1 << shift) % divisor * largest < 1 << shift)
+    return -(-(1 << shift) // divisor), shift
+
+
+def constant_divider(dividend: Range, divisor: int, modulo: bool) -> Callable[[int, int], int]:
+    """Multiplies by the reciprocal of a divisor other than 0, and ignores its second operand."""
+    largest = _largest_numerator(dividend, Range(divisor, divisor))
+    twos = (divisor & -divisor).bit_length() - 1
+    factor, shift = reciprocal(abs(divisor) >> twos, largest >> twos)
+    remainder_bits = (abs(divisor) - 1).bit_length()
+
+    def divide(a: int, _: int) -> int:
+        flipped = -a if divisor < 0 else a
+        negative = int(flipped < 0)
+        numerator = low(inverted_if(flipped, negative), largest.bit_length())
+        quotient = inverted_if((numerator >> twos) * factor >> shift, negative)
+        if not modulo:
+            return quotient
+        # The remainder is short, so only the quotient's low bits are multiplied back.
+        remainder = low(flipped - low(quotient, remainder_bits) * abs(divisor), remainder_bits)
+        return -remainder if divisor < 0 else remainder
+
+    return divide

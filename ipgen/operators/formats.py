@@ -1,0 +1,79 @@
+"""The IEEE 754 binary formats, and kernel-language helpers that take their bit patterns apart and put them together."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ipgen.operators.bits import bit, low
+
+
+@dataclass(frozen=True)
+class Format:
+    width: int
+    fraction_bits: int
+
+    @cached_property
+    def precision(self) -> int:
+        return self.fraction_bits + 1
+
+    @cached_property
+    def exponent_bits(self) -> int:
+        return self.width - self.precision
+
+    @cached_property
+    def special(self) -> int:
+        """The exponent of infinities and NaNs."""
+        return (1 << self.exponent_bits) - 1
+
+    @cached_property
+    def bias(self) -> int:
+        return self.special >> 1
+
+
+FORMATS = {32: Format(32, 23), 64: Format(64, 52)}
+
+
+def sign_of(f: Format, x: int) -> int:
+    return x >> f.width - 1
+
+
+def magnitude_of(f: Format, x: int) -> int:
+    return low(x, f.width - 1)
+
+
+def exponent_of(f: Format, x: int) -> int:
+    return low(x >> f.fraction_bits, f.exponent_bits)
+
+
+def is_zero(f: Format, x: int) -> bool:
+    return magnitude_of(f, x) == 0
+
+
+def is_special(f: Format, x: int) -> bool:
+    return exponent_of(f, x) == f.special
+
+
+def is_nan(f: Format, x: int) -> bool:
+    return is_special(f, x) & (low(x, f.fraction_bits) != 0)
+
+
+def unpack(f: Format, x: int) -> tuple[int, int]:
+    """The biased exponent, which is 1 for a subnormal, and the significand with its leading bit."""
+    exponent = exponent_of(f, x)
+    subnormal = int(exponent == 0)
+    return exponent | subnormal, (subnormal ^ 1) << f.fraction_bits | low(x, f.fraction_bits)
+
+
+def pack(f: Format, sign: int, exponent: int, significand: int, infinite: bool, nan: bool) -> int:
+    """A float that needs no rounding. Without its leading bit it is subnormal, whatever `exponent` says."""
+    field = low(exponent, f.exponent_bits) if bit(significand, f.fraction_bits) else 0
+    magnitude = field << f.fraction_bits | low(significand, f.fraction_bits)
+    if infinite | nan:
+        magnitude = f.special << f.fraction_bits | int(nan) << f.fraction_bits - 1
+    return (0 if nan else sign) << f.width - 1 | magnitude
+
+
+def round_and_pack(f: Format, sign: int, exponent: int, unrounded: int, infinite: bool, nan: bool) -> int:
+    """As `pack`, from a significand that is followed by a half bit and a sticky bit."""
+    up = 0 if infinite | nan else bit(unrounded, 1) & (bit(unrounded, 2) | bit(unrounded, 0))
+    # A carry out of the fraction is just what the exponent needs, into the normal range and into infinity too.
+    return low(pack(f, sign, exponent, unrounded >> 2, infinite, nan) + up, f.width)
