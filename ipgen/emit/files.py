@@ -1,11 +1,32 @@
 """Which files describe an IP's interface."""
 
 from ipgen.emit.board_spec import board_spec
+from ipgen.emit.drivers import c_header, python_driver
 from ipgen.emit.manifest import manifest
+from ipgen.emit.platform_designer import hw_tcl
+from ipgen.emit.text import render
+from ipgen.emit.vitis import fits_vitis, kernel_xml
+from ipgen.emit.vivado import component_xml
 from ipgen.interface.model import Interface
+from ipgen.interface.pins import pin_groups
 
 
 def interface_files(interface: Interface) -> dict[str, str]:
     """The text of every file that follows from the interface alone, by name."""
     name = interface.name
-    return {f"{name}.json": manifest(interface), "board_spec.xml": board_spec(interface)}
+    files = {
+        f"{name}.json": manifest(interface),
+        "board_spec.xml": board_spec(interface),
+        f"{name}.core": render("core.j2", name=name),
+        f"{name}.veo": render("instance.veo.j2", name=name, groups=pin_groups(interface)),
+    }
+    if interface.control == "registers":
+        files[f"{name}.h"] = c_header(interface)
+        files[f"{name}_driver.py"] = python_driver(interface)
+    if interface.bus == "avalon":
+        files[f"{name}_hw.tcl"] = hw_tcl(interface)
+    else:
+        files["component.xml"] = component_xml(interface)
+        if fits_vitis(interface):
+            files["kernel.xml"] = kernel_xml(interface)
+    return files

@@ -3,8 +3,7 @@
 import json
 from typing import Any
 
-import numpy as np
-
+from ipgen.emit.dtypes import portable
 from ipgen.interface.model import Interface, KernelInterface, MemoryPort, Register, StreamPort
 from ipgen.interface.pins import CLOCK, CONTROL, INTERRUPT, RESET_N, PinGroup, pin_groups
 from ipgen.ir.nodes import Global, LocalArgument, Parameter, Scalar
@@ -45,14 +44,13 @@ def _memory(port: MemoryPort) -> dict[str, Any]:
 
 
 def _stream(port: StreamPort, interface: Interface) -> dict[str, Any]:
-    assert port.channel.pipe is not None
     return {
         "name": port.channel.name,
         "direction": port.direction,
         "bus": interface.bus,
         "prefix": port.prefix,
         "data_width": port.data_width,
-        "dtype": _dtype(port.channel.pipe.dtype),
+        "dtype": portable(port.dtype),
         "packets": port.packets,
     }
 
@@ -64,7 +62,7 @@ def _kernel(kernel: KernelInterface, interface: Interface, call: PinGroup | None
         "base": kernel.base,
         "autorun": function.autorun,
         "arguments": [_argument(parameter) for parameter in function.parameters],
-        "result": None if function.result_dtype is None else _dtype(function.result_dtype),
+        "result": None if function.result_dtype is None else portable(function.result_dtype),
         "registers": [_register(register, interface, call) for register in kernel.registers],
     }
     if (grid := function.grid) is not None:
@@ -80,7 +78,7 @@ def _kernel(kernel: KernelInterface, interface: Interface, call: PinGroup | None
 
 
 def _argument(parameter: Parameter) -> dict[str, Any]:
-    content = {"name": parameter.name, "kind": _KINDS[type(parameter)], "dtype": _dtype(parameter.dtype)}
+    content = {"name": parameter.name, "kind": _KINDS[type(parameter)], "dtype": portable(parameter.dtype)}
     if not isinstance(parameter, Scalar):
         content["rank"] = len(parameter.shape)
     if isinstance(parameter, Global):
@@ -97,17 +95,3 @@ def _register(register: Register, interface: Interface, call: PinGroup | None) -
     if call is not None:
         content["port"] = call["result" if register.role == "return" else f"arg_{register.name}"].name
     return {key: value for key, value in content.items() if value is not None}
-
-
-def _dtype(dtype: np.dtype) -> Any:
-    """What `np.dtype` turns back into the type: its name, or a record's layout."""
-    if dtype.subdtype is not None:
-        return f"{dtype.shape}{dtype.base.name}" if dtype.base.names is None else [_dtype(dtype.base), dtype.shape]
-    if dtype.fields is None:
-        return dtype.name
-    return {
-        "names": list(dtype.fields),
-        "formats": [_dtype(field[0]) for field in dtype.fields.values()],
-        "offsets": [field[1] for field in dtype.fields.values()],
-        "itemsize": dtype.itemsize,
-    }

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from ipgen.board.model import Board, MemoryKind
 from ipgen.ir.nodes import Channel, Function, Global, Op
 
@@ -42,6 +44,11 @@ class StreamPort:
     prefix: str
 
     @property
+    def dtype(self) -> np.dtype:
+        assert self.channel.pipe is not None
+        return self.channel.pipe.dtype
+
+    @property
     def packets(self) -> bool:
         return self.channel.pipe is not None and self.channel.pipe.packets
 
@@ -55,7 +62,7 @@ class Register:
     """A value that the host writes, or the result that it reads."""
 
     role: Role
-    name: str  # an identifier that is safe in Verilog, C and Python, and unique in its kernel
+    name: str  # an ASCII identifier, unique in its kernel. It may be a keyword, so use it after a prefix
     offset: int  # bytes from the kernel's base
     bits: int
     arg: str | None = None  # the parameter's own name
@@ -70,6 +77,14 @@ class KernelInterface:
     base: int
     registers: tuple[Register, ...]
 
+    def dtype_of(self, register: Register) -> np.dtype:
+        """The type of a register's value. Addresses and sizes are unsigned."""
+        if register.role == "scalar":
+            return next(parameter.dtype for parameter in self.function.parameters if parameter.name == register.arg)
+        if register.role == "return":
+            return np.dtype(self.function.result_dtype)
+        return np.dtype(f"uint{register.bits}")
+
 
 @dataclass(frozen=True)
 class Interface:
@@ -83,6 +98,11 @@ class Interface:
     kernels: tuple[KernelInterface, ...]
     port_of: dict[Global, MemoryPort]
     board: Board | None = None
+
+    @property
+    def launched(self) -> tuple[KernelInterface, ...]:
+        """The kernels that a host starts."""
+        return tuple(kernel for kernel in self.kernels if not kernel.function.autorun)
 
     @property
     def ignores_locations(self) -> bool:

@@ -28,7 +28,7 @@ def identifier(text: str) -> str:
 
 
 class Namespace:
-    """Hands out identifiers that are not keywords and differ in more than letter case, as C macros need."""
+    """Hands out identifiers that differ in more than letter case, as C macros need."""
 
     def __init__(self, reserved: Iterable[str] = ()) -> None:
         self._taken = {name.lower() for name in reserved}
@@ -36,6 +36,6 @@ class Namespace:
     def claim(self, text: str) -> str:
         stem = identifier(text)
         candidates = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
-        name = next(name for name in candidates if name not in KEYWORDS and name.lower() not in self._taken)
+        name = next(name for name in candidates if name.lower() not in self._taken)
         self._taken.add(name.lower())
         return name
