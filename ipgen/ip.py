@@ -21,6 +21,7 @@ from ipgen.hw.top import Top
 from ipgen.interface.describe import describe
 from ipgen.interface.model import Bus, Interface
 from ipgen.interface.options import Options
+from ipgen.ir.units import Link
 from ipgen.lang.kernel import Kernel
 from ipgen.report import Report
 from ipgen.schedule import KernelPlan, plan_kernel
@@ -137,8 +138,10 @@ def build(
     )
     functions = [compile_kernel(kernel) for kernel in kernels]
     interface = describe(functions, options)
-    latencies = {array: port.latency for array, port in interface.port_of.items()}
-    plans = [plan_kernel(function, clock_mhz=interface.clock_mhz, latency=latencies) for function in functions]
+    links = {
+        array: Link(word_bytes=port.data_width // 8, latency=port.latency) for array, port in interface.port_of.items()
+    }
+    plans = [plan_kernel(function, clock_mhz=interface.clock_mhz, links=links) for function in functions]
     return IP(kernels, interface, plans)
 
 

@@ -1,0 +1,81 @@
+"""`<name>_hw.tcl`: the IP as a component of Intel's Platform Designer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ipgen.emit.text import render
+from ipgen.interface.model import Interface, MemoryPort, StreamPort
+from ipgen.interface.pins import CLOCK, CONTROL, RESET_N, Pin, PinGroup, pin_groups
+
+_CLOCKED = {"associatedClock": CLOCK["avalon"], "associatedReset": RESET_N["avalon"]}
+# The default unit of an address differs between hosts and agents, so both state theirs.
+_CONTROL_AGENT = {
+    "addressUnits": "WORDS",
+    "addressAlignment": "DYNAMIC",
+    "maximumPendingReadTransactions": 1,
+    "readLatency": 0,
+    "readWaitTime": 0,
+    "writeWaitTime": 0,
+    "setupTime": 0,
+    "holdTime": 0,
+    "timingUnits": "Cycles",
+    "isMemoryDevice": False,
+}
+_AVALON_HOST = {
+    "addressUnits": "SYMBOLS",
+    "burstcountUnits": "WORDS",
+    "burstOnBurstBoundariesOnly": False,
+    "linewrapBursts": False,
+    "readWaitTime": 0,
+}
+_AXI_HOST = {"readIssuingCapability": 16, "writeIssuingCapability": 16, "combinedIssuingCapability": 16}
+
+
+@dataclass(frozen=True)
+class _Port:
+    """One `add_interface`. `type` includes the direction."""
+
+    name: str
+    type: str
+    properties: dict[str, str | int | bool]
+    pins: tuple[Pin, ...]
+
+
+def hw_tcl(interface: Interface) -> str:
+    ports = [port for group in pin_groups(interface) for port in _ports(group)]
+    return render("hw.tcl.j2", name=interface.name, ports=ports)
+
+
+def _ports(group: PinGroup) -> Iterator[_Port]:
+    if group.kind == "call":
+        # Conduits connect only if all their signals match, so each wire is one.
+        yield from (_Port(pin.name, "conduit end", {**_CLOCKED}, (replace(pin, role="data"),)) for pin in group.pins)
+    else:
+        yield _Port(group.name, *_type_and_properties(group), group.pins)
+
+
+def _type_and_properties(group: PinGroup) -> tuple[str, dict[str, str | int | bool]]:
+    port = group.port
+    if isinstance(port, MemoryPort):
+        if port.bus == "axi4":
+            return "axi4 start", {**_CLOCKED, **_AXI_HOST}
+        allowance = {"waitrequestAllowance": port.waitrequest_allowance} if port.waitrequest_allowance else {}
+        return "avalon start", {**_CLOCKED, **_AVALON_HOST, **allowance}
+    if isinstance(port, StreamPort):
+        # Packets of several symbols a beat would need `empty`; an element is never split, so it is one symbol.
+        symbol = port.data_width if port.packets else 8
+        return f"avalon_streaming {'sink' if port.direction == 'in' else 'source'}", {
+            **_CLOCKED,
+            "dataBitsPerSymbol": symbol,
+            "symbolsPerBeat": port.data_width // symbol,
+            "firstSymbolInHighOrderBits": False,
+            "readyLatency": 0,
+            "maxChannel": 0,
+        }
+    if group.kind == "control":
+        return "avalon end", {**_CLOCKED, **_CONTROL_AGENT}
+    if group.kind == "interrupt":
+        return "interrupt end", {**_CLOCKED, "associatedAddressablePoint": CONTROL["avalon"]}
+    if group.kind == "reset":
+        return "reset end", {"associatedClock": CLOCK["avalon"], "synchronousEdges": "BOTH"}
+    return "clock end", {}

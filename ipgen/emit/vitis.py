@@ -1,0 +1,103 @@
+"""`kernel.xml`: the IP as an RTL kernel of AMD's Vitis."""
+
+from xml.etree.ElementTree import Element, SubElement
+
+from ipgen.emit.dtypes import c_type
+from ipgen.emit.text import xml_text
+from ipgen.interface.control import Axi
+from ipgen.interface.model import Interface, KernelInterface
+from ipgen.interface.names import Namespace
+from ipgen.interface.pins import CONTROL, pin_groups
+from ipgen.ir.nodes import Global
+
+_SCALAR, _GLOBAL, _STREAM = 0, 1, 4  # addressQualifier
+
+
+def vlnv(interface: Interface) -> tuple[str, str, str, str]:
+    """The vendor, library, name and version by which AMD's tools know the IP."""
+    return "user.org", "ipgen", interface.name, "1.0"
+
+
+def fits_vitis(interface: Interface) -> bool:
+    """Vitis links only AXI interfaces, so it has no place for wires or for an Avalon memory."""
+    no_wires = interface.control == "registers" or not interface.launched
+    return no_wires and all(port.bus == "axi4" for port in interface.memories)
+
+
+def control_range(interface: Interface) -> int:
+    """The bytes that the control port's address reaches."""
+    return 1 << next(group for group in pin_groups(interface) if group.kind == "control")["araddr"].width
+
+
+def register_name(interface: Interface, kernel: KernelInterface, name: str) -> str:
+    return name if len(interface.kernels) == 1 else f"{kernel.name}_{name}"
+
+
+def kernel_xml(interface: Interface) -> str:
+    has_registers = interface.control == "registers"
+    # XRT can launch one kernel, with its map at offset 0. Any other IP is the host program's to drive.
+    managed = has_registers and interface.launched == interface.kernels[:1]
+    root = Element("root", versionMajor="1", versionMinor="6")
+    kernel = SubElement(
+        root,
+        "kernel",
+        name=interface.name,
+        language="ip_c",
+        vlnv=":".join(vlnv(interface)),
+        attributes="",
+        preferredWorkGroupSizeMultiple="0",
+        workGroupSize="1",
+        interrupt=str(has_registers).lower(),
+        hwControlProtocol="ap_ctrl_hs" if managed else "user_managed" if has_registers else "ap_ctrl_none",
+    )
+    kernel.extend([_ports(interface), _arguments(interface)])
+    return xml_text(root)
+
+
+def _ports(interface: Interface) -> Element:
+    ports = Element("ports")
+    addressable = [
+        (port.prefix, "master", (1 << port.address_width) - 1, port.data_width) for port in interface.memories
+    ]
+    if interface.control == "registers":
+        addressable.insert(0, (CONTROL["axi4"], "slave", control_range(interface), Axi.WORD_BITS))
+    for name, mode, reach, width in addressable:
+        SubElement(
+            ports,
+            "port",
+            name=name,
+            mode=mode,
+            range=_hex(reach),
+            dataWidth=str(width),
+            portType="addressable",
+            base="0x0",
+        )
+    for stream in interface.streams:
+        mode = "read_only" if stream.direction == "in" else "write_only"
+        SubElement(ports, "port", name=stream.prefix, mode=mode, dataWidth=str(stream.data_width), portType="stream")
+    return ports
+
+
+def _arguments(interface: Interface) -> Element:
+    arguments, names = Element("args"), Namespace()
+
+    def add(name: str, qualifier: int, port: str, offset: int, size: int, type: str) -> None:
+        attributes = {"name": names.claim(name), "addressQualifier": str(qualifier), "id": str(len(arguments))}
+        attributes |= {"port": port, "size": _hex(size), "offset": _hex(offset), "hostOffset": "0x0"}
+        SubElement(arguments, "arg", attributes, hostSize=_hex(size), type=type)
+
+    for kernel in interface.launched:
+        for register in kernel.registers:
+            name, offset = register_name(interface, kernel, register.name), kernel.base + register.offset
+            if isinstance(array := register.drives, Global):
+                add(name, _GLOBAL, interface.port_of[array].prefix, offset, 8, f"{c_type(array.dtype) or 'void'}*")
+            elif register.role != "return":
+                type = c_type(kernel.dtype_of(register)) or f"ap_uint<{register.bits}>"
+                add(name, _SCALAR, CONTROL["axi4"], offset, register.bits // 8, type)
+    for stream in interface.streams:
+        add(stream.prefix, _STREAM, stream.prefix, 0, stream.data_width // 8, "void*")
+    return arguments
+
+
+def _hex(value: int) -> str:
+    return f"0x{value:X}"
