@@ -1,7 +1,7 @@
 """The fixed part of each kernel's register map. Offsets are bytes from the kernel's base; flags are masks."""
 
-# Both maps. Set when a memory answers with an error during a call, and cleared when the next call begins.
-# Neither vendor uses this bit of the status register.
+# Both maps. Set when a memory answers with an error during a call, and cleared by the next start that finds the
+# kernel idle. Neither vendor uses this bit of the status register.
 BUS_ERROR = 1 << 10
 
 

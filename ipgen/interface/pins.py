@@ -50,11 +50,9 @@ def pin_groups(interface: Interface) -> tuple[PinGroup, ...]:
         groups.append(PinGroup("interrupt", INTERRUPT[bus], (Pin(INTERRUPT[bus], "out", 1, "irq"),)))
         groups.append(PinGroup("control", CONTROL[bus], _prefixed(CONTROL[bus], bus, _control(interface))))
     else:
-        called = [kernel for kernel in interface.kernels if not kernel.function.autorun]
-        groups += [_call(kernel, bus, alone=len(called) == 1) for kernel in called]
+        groups += [_call(kernel, bus, alone=len(interface.launched) == 1) for kernel in interface.launched]
     for port in interface.memories:
-        shapes = _axi_memory(port) if port.bus == "axi4" else _avalon_memory(port)
-        groups.append(PinGroup("memory", port.prefix, _prefixed(port.prefix, port.bus, shapes), port))
+        groups.append(PinGroup("memory", port.prefix, memory_pins(port), port))
     for port in interface.streams:
         groups.append(PinGroup("stream", port.prefix, _prefixed(port.prefix, bus, _stream(port, bus)), port))
 
@@ -66,6 +64,10 @@ def pin_groups(interface: Interface) -> tuple[PinGroup, ...]:
                 help="rename the IP, or the kernel, argument or pipe that the name comes from",
             )
     return tuple(groups)
+
+
+def memory_pins(port: MemoryPort) -> tuple[Pin, ...]:
+    return _prefixed(port.prefix, port.bus, _axi_memory(port) if port.bus == "axi4" else _avalon_memory(port))
 
 
 def _prefixed(prefix: str, bus: str, shapes: Shapes) -> tuple[Pin, ...]:
@@ -117,13 +119,8 @@ def _avalon_memory(port: MemoryPort) -> Shapes:
     ) | _going("in", readdata=width, readdatavalid=1, waitrequest=1)
 
 
-def has_packets(port: StreamPort) -> bool:
-    return port.channel.pipe is not None and port.channel.pipe.packets
-
-
 def _stream(port: StreamPort, bus: str) -> Shapes:
-    packets = has_packets(port)
-    data = port.channel.width - 2 * packets
+    packets, data = port.packets, port.data_width
     if bus == "axi4":
         return _handshaken("t", port.direction, data=data, **(dict(user=1, last=1) if packets else {}))
     markers = dict(startofpacket=1, endofpacket=1) if packets else {}

@@ -1,0 +1,47 @@
+"""Any Amaranth design with one clock domain, as Verilog."""
+
+from collections.abc import Mapping, Sequence
+
+from amaranth.hdl import Elaboratable, Value
+from amaranth.lib import wiring
+
+from ipgen.emit.verilog.elaborate import Port, elaborate
+from ipgen.emit.verilog.printer import Printer
+
+
+def ports_of(component: wiring.Component) -> list[Port]:
+    """A port for each member of the signature, named by its path."""
+    return [
+        Port("_".join(map(str, path)), member.flow == wiring.In, Value.cast(value))
+        for path, member, value in component.signature.flatten(component)
+    ]
+
+
+def convert(
+    design: Elaboratable,
+    name: str,
+    ports: Sequence[Port],
+    *,
+    clock: str = "clk",
+    reset_n: str = "rst_n",
+    keep: Mapping[str, Value] | None = None,
+    library: Mapping[str, wiring.Component] | None = None,
+) -> str:
+    """`library` has the modules that the design instantiates, by name. They have the clock `clk` and no reset.
+
+    It is read only after the design is elaborated, so elaboration may add to it.
+    """
+    library = {} if library is None else library
+    netlists = {name: elaborate(design, ports, clock=clock, reset_n=reset_n, keep=keep or {})}
+    pending = [name]
+    while pending:
+        for scope in netlists[pending.pop()].top.walk():
+            for module in (instance.module for instance in scope.instances):
+                if module not in netlists:
+                    component = library[module]
+                    netlists[module] = elaborate(component, ports_of(component), clock="clk", reset_n=None, keep={})
+                    pending.append(module)
+    printer = Printer(name, list(netlists))
+    for module, netlist in reversed(netlists.items()):
+        printer.add(module, netlist)
+    return printer.text()

@@ -1,0 +1,193 @@
+"""From an Amaranth design with one clock domain to a netlist of the logic that its outputs depend on.
+
+This reads Amaranth's statements a word at a time. Amaranth's own netlist has an object for every bit, and takes several
+times as long to build as the rest of the compiler runs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from amaranth.hdl import Elaboratable, Fragment, MemoryInstance, Value
+from amaranth.hdl import Instance as InstanceFragment
+
+from ipgen.emit.verilog.drivers import Assignment, Driver, Drivers, Statement
+from ipgen.emit.verilog.graph import Graph, Node
+from ipgen.emit.verilog.lowering import Lowering
+from ipgen.emit.verilog.netlist import If, Instance, Netlist, Ram, ReadPort, Scope, Store, Wire, WritePort, nodes_of
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    is_input: bool
+    value: Value
+
+
+@dataclass(eq=False)
+class _Cell:
+    """A memory or an instance. Its inputs are lowered only if one of its outputs is used."""
+
+    name: str
+    fragment: Any
+    scope: Scope
+    outputs: dict[Any, Wire]
+
+
+def elaborate(
+    design: Elaboratable, ports: Sequence[Port], *, clock: str, reset_n: str | None, keep: Mapping[str, Value]
+) -> Netlist:
+    """`keep` names values that become wires of the top module, although nothing reads them."""
+    return _Elaboration(clock, reset_n).run(Fragment.get(design, None), ports, keep)
+
+
+class _Elaboration:
+    def __init__(self, clock: str, reset_n: str | None) -> None:
+        self.graph, self.drivers = Graph(), Drivers()
+        self.top = Scope("", None)
+        self.clock = Wire(clock, 1, self.top)
+        self.ports = [self.clock]
+        self.reset = self.graph.const(0, 1)
+        if reset_n is not None:
+            self.ports.append(Wire(reset_n, 1, self.top))
+            self.reset = self.read(Wire("reset", 1, self.top, self.graph.invert(self.read(self.ports[-1]))))
+        self.lower = Lowering(self.graph, self.drivers, self.read(self.clock), self.reset)
+        self.clocked: dict[Scope, list[Statement]] = {}
+        self.live: set[object] = set()
+
+    def read(self, wire: Wire) -> Node:
+        return self.graph.node("wire", wire.width, attr=wire)
+
+    def run(self, fragment: Any, ports: Sequence[Port], keep: Mapping[str, Value]) -> Netlist:
+        self.collect(fragment, self.top)
+        pins = [Wire(port.name, len(port.value), self.top) for port in ports]
+        for port, pin in zip(ports, pins, strict=True):
+            if port.is_input:
+                self.drivers.bind(port.value, self.read(pin), self.top)
+        for port, pin in zip(ports, pins, strict=True):
+            if not port.is_input:
+                pin.value = self.lower(port.value)
+        kept = [Wire(name, len(value), self.top, self.lower(value)) for name, value in keep.items()]
+        self.mark(self.read(wire) for wire in pins + kept)
+        for scope in self.top.walk():
+            scope.wires.sort(key=lambda node: node.serial)
+            scope.registers.sort(key=lambda register: self.read(register).serial)
+            scope.clocked = self.clocked_logic(self.clocked.get(scope, [])) + self.resets(scope.registers)
+        return Netlist(self.top, self.clock, self.ports + pins, kept)
+
+    def collect(self, fragment: Any, scope: Scope) -> None:
+        for domain, statements in fragment.statements.items():
+            if domain not in ("comb", "sync"):
+                raise ValueError(f"{scope.name} uses the clock domain {domain!r}")
+            plain = self.drivers.add(statements, scope, clocked=domain == "sync")
+            if domain == "sync":
+                self.clocked[scope] = plain
+        for child, name, _ in fragment.subfragments:
+            if isinstance(child, MemoryInstance):
+                memory: Any = child
+                self.add_cell(name or "memory", child, scope, {port: port._data for port in memory._read_ports})
+            elif isinstance(child, InstanceFragment):
+                instance: Any = child
+                outputs = {port: value for port, (value, direction) in instance.ports.items() if direction == "o"}
+                self.add_cell(name or "instance", child, scope, outputs)
+            else:
+                scope.children.append(Scope(name or "part", scope))
+                self.collect(child, scope.children[-1])
+
+    def add_cell(self, name: str, fragment: Any, scope: Scope, outputs: Mapping[Any, Any]) -> None:
+        cell = _Cell(name, fragment, scope, {})
+        for port, target in outputs.items():
+            wire = cell.outputs[port] = Wire(getattr(target, "name", f"{name}_out"), len(target), scope, source=cell)
+            self.drivers.bind(target, self.read(wire), scope)
+
+    def mark(self, roots: Iterable[Node]) -> None:
+        """Put everything that the roots depend on into its scope."""
+        pending = list(roots)
+        while pending:
+            node = pending.pop()
+            if node in self.live:
+                continue
+            self.live.add(node)
+            pending += node.args
+            if node.op != "wire":
+                continue
+            wire: Wire = node.attr
+            source = wire.source
+            if wire.value is not None:
+                wire.scope.wires.append(node)
+                pending.append(wire.value)
+            elif source is not None and source not in self.live:
+                self.live.add(source)
+                if isinstance(source, Driver):
+                    wire.scope.registers.append(wire)
+                    pending += nodes_of(self.clocked_logic(source.statements) + self.resets([wire]))
+                elif isinstance(source, _Cell):
+                    pending += (
+                        self.ram(source) if isinstance(source.fragment, MemoryInstance) else self.instance(source)
+                    )
+
+    def clocked_logic(self, statements: list[Statement]) -> list[Store | If]:
+        """The statements that can happen and that drive a live register."""
+        logic: list[Store | If] = []
+        for statement in statements:
+            if isinstance(statement, Assignment):
+                if statement.driver in self.live:
+                    lo, width = statement.offset, statement.hi - statement.lo
+                    value = self.graph.window(*self.lower.word(statement.source), lo, lo + width)
+                    logic.append(Store(self.lower.registers[statement.driver], statement.lo, value))
+                continue
+            arms: list[tuple[Node | None, list[Store | If]]] = []
+            for patterns, body in statement.cases:
+                condition = self.graph.matches(self.lower(statement.test), patterns)
+                if condition.value != 0:
+                    arms.append((None if condition.value else condition, self.clocked_logic(body)))
+                if condition.value:
+                    break
+            while arms and not arms[-1][1]:
+                arms.pop()
+            if arms:
+                logic += arms[0][1] if arms[0][0] is None else [If(arms)]
+        return logic
+
+    def resets(self, registers: list[Wire]) -> list[Store | If]:
+        stores: list[Store | If] = [
+            Store(register, 0, self.graph.const(register.init, register.width))
+            for register in registers
+            if isinstance(register.source, Driver) and not register.source.signal.reset_less
+        ]
+        return [If([(self.reset, stores)])] if stores and self.reset.op != "const" else []
+
+    def ram(self, cell: _Cell) -> Iterable[Node]:
+        g, memory = self.graph, cell.fragment
+
+        def address(port: Any) -> Node:
+            return self.lower(port._addr) if len(port._addr) else g.const(0, 1)
+
+        writes = []
+        for port in memory._write_ports:
+            enables, data, size = self.lower(port._en), self.lower(port._data), port._granularity
+            lanes = [
+                (g.slice(enables, k, k + 1), k * size, g.slice(data, k * size, (k + 1) * size))
+                for k in range(enables.width)
+            ]
+            writes.append(WritePort(address(port), lanes))
+        reads = [
+            ReadPort(
+                data,
+                address(port),
+                None if port._domain == "comb" else self.lower(port._en),
+                [writes[index] for index in port._transparent_for],
+            )
+            for port, data in cell.outputs.items()
+        ]
+        ram = Ram(cell.name, reads[0].data.width, memory._data._init._raw, memory._attrs, writes, reads)
+        cell.scope.rams.append(ram)
+        return ram.nodes()
+
+    def instance(self, cell: _Cell) -> Iterable[Node]:
+        ports = cell.fragment.ports.items()
+        inputs = {port: self.lower(value) for port, (value, direction) in ports if direction == "i"}
+        cell.scope.instances.append(Instance(cell.name, cell.fragment.type, inputs, cell.outputs))
+        return inputs.values()

@@ -1,0 +1,202 @@
+"""Turns Amaranth's values into graph nodes, and the signals that they read into wires."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Generator
+from typing import Any
+
+from ipgen.emit.verilog.drivers import Assignment, Driver, Drivers, Piece, Statement
+from ipgen.emit.verilog.graph import Graph, Node
+from ipgen.emit.verilog.netlist import Wire
+
+Word = tuple[Node, bool]  # and whether it is signed
+Steps = Generator[Any, Word, Word]  # yields each value or piece that it needs, and is sent its word
+
+
+class Lowering:
+    """A chain of signals may be of any length, so the steps run on a stack of their own and not on Python's."""
+
+    def __init__(self, graph: Graph, drivers: Drivers, clock: Node, reset: Node) -> None:
+        self._graph, self._drivers = graph, drivers
+        self._domain = {"ClockSignal": clock, "ResetSignal": reset}
+        self._words: dict[int, tuple[Word, object]] = {}  # holds each item, so that its id stays its own
+        self._loops: dict[Piece, Wire] = {}
+        self.registers: dict[Driver, Wire] = {}
+
+    def __call__(self, value: Any) -> Node:
+        return self.word(value)[0]
+
+    def word(self, value: Any) -> Word:
+        stack: dict[int, tuple[Any, Steps]] = {}
+        while True:
+            key = id(value)
+            if key in self._words:
+                word = self._words[key][0]
+            elif key in stack and isinstance(value, Piece):
+                word = self._loop(value), False
+            else:
+                # An expression is met again only on a loop, which its signal's piece then cuts.
+                stack[key if key not in stack else -len(stack)] = value, self._steps(value)
+                word = None
+            while stack:
+                item, steps = stack[next(reversed(stack))]
+                try:
+                    value = steps.send(word)  # pyright: ignore[reportArgumentType]
+                    break
+                except StopIteration as finished:
+                    word = finished.value
+                    self._words[id(item)] = word, item
+                    stack.popitem()
+            else:
+                assert word is not None
+                return word
+
+    def _steps(self, value: Any) -> Steps:
+        g = self._graph
+        match kind := type(value).__name__:
+            case "Node":
+                return value, False
+            case "Piece":
+                return (yield from self._piece(value)), False
+            case "Const":
+                shape = value.shape()
+                return g.const(value.value, shape.width), shape.signed
+            case "Signal":
+                return (yield from self._bits(value, 0, len(value))), value.shape().signed
+            case "Slice":
+                return (yield from self._bits(value.value, value.start, value.stop)), False
+            case "Concat":
+                return g.cat([node for node, _ in (yield from self._all(value.parts))]), False
+            case "Operator":
+                operands = yield from self._all(value.operands)
+                return (self._unary if len(operands) == 1 else self._binary)(value.operator, *operands)
+            case "Part":
+                whole, (offset, _) = yield from self._all((value.value, value.offset))
+                return self._part(whole, offset, value.width, value.stride), False
+            case "SwitchValue":
+                test, _ = yield value.test
+                choices, signed = self._unify((yield from self._all([choice for _, choice in value.cases])))
+                cases = [(patterns, choice) for (patterns, _), choice in zip(value.cases, choices, strict=True)]
+                return g.switch(test, cases, g.const(0, choices[0].width if choices else 0)), signed
+            case "ClockSignal" | "ResetSignal":
+                return self._domain[kind], False
+        raise TypeError(f"cannot write {value!r} as Verilog")
+
+    def _all(self, values: Any) -> Generator[Any, Word, list[Word]]:
+        words = []
+        for value in values:
+            words.append((yield value))
+        return words
+
+    def _bits(self, value: Any, lo: int, hi: int) -> Generator[Any, Word, Node]:
+        """Reads only the pieces of a signal that the bits lie in."""
+        g = self._graph
+        while type(value).__name__ == "Slice":
+            value, lo, hi = value.value, lo + value.start, hi + value.start
+        if type(value).__name__ != "Signal":
+            return g.slice((yield value)[0], lo, hi)
+        parts = []
+        for piece in self._drivers.pieces(value):
+            if piece.lo < hi and lo < piece.hi:
+                node, _ = yield piece
+                parts.append(g.slice(node, max(lo - piece.lo, 0), min(hi, piece.hi) - piece.lo))
+        return parts[0] if len(parts) == 1 else g.cat(parts)
+
+    def _piece(self, piece: Piece) -> Generator[Any, Word, Node]:
+        g, signal, driver = self._graph, piece.signal, piece.driver
+        value = g.const(signal.init >> piece.lo, piece.hi - piece.lo)
+        if driver is None:
+            return value
+        if driver.clocked:
+            if driver not in self.registers:
+                init = g.const(signal.init, len(signal)).attr
+                self.registers[driver] = Wire(signal.name, len(signal), driver.scope, None, driver, init, signal.attrs)
+            return g.slice(g.node("wire", len(signal), attr=self.registers[driver]), piece.lo, piece.hi)
+        value = yield from self._settle(driver.statements, piece, value)
+        # The top module only joins things, and a memory's data has its name already: another name would be clutter.
+        first = driver.statements[0]
+        joint = driver.scope.parent is None or (isinstance(first, Assignment) and isinstance(first.source, Node))
+        if piece not in self._loops and (value.op == "const" or (joint and value.op in ("wire", "slice"))):
+            return value
+        wire = self._loops.get(piece) or self._wire(piece)
+        wire.value = value
+        return g.node("wire", wire.width, attr=wire)
+
+    def _wire(self, piece: Piece) -> Wire:
+        assert piece.driver is not None
+        signal, width = piece.signal, piece.hi - piece.lo
+        bits = "" if width == len(signal) else f"_{piece.lo}" if width == 1 else f"_{piece.hi - 1}_{piece.lo}"
+        return Wire(signal.name + bits, width, piece.driver.scope, attributes=signal.attrs)
+
+    def _loop(self, piece: Piece) -> Node:
+        warnings.warn(f"{piece.signal!r} of {piece.signal.src_loc} depends on itself", RuntimeWarning, stacklevel=1)
+        wire = self._loops.setdefault(piece, self._wire(piece))
+        return self._graph.node("wire", wire.width, attr=wire)
+
+    def _settle(self, statements: list[Statement], piece: Piece, value: Node) -> Generator[Any, Word, Node]:
+        """What a combinational piece that starts as `value` is after the statements."""
+        for statement in statements:
+            if isinstance(statement, Assignment):
+                if statement.lo <= piece.lo < statement.hi:
+                    lo = statement.offset + piece.lo - statement.lo
+                    value = self._graph.window(*(yield statement.source), lo, lo + value.width)
+                continue
+            cases = []
+            for patterns, body in statement.cases:
+                cases.append((patterns, (yield from self._settle(body, piece, value))))
+            if any(outcome is not value for _, outcome in cases):
+                value = self._graph.switch((yield statement.test)[0], cases, value)
+        return value
+
+    def _unify(self, words: list[Word], spare: int = 0) -> tuple[list[Node], bool]:
+        """The words at the least width that holds them all, plus `spare` bits."""
+        signed = any(own for _, own in words)
+        width = max((node.width + (signed and not own) for node, own in words), default=0) + spare
+        return [self._graph.window(node, own, 0, width) for node, own in words], signed
+
+    def _unary(self, operator: str, operand: Word) -> Word:
+        g, (x, signed) = self._graph, operand
+        match operator:
+            case "s" | "u":
+                return x, operator == "s"
+            case "+":
+                return operand
+            case "~":
+                return g.invert(x), signed
+            case "-":
+                return g.binary("-", g.const(0, x.width + 1), g.window(x, signed, 0, x.width + 1)), True
+        return g.reduce("r|" if operator == "b" else operator, x), False
+
+    def _binary(self, operator: str, left: Word, right: Word) -> Word:
+        g, (a, a_signed), (b, b_signed) = self._graph, left, right
+        match operator:
+            case "<<":
+                return g.shift_left(g.window(a, a_signed, 0, a.width + b.ones), b), a_signed
+            case ">>":
+                return g.shift_right(a, b, a_signed), a_signed
+            case "*":
+                signed = a_signed or b_signed
+                x, y = (g.window(node, own, 0, node.width + (signed and not own)) for node, own in (left, right))
+                return g.multiply(x, y, signed, a.width + b.width), signed
+        (a, b), signed = self._unify([left, right], spare=operator in ("+", "-"))
+        match operator:
+            case "&" | "|" | "^" | "+" | "-":
+                return g.binary(operator, a, b), signed or operator == "-"
+            case "==" | "!=":
+                holds = g.equal(a, b)
+            case "<" | ">=":
+                holds = g.less(a, b, signed)
+            case ">" | "<=":
+                holds = g.less(b, a, signed)
+            case _:
+                raise TypeError(f"{operator} takes many cycles, and must be built from simpler operators")
+        return (holds if operator in ("==", "<", ">") else g.invert(holds)), False
+
+    def _part(self, whole: Word, offset: Node, width: int, stride: int) -> Node:
+        g, (x, signed) = self._graph, whole
+        if stride.bit_count() == 1:
+            count = g.cat([g.const(0, stride.bit_length() - 1), offset])
+            return g.slice(g.shift_right(g.window(x, signed, 0, max(x.width, width)), count, signed), 0, width)
+        choices = [g.window(x, signed, lo, lo + width) for lo in range(0, x.width, stride)]
+        return g.choose(offset, choices, g.window(x, signed, x.width, x.width + width))

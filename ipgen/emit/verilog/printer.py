@@ -1,0 +1,228 @@
+"""Prints netlists as Verilog-2005 modules, in the idioms from which tools infer enables, resets and RAMs."""
+
+from __future__ import annotations
+
+import json
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from ipgen.emit.verilog.expressions import Expressions, declaration, literal, select
+from ipgen.emit.verilog.graph import Node
+from ipgen.emit.verilog.names import Namespace
+from ipgen.emit.verilog.netlist import Attributes, If, Netlist, Ram, ReadPort, Scope, Store, Wire, WritePort, nodes_of
+
+LINE_LENGTH = 120
+
+# Vitis requires this pin's name, and Verilator warns about it, however it is spelt, as a word of old C++ compilers.
+_VENDOR_NAME = "/* verilator lint_off SYMRSVDWORD */ {} /* verilator lint_on SYMRSVDWORD */"
+
+
+class Printer:
+    """One file. Modules with the same text are printed once."""
+
+    def __init__(self, name: str, taken: Sequence[str] = ()) -> None:
+        self.name = name
+        self.simulation = f"{name}_SIMULATION"
+        self._names = Namespace([name, *taken])
+        self._submodules: dict[str, str] = {}
+        self._modules: list[str] = []
+
+    def add(self, name: str, netlist: Netlist) -> None:
+        inputs = {wire for wire in netlist.ports if wire.value is None}
+        text = _Module(self, netlist, netlist.top, name).print(netlist.ports, inputs)
+        self._modules.append(f"module {name} {text}")
+
+    def submodule(self, path: str, text: str) -> str:
+        if text not in self._submodules:
+            self._submodules[text] = name = self._names.fresh(path, prefix=f"{self.name}__")
+            self._modules.append(f"module {name} {text}")
+        return self._submodules[text]
+
+    def text(self) -> str:
+        head = f"""\
+            // {self.name}, written by ipgen. Change its kernels and build it again, rather than editing this file.
+
+            `timescale 1ns / 1ps
+
+            // Simulators get RAMs that start at zero and answer every address. Synthesis need not pay for either.
+            `ifndef SYNTHESIS
+            `ifndef ALTERA_RESERVED_QIS
+            `define {self.simulation}
+            `endif
+            `endif
+            """
+        tail = f"`ifdef {self.simulation}\n`undef {self.simulation}\n`endif\n"
+        return "\n".join([textwrap.dedent(head), *self._modules, tail])
+
+
+class _Module:
+    """A scope's text, from its port list on. Its ports are the wires that cross its boundary."""
+
+    def __init__(self, printer: Printer, netlist: Netlist, scope: Scope, name: str) -> None:
+        self.printer, self.netlist, self.scope = printer, netlist, scope
+        self.expression = Expressions(list(self.assigned()), list(self.connected()))
+        self.children = [_Module(printer, netlist, child, name) for child in scope.children]
+        self.inside = {scope, *(inner for child in self.children for inner in child.inside)}
+        self.reads = dict.fromkeys([netlist.clock] if self.is_clocked() else []) | self.expression.wires
+        for child in self.children:
+            self.reads |= dict.fromkeys(child.inputs)
+        self.inputs = [wire for wire in self.reads if wire.scope not in self.inside]
+        self.names = {wire: wire.name for wire in netlist.ports + netlist.kept if scope is netlist.top}
+        self.namespace = Namespace([name, *self.names.values()])
+
+    def assigned(self) -> Iterator[Node]:
+        yield from (node.attr.value for node in self.scope.wires)
+        yield from nodes_of(self.scope.clocked)
+
+    def connected(self) -> Iterator[Node]:
+        for ram in self.scope.rams:
+            yield from ram.nodes()
+        for instance in self.scope.instances:
+            yield from instance.inputs.values()
+
+    def is_clocked(self) -> bool:
+        rams = self.scope.rams
+        return bool(self.scope.clocked) or any(ram.writes or any(read.enable for read in ram.reads) for ram in rams)
+
+    def name(self, wire: Wire) -> str:
+        if wire not in self.names:
+            owner = wire.scope
+            plain = owner is self.scope or owner.parent is None or owner is self.scope.parent
+            self.names[wire] = self.namespace.fresh(wire.name if plain else f"{owner.name}_{wire.name}")
+        return self.names[wire]
+
+    def print(self, ports: list[Wire], inputs: set[Wire]) -> str:
+        scope, name = self.scope, self.name
+        reads = [read for ram in scope.rams for read in ram.reads]
+        registers = dict.fromkeys(scope.registers, True) | {read.data: False for read in reads if read.enable}
+        own = [*registers, *(node.attr for node in scope.wires), *(read.data for read in reads)]
+        own += [wire for instance in scope.instances for wire in instance.outputs.values()]
+        needed = dict.fromkeys([*own, *self.reads, *ports])
+        for wire in needed:
+            name(wire)
+        self.expression.write(name)
+
+        def declare(wire: Wire, direction: str = "") -> str:
+            init = f" = {literal(wire.init, wire.width)}" if registers.get(wire) else ""
+            attributes = _attributes(wire.attributes) if wire.scope is scope else ""
+            kind = "reg" if wire in registers else "wire"
+            text = f"{attributes}{direction}{kind} {declaration(wire.width)}{name(wire)}{init}"
+            return (
+                _VENDOR_NAME.format(text) if direction and scope.parent is None and wire.name == "interrupt" else text
+            )
+
+        head = [declare(wire, "input " if wire in inputs else "output ") for wire in ports]
+        internal = needed.keys() - ports
+        assignments = [
+            (node.serial, f"assign {name(node.attr)} = {self.expression(node.attr.value)};") for node in scope.wires
+        ]
+        sections = [
+            [f"{declare(wire)};" for wire in needed if wire in internal],
+            [line for _, line in sorted(assignments + self.expression.temporaries)],
+            self.always(self.statements(scope.clocked)),
+            *(self.ram(ram) for ram in scope.rams),
+            *(self.child(child, needed) for child in self.children),
+        ]
+        for instance in scope.instances:
+            connections = {port: self.expression(node) for port, node in instance.inputs.items()}
+            connections |= {port: name(wire) for port, wire in instance.outputs.items()}
+            sections.append(self.instantiate(instance.module, instance.name, connections))
+        body = "".join("\n" + "".join(f"{_fit('  ' + line)}\n" for line in section) for section in sections if section)
+        return "(\n" + ",\n".join(_indent(head)) + f"\n);\n{body}\nendmodule\n"
+
+    def child(self, child: _Module, needed: dict[Wire, None]) -> list[str]:
+        outputs = [wire for wire in needed if wire.scope in child.inside]
+        if not outputs:
+            return []
+        ports = child.inputs + outputs
+        module = self.printer.submodule(_path(child.scope), child.print(ports, set(child.inputs)))
+        return self.instantiate(module, child.scope.name, {child.name(wire): self.name(wire) for wire in ports})
+
+    def instantiate(self, module: str, name: str, connections: dict[str, str]) -> list[str]:
+        lines = ",\n".join(f".{port}({value})" for port, value in connections.items()).splitlines()
+        return [f"{module} {self.namespace.fresh(name)} (", *_indent(lines), ");"]
+
+    def always(self, lines: list[str]) -> list[str]:
+        return [f"always @(posedge {self.name(self.netlist.clock)}) begin", *_indent(lines), "end"] if lines else []
+
+    def statements(self, statements: list[Store | If]) -> list[str]:
+        lines = []
+        for statement in statements:
+            if isinstance(statement, Store):
+                register, lo = statement.register, statement.lo
+                target = select(self.name(register), register.width, lo, lo + statement.value.width)
+                lines.append(f"{target} <= {self.expression(statement.value)};")
+                continue
+            for index, (condition, body) in enumerate(statement.arms):
+                test = "" if condition is None else f"if ({self.expression(condition)}) "
+                lines += [f"{'end else ' if index else ''}{test}begin", *_indent(self.statements(body))]
+            lines.append("end")
+        return lines
+
+    def ram(self, ram: Ram) -> list[str]:
+        name, depth = self.namespace.fresh(ram.name), len(ram.contents)
+        addresses = 1 << ram.reads[0].address.width
+        attributes = dict(ram.attributes)
+        if "no_rw_check" in attributes:
+            attributes |= {"no_rw_check": 1, "ramstyle": "no_rw_check"}  # as Yosys and Quartus spell it
+        words = f"{_attributes(attributes)}reg [{ram.width - 1}:0] {name}"
+        given = depth if any(ram.contents) or not ram.writes else 0
+
+        simulated = [f"{words} [0:{addresses - 1}];"]
+        simulated += [f"initial {self.name(read.data)} = {literal(0, ram.width)};" for read in ram.reads if read.enable]
+        if given < addresses:
+            k = self.namespace.fresh(f"{name}_index")
+            loop = f"for ({k} = {given}; {k} < {addresses}; {k} = {k} + 1)"
+            simulated += [f"integer {k};", f"initial {loop} {name}[{k}] = {literal(0, ram.width)};"]
+        lines = [f"`ifdef {self.printer.simulation}", *simulated, "`else", f"{words} [0:{depth - 1}];", "`endif"]
+        ones = (1 << ram.width) - 1
+        lines += [
+            f"initial {name}[{k}] = {literal(word & ones, ram.width)};" for k, word in enumerate(ram.contents[:given])
+        ]
+
+        clocked = []
+        for write in ram.writes:
+            clocked += self.write(write, f"{name}[{self.expression(write.address)}]", ram.width)
+        for read in ram.reads:
+            word = f"{name}[{self.expression(read.address)}]"
+            if read.enable is None:
+                lines.append(f"assign {self.name(read.data)} = {word};")
+            else:
+                body = [f"{self.name(read.data)} <= {word};", *self.forward(read)]
+                clocked += [f"if ({self.expression(read.enable)}) begin", *_indent(body), "end"]
+        return lines + self.always(clocked)
+
+    def write(self, port: WritePort, word: str, width: int) -> list[str]:
+        return [
+            f"if ({self.expression(enable)}) {select(word, width, lo, lo + data.width)} <= {self.expression(data)};"
+            for enable, lo, data in port.lanes
+        ]
+
+    def forward(self, read: ReadPort) -> Iterator[str]:
+        for write in read.transparent_for:
+            yield f"if (({self.expression(write.address)}) == ({self.expression(read.address)})) begin"
+            yield from _indent(self.write(write, self.name(read.data), read.data.width))
+            yield "end"
+
+
+def _path(scope: Scope) -> str:
+    parent = scope.parent
+    return scope.name if parent is None or parent.parent is None else f"{_path(parent)}_{scope.name}"
+
+
+def _attributes(attributes: Attributes) -> str:
+    pairs = [
+        f"{key} = {json.dumps(value) if isinstance(value, str) else int(value)}" for key, value in attributes.items()
+    ]
+    return f"(* {', '.join(pairs)} *) " if pairs else ""
+
+
+def _indent(lines: Sequence[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
+
+
+def _fit(line: str) -> str:
+    if len(line) <= LINE_LENGTH or '"' in line:
+        return line
+    indent = " " * (len(line) - len(line.lstrip()) + 4)
+    return textwrap.fill(line, LINE_LENGTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)

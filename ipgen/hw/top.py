@@ -1,0 +1,158 @@
+"""The whole IP: control, kernels, memory ports, pipes and streams, joined."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from amaranth import Cat, Module, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from ipgen.hw.control import REGISTERS, WIRES, Call
+from ipgen.hw.core import KernelCore, OperatorModules
+from ipgen.hw.fifo import Fifo
+from ipgen.hw.memory import MemorySystem
+from ipgen.hw.probes import KernelProbe, PipeProbe, Probes, WaitProbe
+from ipgen.hw.streams import join_stream, stream_member, stream_pin
+from ipgen.interface.model import Interface, MemoryPort, StreamPort
+from ipgen.interface.names import identifier
+from ipgen.interface.pins import Pin, PinGroup, pin_groups
+from ipgen.ir.nodes import Kind, Op
+from ipgen.schedule import KernelPlan
+
+
+class Top(wiring.Component):
+    """An IP in the `sync` domain. Signals are named as in their bus's specification, in lower case.
+
+    Members:
+        control, interrupt: The register bus, with `control="registers"`.
+        kernels.<name>: A kernel's handshake, its `arg_<name>` and its `result`, with `control="wires"`.
+        gmem<location>: A memory port.
+        streams.<name>: A pipe that leaves the IP, as an `amaranth.lib.stream`.
+    """
+
+    def __init__(
+        self, interface: Interface, plans: Sequence[KernelPlan], *, operators: OperatorModules | None = None
+    ) -> None:
+        self.interface = interface
+        self.operators = OperatorModules(None) if operators is None else operators
+        self._groups = [group for group in pin_groups(interface) if group.kind not in ("clock", "reset")]
+        super().__init__(_members(self._groups))
+        self.pins = {pin: self._signal(group, pin) for group in self._groups for pin in group.pins}
+
+        channels = [*interface.pipes, *(port.channel for port in interface.streams)]
+        self._fifos = {channel: Fifo(channel.width, channel.depth) for channel in channels}
+        self._units = {port: [] for port in interface.memories}
+        for plan in plans:
+            for unit in plan.units:
+                self._units[interface.port_of[unit.array]].append(unit)
+        self._memories = {port: MemorySystem(port, units) for port, units in self._units.items()}
+        self._calls = [Call(kernel) for kernel in interface.kernels]
+        self._plans = plans
+        self._cores = [self._core(call, plan) for call, plan in zip(self._calls, plans, strict=True)]
+
+        self.probed: dict[str, Value] = {}
+        self.probes = self._probes()
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        if self.interface.control == "registers":
+            outside: Any = self
+            m.submodules.control = REGISTERS[self.interface.bus](outside.control, outside.interrupt, self._calls)
+        for call, plan, core in zip(self._calls, self._plans, self._cores, strict=True):
+            self._join_kernel(m, call, plan, core)
+        for number, (channel, fifo) in enumerate(self._fifos.items()):
+            m.submodules[f"pipe{number}_{identifier(channel.name)}"] = fifo
+        for group in self._groups:
+            if isinstance(group.port, MemoryPort):
+                self._join_memory(m, group, self._memories[group.port])
+            elif isinstance(group.port, StreamPort):
+                join_stream(m, group.port, self._outside(group), self._fifos[group.port.channel])
+            elif group.kind == "call":
+                [call] = [call for call in self._calls if call.kernel is group.port]
+                m.submodules[f"wires_{group.name}"] = WIRES[self.interface.bus](self._outside(group), call)
+        return m
+
+    def _outside(self, group: PinGroup) -> Any:
+        found = self
+        for name in _path(group):
+            found = getattr(found, name)
+        return found
+
+    def _signal(self, group: PinGroup, pin: Pin) -> Value:
+        outside = self._outside(group)
+        if isinstance(group.port, StreamPort):
+            return stream_pin(group.port, outside, pin.role)
+        return outside if group.kind == "interrupt" else getattr(outside, pin.role)
+
+    def _core(self, call: Call, plan: KernelPlan) -> KernelCore:
+        arguments = call.arguments.items()
+        return KernelCore(
+            plan,
+            inputs={register.drives: value for register, value in arguments if isinstance(register.drives, Op)},
+            units={unit: self._memories[self.interface.port_of[unit.array]].units[unit] for unit in plan.units},
+            sources={channel: fifo.o for channel, fifo in self._fifos.items()},
+            sinks={channel: fifo.i for channel, fifo in self._fifos.items()},
+            operators=self.operators,
+        )
+
+    def _join_kernel(self, m: Module, call: Call, plan: KernelPlan, core: KernelCore) -> None:
+        m.submodules[f"call_{call.kernel.name}"] = call
+        m.submodules[f"kernel_{call.kernel.name}"] = core
+        m.d.comb += [core.start.eq(call.start), call.done.eq(core.done)]
+        if call.returns is not None:
+            m.d.comb += call.value.eq(core.result)
+        pointers = {register.drives: value for register, value in call.arguments.items()}
+        memories = [self._memories[self.interface.port_of[unit.array]] for unit in plan.units]
+        for unit, memory in zip(plan.units, memories, strict=True):
+            m.d.comb += memory.units[unit].pointer.eq(pointers[unit.array])
+        # A response does not say whose it is, so every kernel that is using the port hears of an error.
+        m.d.comb += call.fault.eq(Cat(memory.error for memory in dict.fromkeys(memories)).any())
+
+    def _join_memory(self, m: Module, group: PinGroup, memory: MemorySystem) -> None:
+        m.submodules[_path(group)[0]] = memory
+        for pin in group.pins:
+            inside, outside = getattr(memory.bus, pin.name.removeprefix(f"{group.name}_")), self.pins[pin]
+            m.d.comb += inside.eq(outside) if pin.direction == "in" else outside.eq(inside)
+
+    def _probes(self) -> Probes:
+        def probe(stem: str, **values: Value) -> list[str]:
+            names = [f"probe_{stem}_{name}" for name in values]
+            self.probed.update(zip(names, values.values(), strict=True))
+            return names
+
+        kernels, waits, pipes = [], [], []
+        for k, (call, core) in enumerate(zip(self._calls, self._cores, strict=True)):
+            names = probe(f"kernel{k}", start=call.start, running=call.busy & ~call.start, done=call.done)
+            kernels.append(KernelProbe(*names))
+            for op, waiting in core.waits:
+                [name] = probe(f"wait{len(waits)}", stalled=waiting)
+                waits.append(WaitProbe(name, k, op.span, op.attr, "read" if op.kind is Kind.RECEIVE else "write"))
+        for k, (channel, fifo) in enumerate(self._fifos.items()):
+            push, pop = fifo.i.valid & fifo.i.ready, fifo.o.valid & fifo.o.ready
+            pipes.append(PipeProbe(channel, *probe(f"pipe{k}", level=fifo.level, push=push, pop=pop)))
+        return Probes(tuple(kernels), tuple(waits), tuple(pipes))
+
+
+def _path(group: PinGroup) -> tuple[str, ...]:
+    """Where a group is in the signature. Users' names stay apart from the component's own attributes."""
+    if isinstance(group.port, MemoryPort):
+        return (f"gmem{group.port.buffer_location}",)
+    if group.port is None:
+        return (group.kind,)
+    return "kernels" if group.kind == "call" else "streams", "signature_" if group.name == "signature" else group.name
+
+
+def _members(groups: Sequence[PinGroup]) -> dict[str, wiring.Member]:
+    members: dict[str, wiring.Member] = {}
+    nested: dict[str, dict[str, wiring.Member]] = {}
+    for group in groups:
+        *outer, name = _path(group)
+        into = nested.setdefault(outer[0], {}) if outer else members
+        if isinstance(group.port, StreamPort):
+            into[name] = stream_member(group.port)
+        elif group.kind == "interrupt":
+            into[name] = Out(1)
+        else:
+            flows = {"in": In, "out": Out}
+            into[name] = Out(wiring.Signature({pin.role: flows[pin.direction](pin.width) for pin in group.pins}))
+    return members | {name: Out(wiring.Signature(inner)) for name, inner in nested.items()}
