@@ -30,7 +30,7 @@ class Fifo(wiring.Component):
     level: Signal
 
     def __init__(self, shape: "ShapeLike", depth: int, *, credited: bool = False) -> None:
-        self.depth = depth
+        self.depth = self._slots = depth
         self._credited = credited
         self._width = Shape.cast(shape).width
         super().__init__(
@@ -84,7 +84,7 @@ class Fifo(wiring.Component):
     def _through_ram(self, m: Module, push: Value, vacant: Value) -> tuple[Value, Value]:
         """Whether an item waits behind the head, and that item."""
         # The head is outside the RAM, which therefore never fills: equal positions mean that it is empty.
-        written, fetch = Signal(ceil_log2(self.depth)), Signal()
+        written, fetch = Signal(ceil_log2(self._slots)), Signal()
         with m.If(push):
             m.d.sync += written.eq(written + 1)
         stored, position = self._next_to_read(m, written, fetch)

@@ -1,0 +1,102 @@
+"""Shares a bus between units, burst by burst and in turn, and brings each unit its own responses."""
+
+from collections.abc import Sequence
+
+from amaranth import Elaboratable, Module, Mux, Signal, Value
+from amaranth.lib.data import StructLayout
+from amaranth.utils import ceil_log2
+
+from ipgen.hw.bus.logic import between_bursts, select, take_turns, wire
+from ipgen.hw.bus.protocol import Adapter, Geometry
+from ipgen.hw.fifo import Fifo
+from ipgen.hw.memory.gatherer import GatherUnit
+from ipgen.hw.memory.reader import ReadUnit
+from ipgen.hw.memory.writer import WriteUnit
+
+
+class ReadArbiter(Elaboratable):
+    def __init__(self, geometry: Geometry, units: Sequence[ReadUnit | GatherUnit], adapter: Adapter) -> None:
+        self._geometry, self._units, self._adapter = geometry, units, adapter
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        offers, bus, words = [u.commands for u in self._units], self._adapter.read_commands, self._adapter.read_words
+        release, room = Signal(), Signal()
+        turn = take_turns(m, [offer.valid for offer in offers], release)
+        offered = wire(m, select(turn, [offer.valid for offer in offers]), "offered")
+        ready = wire(m, bus.ready & room, "ready")
+        m.d.comb += [
+            release.eq(ready | ~offered),
+            bus.valid.eq(offered & room),
+            bus.payload.address.eq(select(turn, [offer.payload.address for offer in offers])),
+            bus.payload.length.eq(select(turn, [offer.payload.length for offer in offers])),
+        ]
+        m.d.comb += [offer.ready.eq(ready & (turn == k)) for k, offer in enumerate(offers)]
+        m.d.comb += [unit.beats.payload.data.eq(words.payload) for unit in self._units]
+
+        tag = select(turn, [offer.payload.tag for offer in offers])
+        if not len(turn) and not len(tag):
+            m.d.comb += [room.eq(1), self._units[0].beats.valid.eq(words.valid)]
+            return m
+
+        # A burst's first word takes three cycles at least, so its entry is at the head by then.
+        entry = StructLayout({"owner": len(turn), "length": self._geometry.length_bits, "tag": len(tag)})
+        m.submodules.in_flight = in_flight = Fifo(entry, _most_in_flight(self._geometry, self._units))
+        asked, oldest = in_flight.i.payload, in_flight.o.payload
+        m.d.comb += [asked.owner.eq(turn), asked.length.eq(bus.payload.length), asked.tag.eq(tag)]
+        m.d.comb += [in_flight.i.valid.eq(offered & bus.ready), room.eq(in_flight.i.ready)]
+
+        arrived = Signal(self._geometry.length_bits)
+        last = wire(m, arrived == oldest.length, "last")
+        with m.If(words.valid):
+            m.d.sync += arrived.eq(Mux(last, 0, arrived + 1))
+        m.d.comb += in_flight.o.ready.eq(words.valid & last)
+        for k, unit in enumerate(self._units):
+            m.d.comb += [
+                unit.beats.valid.eq(words.valid & (oldest.owner == k)),
+                unit.beats.payload.last.eq(last),
+                Value.cast(unit.beats.payload.tag).eq(oldest.tag),
+            ]
+        return m
+
+
+class WriteArbiter(Elaboratable):
+    def __init__(self, geometry: Geometry, units: Sequence[WriteUnit], adapter: Adapter) -> None:
+        self._geometry, self._units, self._adapter = geometry, units, adapter
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        offers, bus, written = [unit.beats for unit in self._units], self._adapter.write_beats, self._adapter.written
+        unanswered = Signal(ceil_log2(_most_in_flight(self._geometry, self._units)) + 1)
+        room, release = ~unanswered[-1], Signal()
+        turn = take_turns(m, [offer.valid for offer in offers], release)
+        offered = wire(m, select(turn, [offer.valid for offer in offers]), "offered")
+        ready = wire(m, bus.ready & room, "ready")
+        taken = wire(m, offered & ready, "taken")
+        m.d.comb += [
+            release.eq(between_bursts(m, offered, taken, bus.payload.last)),
+            bus.valid.eq(offered & room),
+            bus.payload.eq(select(turn, [offer.payload for offer in offers])),
+        ]
+        m.d.comb += [offer.ready.eq(ready & (turn == k)) for k, offer in enumerate(offers)]
+
+        sent = wire(m, taken & bus.payload.last, "sent")
+        with m.If(sent != written):
+            m.d.sync += unanswered.eq(unanswered + Mux(written, -1, 1))
+        if len(self._units) == 1:
+            m.d.comb += self._units[0].unanswered.eq(unanswered.any())
+            return m
+
+        # Responses come in order, so a unit need only count down to that of its latest burst.
+        for k, unit in enumerate(self._units):
+            to_come = Signal.like(unanswered, name=f"to_come{k}")
+            m.d.comb += unit.unanswered.eq(to_come.any())
+            with m.If(sent & (turn == k)):
+                m.d.sync += to_come.eq(unanswered + ~written)
+            with m.Elif(written & unit.unanswered):
+                m.d.sync += to_come.eq(to_come - 1)
+        return m
+
+
+def _most_in_flight(geometry: Geometry, units: Sequence[ReadUnit | GatherUnit | WriteUnit]) -> int:
+    return min(sum(unit.bursts_in_flight for unit in units), geometry.round_trip)

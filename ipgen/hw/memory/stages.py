@@ -1,0 +1,46 @@
+"""A short pipeline behind a stream."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Signal, Value
+from amaranth.lib import stream
+
+from ipgen.hw.bus.logic import register, wire
+
+
+class Stages:
+    """Call `step`, then `compute` or `keep` each value that the new stage holds. Raise `done` to release the last stage.
+
+    If items are `overlapped`, one can enter every cycle. If not, each stays at the source until it is done, and what is
+    merely kept needs no registers. That source must then be empty for a cycle between items, as a one-item queue is.
+    """
+
+    def __init__(self, m: Module, source: stream.Interface, *, overlapped: bool) -> None:
+        self._m, self._overlapped = m, overlapped
+        self._valids: list[Value] = []
+        self._load: Value | None = None
+        self._advance = source.ready
+        self.valid: Value = source.valid
+        self.done = Signal()
+
+    def step(self) -> None:
+        m, before = self._m, self.valid
+        self.valid = Signal(name=f"stage{len(self._valids)}_valid")
+        self._valids.append(self.valid)
+        if self._overlapped:
+            self._load = wire(m, self._advance & before, f"stage{len(self._valids) - 1}_load")
+            with m.If(self._advance):
+                m.d.sync += self.valid.eq(before)
+        else:
+            m.d.sync += self.valid.eq(before & ~self.done)
+
+    def compute(self, value: Any, name: str) -> Any:
+        return register(self._m, value, name, self._load)
+
+    def keep(self, value: Any, name: str) -> Any:
+        return self.compute(value, name) if self._overlapped else value
+
+    def close(self) -> Value:
+        """End the pipeline. Returns whether any stage is occupied."""
+        self._m.d.comb += self._advance.eq(self.done | ~self.valid if self._overlapped else self.done)
+        return Cat(*self._valids).any()

@@ -1,0 +1,124 @@
+"""The hardware of a `Writer`: writes become words, which wait in a buffer until their burst is complete."""
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import stream, wiring
+from amaranth.lib.data import StructLayout
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
+
+from ipgen.hw.bus.logic import register, wire
+from ipgen.hw.bus.protocol import Geometry
+from ipgen.hw.fifo import Fifo
+from ipgen.hw.memory.lanes import mirror
+from ipgen.hw.memory.packer import Packer, write_layout
+from ipgen.hw.memory.reversing import burst_buffer
+from ipgen.hw.memory.stages import Stages
+from ipgen.ir.units import Writer
+
+_SLACK = 12  # words that pile up between the end of a burst and its first beat on the bus
+
+
+class WriteUnit(wiring.Component):
+    pointer: Signal
+    writes: stream.Interface
+    drain: Signal
+    idle: Signal
+    beats: stream.Interface
+    unanswered: Signal  # from the cycle after a burst's last beat until the memory has it
+
+    def __init__(self, unit: Writer, geometry: Geometry) -> None:
+        self._unit, self._geometry = unit, geometry
+        self._longest = geometry.block_words if unit.pipelined else 1
+        self._place_bits = exact_log2(self._longest)
+        self._packer = Packer(unit, geometry, self._longest)
+        if not unit.pipelined:
+            self.bursts_in_flight, self._waiting_bursts = 8, 1
+        elif unit.sequential and self._longest >= 4:
+            self.bursts_in_flight, self._waiting_bursts = geometry.round_trip // self._longest + 2, 2
+        else:
+            self.bursts_in_flight, self._waiting_bursts = geometry.round_trip, 16
+        super().__init__(
+            {
+                "pointer": In(64),
+                "writes": In(stream.Signature(write_layout(unit))),
+                "drain": In(1),
+                "idle": Out(1, init=1),
+                "beats": Out(stream.Signature(geometry.write_beat())),
+                "unanswered": In(1),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.packer = packer = self._packer
+        wiring.connect(m, wiring.flipped(self.writes), packer.writes)
+        m.d.comb += [packer.pointer.eq(self.pointer), packer.flush.eq(self.drain)]
+        words, word = packer.words, packer.words.payload
+
+        burst = StructLayout({"address": len(word.address), "length": self._place_bits})
+        m.submodules.bursts = bursts = Fifo(burst, self._waiting_bursts)
+        buffer = burst_buffer(
+            m,
+            StructLayout({"data": len(word.data), "strobes": len(word.strobes)}),
+            2 * self._longest + _SLACK if self._unit.pipelined else 1,
+            self._longest,
+            bursts.i.valid if self._unit.descending and self._longest > 1 else None,
+        )
+        m.d.comb += [
+            words.ready.eq(buffer.i.ready & bursts.i.ready),
+            buffer.i.valid.eq(words.valid & word.used),
+            buffer.i.payload.eq(Cat(word.data, word.strobes)),
+        ]
+        self._gather(m, words, bursts.i)
+        self._send(m, bursts.o, buffer.o)
+        m.d.sync += self.idle.eq(~(self.writes.valid | packer.busy | buffer.level.any() | self.unanswered))
+        return m
+
+    def _gather(self, m: Module, words: stream.Interface, bursts: stream.Interface) -> None:
+        """Make a burst of words that follow each other. It ends at a word that does not, or on `drain`."""
+        word, descending = words.payload, self._unit.descending
+        address = ~word.address if descending else word.address
+        if self._longest == 1:
+            m.d.comb += [bursts.valid.eq(words.valid & word.used), bursts.payload.address.eq(address)]
+            return
+
+        growing, flushing, length = Signal(), Signal(), Signal(self._place_bits, reset_less=True)
+        extends = wire(m, growing & word.used & word.follows & word.address[: self._place_bits].any(), "extends")
+        m.d.sync += flushing.eq(self.drain & ~self._packer.busy)
+        m.d.comb += [
+            bursts.valid.eq(growing & (words.valid & ~extends | flushing & bursts.ready)),
+            bursts.payload.address.eq(register(m, address, "lowest", words.valid & (descending | ~extends))),
+            bursts.payload.length.eq(length),
+        ]
+        with m.If(words.valid):
+            m.d.sync += [growing.eq(word.used), length.eq(Mux(extends, length + 1, 0))]
+        with m.Elif(bursts.valid):
+            m.d.sync += growing.eq(0)
+
+    def _send(self, m: Module, bursts: stream.Interface, words: stream.Interface) -> None:
+        beats, beat, low = self.beats, self.beats.payload, self._place_bits
+        stages = Stages(m, bursts, overlapped=self._unit.pipelined)
+        stages.step()
+        first_block = self.pointer[exact_log2(self._geometry.word_bytes) + low :]
+        address = Cat(bursts.payload.address[:low], first_block + bursts.payload.address[low:])
+        m.d.comb += [
+            beat.address.eq(stages.compute(address[: len(beat.address)], "address")),
+            beat.length.eq(stages.keep(bursts.payload.length, "length")),
+        ]
+        stages.close()
+
+        sent = Signal(low)
+        m.d.comb += [
+            beats.valid.eq(stages.valid & words.valid),
+            words.ready.eq(stages.valid & beats.ready),
+            beat.last.eq(sent == beat.length),
+            stages.done.eq(beats.valid & beats.ready & beat.last),
+        ]
+        with m.If(beats.valid & beats.ready):
+            m.d.sync += sent.eq(Mux(beat.last, 0, sent + 1))
+
+        lanes, data = self._packer.lanes, words.payload.data
+        strobes: Value = Cat(bit.replicate(self._packer.strobe_bytes) for bit in words.payload.strobes)
+        if self._unit.descending:
+            data, strobes = mirror(data, lanes.bits), mirror(strobes, lanes.bytes)
+        m.d.comb += [beat.data.eq(data), beat.strobes.eq(strobes)]
