@@ -75,11 +75,15 @@ class IP:
         If this fails or is interrupted, the folder keeps what it held.
         """
         files = {f"{self.name}.v": self._verilog} | interface_files(self._interface)
-        inputs = [Path(kernel.function.span.file) for kernel in self._interface.kernels]
-        if (board := self._interface.board) and board.path:
-            inputs.append(board.path)
-        write_files(Path(folder), files, inputs)
+        write_files(Path(folder), files, self._inputs)
         return [Path(folder, name) for name in files]
+
+    @property
+    def _inputs(self) -> list[Path]:
+        """The files that the IP was built from."""
+        board = self._interface.board
+        sources = [Path(kernel.function.span.file) for kernel in self._interface.kernels]
+        return [*sources, board.path] if board and board.path else sources
 
     @property
     def _verilog(self) -> str:

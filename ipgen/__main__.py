@@ -1,0 +1,5 @@
+import sys
+
+from ipgen.cli import main
+
+sys.exit(main())

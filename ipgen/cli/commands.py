@@ -1,0 +1,59 @@
+"""One function for each command."""
+
+import dataclasses
+import json
+from argparse import Namespace
+from pathlib import Path
+
+from ipgen import ip as compiler
+from ipgen.board.catalog import builtin_boards, load_board
+from ipgen.cli import summary
+from ipgen.cli.parser import BUILD_OPTIONS
+from ipgen.emit import board_spec as spec
+from ipgen.emit.output import write_files
+from ipgen.interface.options import module_name
+
+
+def _compile(options: Namespace) -> compiler.IP:
+    kernels = options.source.kernels()
+    given = {name: value for name in BUILD_OPTIONS if (value := getattr(options, name)) is not None}
+    name = module_name(next(iter(kernels)) if len(kernels) == 1 else options.source.path.stem)
+    return compiler.build(*kernels.values(), **{"name": name, **given})
+
+
+def build(options: Namespace) -> None:
+    ip = _compile(options)
+    folder = options.output or Path("build", ip.name)
+    written = ip.write(folder)
+    if not options.quiet:
+        summary.show_build(ip._interface, ip.report)
+        summary.say(f"\nWrote to {folder}: {', '.join(path.name for path in written)}")
+
+
+def sim(options: Namespace) -> None:
+    from ipgen.cli.simulation import simulate  # only this command needs the runtime, which is slow to load
+
+    simulate(_compile(options), options)
+
+
+def report(options: Namespace) -> None:
+    ip = _compile(options)
+    if options.json:
+        print(json.dumps(dataclasses.asdict(ip.report), indent=2))
+    else:
+        summary.show_build(ip._interface, ip.report)
+        summary.show_registers(ip._interface)
+
+
+def board_spec(options: Namespace) -> None:
+    ip = _compile(options)
+    text, output = spec.board_spec(ip._interface), options.output
+    if output is None:
+        print(text, end="")
+    else:
+        target = output / "board_spec.xml" if output.is_dir() else output
+        write_files(target.parent, {target.name: text}, ip._inputs)
+
+
+def boards(options: Namespace) -> None:
+    summary.show_boards([load_board(board) for board in options.boards or builtin_boards()])

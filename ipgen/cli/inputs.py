@@ -1,0 +1,107 @@
+"""The arguments of `ipgen sim`: from the command line, from `.npy` files, or at random."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ipgen.cli.parser import shape
+from ipgen.errors import LaunchError
+from ipgen.limits import MAX_RANDOM_BYTES
+
+DEFAULT_ELEMENTS = 1024  # in the array of the highest rank, roughly
+_TRUTH = {"true": True, "1": True, "false": False, "0": False}
+
+
+class Inputs:
+    """`size` is the length of every axis that was not given. Random integers lie below it, so they can be indices."""
+
+    def __init__(self, assignments: Sequence[str], known: Sequence[str], size: int, seed: int) -> None:
+        self.size = size
+        self._random = np.random.default_rng(seed)
+        self._given: dict[str, str] = {}
+        for assignment in assignments:
+            name, equals, value = assignment.partition("=")
+            if not equals or name.strip() not in known:
+                names = ", ".join(dict.fromkeys(name for name in known if "." not in name)) or "none"
+                raise LaunchError(f"--arg {assignment}: expected NAME=VALUE, where the names are: {names}")
+            self._given[name.strip()] = value.strip()
+
+    def scalar(self, name: str, dtype: np.dtype) -> np.generic:
+        """An integer is `size` by default, because it is most often a count."""
+        text = self._text(name)
+        if text is None:
+            return dtype.type(min(self.size, np.iinfo(dtype).max)) if dtype.kind in "iu" else self._draw(dtype, (1,))[0]
+        if text.lower().endswith(".npy"):
+            array = self._load(name, text, dtype)
+            if array.size != 1:
+                raise LaunchError(f"{name} is one value, but {text} holds {array.size}")
+            return array.reshape(1)[0]
+        return self._number(name, text, dtype)
+
+    def array(self, name: str, dtype: np.dtype, rank: int) -> np.ndarray:
+        text = self._text(name) or ""
+        if text.lower().endswith(".npy"):
+            return self._load(name, text, dtype)
+        lengths, _, bounds = text.rpartition(":") if ".." in text else (text, "", "")
+        extent = self._shape(name, lengths) if lengths else (self.size,) * max(rank, 1)
+        if math.prod(extent) * dtype.itemsize > MAX_RANDOM_BYTES:
+            raise LaunchError(f"{name} would take more than {MAX_RANDOM_BYTES >> 20} MiB; give it a smaller shape")
+        if not bounds:
+            return self._draw(dtype, extent)
+        low, high = (self._number(name, bound, dtype).item() for bound in bounds.split("..", 1))
+        if not (low <= high and math.isfinite(high - low)):
+            raise LaunchError(f"--arg {name}={text}: the range is empty or endless")
+        return self._draw(dtype, extent, (low, high))
+
+    def shape(self, name: str, default: tuple[int, ...]) -> tuple[int, ...]:
+        text = self._text(name)
+        return default if text is None else self._shape(name, text)
+
+    def count(self, name: str) -> int:
+        return math.prod(self.shape(name, (self.size,)))
+
+    def _text(self, name: str) -> str | None:
+        """`kernel.argument` takes what was given for it, else for every argument of that name."""
+        return self._given.get(name, self._given.get(name.rpartition(".")[2]))
+
+    def _shape(self, name: str, text: str) -> tuple[int, ...]:
+        try:
+            return shape(text)
+        except ValueError:
+            raise LaunchError(f"--arg {name}={text}: expected a .npy file, or a shape such as 100 or 32x48") from None
+
+    def _number(self, name: str, text: str, dtype: np.dtype) -> np.generic:
+        try:
+            if dtype.kind == "b":
+                return np.bool_(_TRUTH[text.lower()])
+            if dtype.kind in "iu":
+                return dtype.type(int(text, 10 if text.lstrip("+-").isdigit() else 0))
+            if dtype.kind == "f":
+                return dtype.type(float(text))
+        except (KeyError, ValueError, OverflowError):
+            pass
+        raise LaunchError(f"--arg {name}: {text!r} is not a value of type {dtype}")
+
+    def _load(self, name: str, file: str, dtype: np.dtype) -> np.ndarray:
+        try:
+            # Mapping checks the header against the file's size before anything is allocated.
+            array = np.lib.format.open_memmap(file, mode="r")
+        except (OSError, ValueError) as error:
+            raise LaunchError(f"cannot read {name} from {file}: {error}") from None
+        if not np.can_cast(array.dtype, dtype, "equiv"):
+            raise LaunchError(f"{name} must hold {dtype}, but {file} holds {array.dtype}; save it with .astype()")
+        return np.array(array, dtype, order="C")
+
+    def _draw(self, dtype: np.dtype, extent: tuple[int, ...], bounds: tuple[float, float] | None = None) -> np.ndarray:
+        values = np.zeros(extent, dtype)
+        if dtype.names:
+            for field in dtype.names:
+                values[field] = self._draw(values[field].dtype, values[field].shape)
+        elif dtype.kind == "f":
+            values[...] = self._random.uniform(*(bounds or (-1, 1)), extent)
+        else:
+            largest = 1 if dtype.kind == "b" else min(max(self.size - 1, 0), np.iinfo(dtype).max)
+            low, high = bounds or (0, largest)
+            values[...] = self._random.integers(int(low), int(high), extent, dtype, endpoint=True)
+        return values

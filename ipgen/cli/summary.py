@@ -1,0 +1,137 @@
+"""Tables for the terminal."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ipgen.board.model import Board
+from ipgen.errors import Span
+from ipgen.interface.model import Interface, MemoryPort
+from ipgen.interface.pins import pin_groups
+from ipgen.report import AccessReport, LoopReport, Report
+
+_PIPED_WIDTH = 200  # columns: wide enough that a log can be searched by line
+_BUSES = {"axi4": "AXI4", "avalon": "Avalon-MM"}
+_CONTROL_BUSES = {"axi4": "AXI4-Lite", "avalon": "Avalon-MM"}
+_STREAM_BUSES = {"axi4": "AXI4-Stream", "avalon": "Avalon-ST"}
+
+
+def say(*content: object) -> None:
+    # Source text is full of brackets, which Rich would take for markup.
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = _PIPED_WIDTH
+    console.print(*content)
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else Text(str(cell)) for cell in row))
+    if table.row_count:
+        say()
+        say(table)
+
+
+def show_build(interface: Interface, report: Report) -> None:
+    kernels = ", ".join(interface.label(kernel) for kernel in interface.kernels)
+    board = f", on {interface.board.name or 'the board'}" if interface.board else ""
+    say(Text(interface.name, "bold"), f"({kernels}) for {interface.clock_mhz:g} MHz{board}")
+    show_table(("Loop", "Source", "Pipeline"), map(_loop, report.loops))
+    show_table(("Access", "Array", "Direction", "Bursts"), dict.fromkeys(map(_access, report.accesses)))
+    show_table(
+        ("Storage", "Name", "Kind", "Size"),
+        (
+            (
+                _at(item.span),
+                item.name,
+                item.kind,
+                f"{item.banks} x " * (item.banks > 1) + f"{item.depth} x {item.width} bits",
+            )
+            for item in report.storage
+        ),
+    )
+    show_table(("Interface", "Bus", "Details"), _interfaces(interface))
+
+
+def show_registers(interface: Interface) -> None:
+    rows = (
+        (interface.label(kernel), f"0x{kernel.base + register.offset:04X}", register.name, register.role, register.bits)
+        for kernel in interface.kernels
+        for register in kernel.registers
+    )
+    if interface.control == "registers":
+        show_table(("Kernel", "Address", "Register", "Role", "Bits"), rows)
+
+
+def show_boards(boards: Sequence[Board]) -> None:
+    memories = (
+        (
+            board.name,
+            board.location_of(memory),
+            memory.name + " (default)" * (len(board.memories) > 1 and memory is board.default_memory),
+            ", ".join(sorted(memory.kinds)),
+            f"{_bytes(memory.size)} at {memory.base:#x}",
+            memory.data_width,
+            memory.max_burst,
+            memory.latency or "",
+            memory.waitrequest_allowance,
+        )
+        for board in boards
+        for memory in board.memories
+    )
+    show_table(("Board", "Location", "Memory", "Kind", "Range", "Bits", "Burst", "Latency", "Allowance"), memories)
+    channels = ((board.name, c.name, c.direction, c.width) for board in boards for c in board.channels)
+    show_table(("Board", "Channel", "Direction", "Bits"), channels)
+
+
+def _at(span: Span) -> str:
+    return f"{Path(span.file).name}:{span.line}"
+
+
+def _loop(loop: LoopReport) -> tuple[object, ...]:
+    facts = ["not pipelined" if loop.ii is None else f"II {loop.ii}, depth {loop.depth}"]
+    if loop.unroll > 1:
+        facts.append(f"unrolled {loop.unroll} times")
+    if loop.flattened:
+        facts.append(f"flattened with line {', '.join(str(span.line) for span in loop.flattened)}")
+    verdict = Text(", ".join(facts), "green" if loop.ii == 1 and not loop.waits else "yellow")
+    notes = [Text(f"{label}: {note}") for label, note in (("cause", loop.cause), ("remedy", loop.remedy)) if note]
+    return _at(loop.span), loop.span.text.strip(), Text("\n").join([verdict, *notes])
+
+
+def _access(access: AccessReport) -> tuple[str, ...]:
+    return _at(access.span), access.array, access.direction, "yes" if access.burst else f"no: {access.reason}"
+
+
+def _interfaces(interface: Interface) -> Iterable[tuple[str, str, str]]:
+    for group in pin_groups(interface):
+        if group.kind == "control":
+            yield group.name, _CONTROL_BUSES[interface.bus], "control registers"
+        elif group.kind == "call":
+            yield group["start"].name, "wires", f"handshake and arguments of {group.name}"
+    for port in interface.memories:
+        yield port.prefix, _BUSES[port.bus], _memory(port, interface)
+    for stream in interface.streams:
+        details = f"{stream.direction}put stream, {stream.data_width} bits" + ", packets" * stream.packets
+        yield stream.prefix, _STREAM_BUSES[interface.bus], details
+
+
+def _memory(port: MemoryPort, interface: Interface) -> str:
+    arrays = dict.fromkeys(array.name for array, other in interface.port_of.items() if other == port)
+    use = " and ".join(["read"] * port.reads + ["write"] * port.writes) or "unused"
+    return (
+        f"{port.kind} memory at location {port.buffer_location} ({', '.join(arrays)}): {use}, "
+        f"{port.data_width} bits, bursts of {port.max_burst}, latency {port.latency}"
+    )
+
+
+def _bytes(size: int) -> str:
+    scale = min(((size & -size).bit_length() - 1) // 10, 6)
+    return f"{size >> 10 * scale} {('B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB')[scale]}"

@@ -1,0 +1,168 @@
+"""The C and Python drivers, run against the Verilated IP on both buses."""
+
+import asyncio
+import ctypes
+import runpy
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ipgen
+from tests.drivers.kernels import KERNELS
+
+# Compiling the system takes most of the time, so one worker does it.
+pytestmark = pytest.mark.xdist_group("drivers")
+
+HERE = Path(__file__).parent
+BASES = {"axi": 0x100000, "avalon": 0x200000}
+MEMORY_BYTES = 4096
+each_ip = pytest.mark.parametrize("name", BASES)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Both IPs' files, and the system of `system.h` as a shared library."""
+    folder = tmp_path_factory.mktemp("system")
+    for name, bus in (("axi", "axi4"), ("avalon", "avalon")):
+        ipgen.build(*KERNELS, name=name, bus=bus).write(folder)
+        subprocess.run(["verilator", "--cc", "--Mdir", ".", f"{name}.v"], cwd=folder, check=True)
+    include = Path(subprocess.check_output(["verilator", "--getenv", "VERILATOR_ROOT"], text=True).strip(), "include")
+    sources = [
+        include / "verilated.cpp",
+        include / "verilated_threads.cpp",
+        *folder.glob("V*.cpp"),
+        HERE / "system.cpp",
+    ]
+    (folder / "all.cpp").write_text("".join(f'#include "{source}"\n' for source in sources))
+    flags = [
+        "-std=c++17",
+        "-shared",
+        "-fPIC",
+        "-pthread",
+        "-DVL_TIME_CONTEXT",
+        "-I.",
+        f"-I{include}",
+        f"-I{include}/vltstd",
+    ]
+    subprocess.run(["c++", *flags, "all.cpp", "-o", "system.so"], cwd=folder, check=True)
+    return folder
+
+
+@each_ip
+def test_firmware_drives_the_ip_through_the_header(folder, name):
+    strict = ["-std=c99", "-pedantic", "-O2", "-Wall", "-Wextra", "-Werror"]
+    defines = [f"-DIP={name}", f"-DBASE={BASES[name]}"]
+    subprocess.run(
+        ["cc", *strict, *defines, "-I.", HERE / "firmware.c", folder / "system.so", "-o", name], cwd=folder, check=True
+    )
+    total = 5_000_000_000 + 21 + 6 * 40_000
+    assert subprocess.run([folder / name], capture_output=True, text=True).stdout.splitlines() == [
+        f"total ok {-total - 3}",
+        f"again ok {total - 3}",
+        "decrement -101",
+        "number 2 10 12 0",
+        "outside bus error",
+        "fill ok -1.5 -1.5 0 1e+300",
+        "interrupt 0 running 1 ok 0",
+    ]
+
+
+class Pynq:
+    """What the driver uses of PYNQ: an IP's `read`, `write` and interrupt, and `allocate`."""
+
+    def __init__(self, library, base):
+        self.library, self.base = library, base
+        self.library.bus_read.restype = ctypes.c_uint32
+        self.memory = np.ctypeslib.as_array((ctypes.c_uint8 * MEMORY_BYTES).in_dll(library, "memory"))
+        self.interrupt = self.kernel_irqs = self
+        self.interrupts = 0
+
+    def read(self, offset):
+        return self.library.bus_read(self.base + offset)
+
+    def write(self, offset, value):
+        assert type(value) is int
+        self.library.bus_write(self.base + offset, ctypes.c_uint32(value), 4)
+
+    async def wait(self):
+        assert self.library.interrupt_within(self.base, 1000)
+        self.interrupts += 1
+
+    def allocate(self, values, dtype, address):
+        buffer = np.array(values, dtype).view(CachedBuffer)
+        buffer.device_address, buffer.memory = address, self.memory[address : address + buffer.nbytes]
+        return buffer
+
+
+class CachedBuffer(np.ndarray):
+    """Its contents reach the memory only by `flush`, and come back only by `invalidate`."""
+
+    def flush(self):
+        self.memory[:] = self.reshape(-1).view(np.uint8)[: len(self.memory)]
+
+    def invalidate(self):
+        self.reshape(-1).view(np.uint8)[: len(self.memory)] = self.memory
+
+
+@pytest.fixture
+def board(folder, name):
+    """PYNQ, the driver and the driver's module."""
+    pynq = Pynq(ctypes.CDLL(str(folder / "system.so")), BASES[name])
+    module = runpy.run_path(str(folder / f"{name}_driver.py"))
+    return pynq, module[f"{name.capitalize()}Driver"](pynq), module
+
+
+@each_ip
+def test_python_passes_arguments_and_keeps_the_caches_right(board):
+    pynq, driver, _ = board
+    rows = pynq.allocate([[1, 2, 3], [4, 5, -60]], np.int32, 16)
+    assert driver.total(rows, bias=-3, negate=True, step=40_000, start=1 << 40) == -((1 << 40) - 45 + 240_000) - 3
+    assert driver.decrement(-100) == -101
+    out = pynq.allocate([0] * 3, np.float32, 800)
+    assert driver.fill(out, -1.5, 1e300) == 1e300
+    assert out.tolist() == [-1.5] * 3
+    numbers = pynq.allocate([0] * 6, np.int32, 400)
+    driver.number(numbers, global_size=6, local_size=3)
+    assert numbers.tolist() == [0x00, 0x01, 0x02, 0x10, 0x11, 0x12]
+
+
+@each_ip
+def test_python_waits_by_polling_or_for_the_interrupt(board):
+    pynq, driver, _ = board
+    out = pynq.allocate([0] * 200, np.float32, 0)
+    call = driver.start_fill(out, 2.0, 0.25)
+    with pytest.raises(TimeoutError):
+        call.wait(timeout=-1)
+    with pytest.raises(RuntimeError, match="fill is still running"):
+        driver.start_fill(out, 3.0, 0.5)
+    assert asyncio.run(call.wait_for_interrupt()) == 0.25
+    assert pynq.interrupts == 1 and not pynq.library.interrupt_within(pynq.base, 0)
+    assert call.done() and (out == 2).all()
+
+
+@each_ip
+def test_python_reports_a_bus_error_once(board):
+    pynq, driver, module = board
+    with pytest.raises(module["BusError"], match="fill"):
+        driver.fill(pynq.allocate([0] * 3, np.float32, MEMORY_BYTES), 1.0, 0.0)
+    assert driver.fill(pynq.allocate([0] * 3, np.float32, 0), 1.0, 7.0) == 7
+
+
+@pytest.mark.parametrize("name", ["axi"])
+def test_python_refuses_wrong_arguments(board):
+    pynq, driver, _ = board
+    numbers = pynq.allocate([0] * 6, np.int32, 0)
+    mistakes = {
+        "must come from pynq.allocate": lambda: driver.fill(np.zeros(3, np.float32), 0, 0),
+        "must hold float32, not int32": lambda: driver.fill(numbers, 0, 0),
+        "must have 2 dimensions": lambda: driver.total(numbers, 0, False, 0, 0),
+        "aligned": lambda: driver.fill(pynq.allocate([0], np.float32, 2), 0, 0),
+        "past the 32 address bits": lambda: driver.fill(pynq.allocate([0], np.float32, 1 << 32), 0, 0),
+        "cannot hold 128": lambda: driver.decrement(128),
+        "must divide": lambda: driver.number(numbers, global_size=6, local_size=4),
+    }
+    for message, mistake in mistakes.items():
+        with pytest.raises((TypeError, ValueError), match=message):
+            mistake()
