@@ -86,8 +86,7 @@ class _Elaboration:
                 self.clocked[scope] = plain
         for child, name, _ in fragment.subfragments:
             if isinstance(child, MemoryInstance):
-                memory: Any = child
-                self.add_cell(name or "memory", child, scope, {port: port._data for port in memory._read_ports})
+                self.add_memory(name or "memory", child, scope)
             elif isinstance(child, InstanceFragment):
                 instance: Any = child
                 outputs = {port: value for port, (value, direction) in instance.ports.items() if direction == "o"}
@@ -96,11 +95,19 @@ class _Elaboration:
                 scope.children.append(Scope(name or "part", scope))
                 self.collect(child, scope.children[-1])
 
+    def add_memory(self, name: str, memory: Any, scope: Scope) -> None:
+        for kind, ports in (("read", memory._read_ports), ("write", memory._write_ports)):
+            for port in ports:
+                for role, signal in (("address", port._addr), ("data", port._data), ("enable", port._en)):
+                    self.lower.pins[id(signal)] = f"{name}_{kind}_{role}"
+        self.add_cell(name, memory, scope, {port: port._data for port in memory._read_ports})
+
     def add_cell(self, name: str, fragment: Any, scope: Scope, outputs: Mapping[Any, Any]) -> None:
         cell = _Cell(name, fragment, scope, {})
         for port, target in outputs.items():
-            wire = cell.outputs[port] = Wire(getattr(target, "name", f"{name}_out"), len(target), scope, source=cell)
-            self.drivers.bind(target, self.read(wire), scope)
+            label = self.lower.pins.setdefault(id(target), getattr(target, "name", name))
+            cell.outputs[port] = Wire(label, len(target), scope, source=cell)
+            self.drivers.bind(target, self.read(cell.outputs[port]), scope)
 
     def mark(self, roots: Iterable[Node]) -> None:
         """Put everything that the roots depend on into its scope."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ipgen.emit.verilog.graph import BITWISE, CARRYING, WIRING, Node

@@ -189,8 +189,9 @@ class Graph:
 
     def reduce(self, op: str, x: Node) -> Node:
         """One of `r& r| r^`."""
-        if x.op == "const":
-            return self.const({"r&": x.attr == x.ones, "r|": x.attr != 0, "r^": x.attr.bit_count()}[op], 1)
+        least, most = x.bounds()
+        if least == most or (op == "r&" and most != x.ones) or (op == "r|" and least):
+            return self.const({"r&": most == x.ones, "r|": least != 0, "r^": least.bit_count()}[op], 1)
         return x if x.width == 1 else self.node(op, 1, x)
 
     def mux(self, condition: Node, yes: Node, no: Node) -> Node:

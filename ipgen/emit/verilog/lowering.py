@@ -23,6 +23,7 @@ class Lowering:
         self._words: dict[int, tuple[Word, object]] = {}  # holds each item, so that its id stays its own
         self._loops: dict[Piece, Wire] = {}
         self.registers: dict[Driver, Wire] = {}
+        self.pins: dict[int, str] = {}  # better names for the signals of memories' ports, by id
 
     def __call__(self, value: Any) -> Node:
         return self.word(value)[0]
@@ -114,9 +115,8 @@ class Lowering:
                 self.registers[driver] = Wire(signal.name, len(signal), driver.scope, None, driver, init, signal.attrs)
             return g.slice(g.node("wire", len(signal), attr=self.registers[driver]), piece.lo, piece.hi)
         value = yield from self._settle(driver.statements, piece, value)
-        # The top module only joins things, and a memory's data has its name already: another name would be clutter.
-        first = driver.statements[0]
-        joint = driver.scope.parent is None or (isinstance(first, Assignment) and isinstance(first.source, Node))
+        # A second name for a wire is clutter where it only joins things, or where Amaranth made it up.
+        joint = driver.scope.parent is None or id(signal) in self.pins or signal.name.startswith("$")
         if piece not in self._loops and (value.op == "const" or (joint and value.op in ("wire", "slice"))):
             return value
         wire = self._loops.get(piece) or self._wire(piece)
@@ -127,7 +127,7 @@ class Lowering:
         assert piece.driver is not None
         signal, width = piece.signal, piece.hi - piece.lo
         bits = "" if width == len(signal) else f"_{piece.lo}" if width == 1 else f"_{piece.hi - 1}_{piece.lo}"
-        return Wire(signal.name + bits, width, piece.driver.scope, attributes=signal.attrs)
+        return Wire(self.pins.get(id(signal), signal.name) + bits, width, piece.driver.scope, attributes=signal.attrs)
 
     def _loop(self, piece: Piece) -> Node:
         warnings.warn(f"{piece.signal!r} of {piece.signal.src_loc} depends on itself", RuntimeWarning, stacklevel=1)

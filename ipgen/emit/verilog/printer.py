@@ -153,6 +153,10 @@ class _Module:
                 target = select(self.name(register), register.width, lo, lo + statement.value.width)
                 lines.append(f"{target} <= {self.expression(statement.value)};")
                 continue
+            match statement.arms:
+                case [(Node() as condition, [Store() as store])]:
+                    lines.append(f"if ({self.expression(condition)}) {self.statements([store])[0]}")
+                    continue
             for index, (condition, body) in enumerate(statement.arms):
                 test = "" if condition is None else f"if ({self.expression(condition)}) "
                 lines += [f"{'end else ' if index else ''}{test}begin", *_indent(self.statements(body))]

@@ -21,7 +21,7 @@ class AxiRegisters(Elaboratable):
 
     def elaborate(self, platform: object) -> Module:
         m, bus = Module(), self._bus
-        write, read = Signal(), Signal()
+        write, read = Signal(name="write"), Signal(name="read")
         write_address = Signal(len(bus.awaddr) - 2, reset_less=True)
         read_data = Signal(Axi.WORD_BITS, reset_less=True)
         m.d.comb += [

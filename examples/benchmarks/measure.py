@@ -1,0 +1,73 @@
+"""Takes one design through compilation, simulation and synthesis."""
+
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import ipgen
+from examples.benchmarks import duel, with_ipgen
+from examples.benchmarks.suite import LATENCY, Benchmark
+from ipgen import synth
+
+ROOT = Path(__file__).parents[2]
+MAKERS = {"with_ipgen": "ipgen", "in_veriloggen": "Veriloggen", "by_hand": "RTL by hand"}
+
+
+@dataclass(frozen=True)
+class Compilation:
+    """Of a whole Python process, from its start and imports to the written files."""
+
+    folder: Path
+    cpu_seconds: float
+    peak_megabytes: float
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    maker: str
+    bus: str
+    limit: int
+    cycles: int | None
+    compilation: Compilation
+    synthesis: synth.Synthesis | None
+
+    @property
+    def microseconds(self) -> float | None:
+        return self.cycles / self.synthesis.mhz if self.cycles and self.synthesis and self.synthesis.mhz else None
+
+
+def compile_design(module: str, name: str, bus: str, output: Path) -> Compilation:
+    folder = output.resolve() / f"{name}-{module}-{bus}"
+    folder.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-m", f"examples.benchmarks.{module}", name, str(folder), bus]
+    with subprocess.Popen(command, cwd=ROOT) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+    return Compilation(folder, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def measure(benchmark: Benchmark, module: str, bus: str, output: Path, *, area: bool, route: bool) -> Result:
+    compilation = compile_design(module, benchmark.name, bus, output)
+    cycles = None  # the duels' testbench speaks only AXI
+    if benchmark.arguments is not None:
+        ip, rtol = with_ipgen.build(benchmark.name, bus), 1e-4 if benchmark.kernel.reassociate else None
+        cycles = ipgen.cosim(ip, *benchmark.arguments(), latency=LATENCY, rtol=rtol).cycles
+    elif bus == "axi4":
+        cycles = duel.cycles(benchmark, compilation.folder)
+    synthesis = _synthesize(compilation.folder, benchmark.name, route) if area else None
+    return Result(benchmark.name, MAKERS[module], bus, benchmark.limit, cycles, compilation, synthesis)
+
+
+def _synthesize(folder: Path, name: str, route: bool) -> synth.Synthesis:
+    """Routing takes minutes, so a result is kept for as long as the Verilog stays the same."""
+    verilog = (folder / f"{name}.v").read_text()
+    for result in synth.load(folder, name, verilog):
+        if result.family == "ecp5" and (result.mhz or not route):
+            return result
+    result = synth.synthesize(verilog, name, route=route)
+    synth.save(folder, name, result)
+    return result

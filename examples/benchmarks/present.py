@@ -1,0 +1,88 @@
+"""The results as Markdown tables and as a plot."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from examples.benchmarks.measure import Compilation, Result
+
+_COLOURS = {"ipgen": "#1f6fb2", "Veriloggen": "#d9822b", "RTL by hand": "#7a7f87"}
+
+
+def _table(head: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -> str:
+    """The first `labels` columns are text, and the rest figures."""
+    body = [head, *rows]
+    widths = [max(len(row[k]) for row in body) for k in range(len(head))]
+    cells = [[(str.ljust if k < labels else str.rjust)(text, widths[k]) for k, text in enumerate(row)] for row in body]
+    cells.insert(1, ["-" * (width - 1) + ("-" if k < labels else ":") for k, width in enumerate(widths)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+
+
+def _figure(value: float | None, form: str) -> str:
+    return "" if value is None else format(value, form)
+
+
+def results_table(results: Sequence[Result]) -> str:
+    head = [
+        "Kernel",
+        "Made with",
+        "Bus",
+        "Cycles / limit",
+        "LUTs",
+        "Block RAMs",
+        "DSPs",
+        "MHz",
+        "Run (µs)",
+        "Compile (s)",
+    ]
+    rows = [
+        [
+            result.name,
+            result.maker,
+            result.bus,
+            _figure(result.cycles and result.cycles / result.limit, ".3f"),
+            *(_figure(getattr(result.synthesis, key, None), ",.0f") for key in ("luts", "block_rams", "dsps", "mhz")),
+            _figure(result.microseconds, ".0f"),
+            _figure(result.compilation.cpu_seconds, ".1f"),
+        ]
+        for result in results
+    ]
+    return _table(head, rows, labels=3)
+
+
+def growth_table(growth: dict[int, Compilation]) -> str:
+    rows = [[f"{rounds:,}", f"{run.cpu_seconds:.1f}", f"{run.peak_megabytes:.0f}"] for rounds, run in growth.items()]
+    return _table(["Unrolled rounds", "Compile (s)", "Peak memory (MB)"], rows, labels=0)
+
+
+def plot(results: Sequence[Result], path: Path) -> None:
+    shown = [result for result in results if result.cycles and result.synthesis]
+    panels = {
+        "Cycles over the limit (less is better)": [result.cycles / result.limit for result in shown],
+        "LUTs (less is better)": [result.synthesis.luts for result in shown],
+        "MHz after routing (more is better)": [result.synthesis.mhz or 0 for result in shown],
+    }
+    labels = [result.name if result.maker == "ipgen" else f"in {result.maker}" for result in shown]
+    figure = Figure(figsize=(11, 0.9 + 0.25 * len(shown)), layout="constrained")
+    for axes, (title, values), form in zip(
+        figure.subplots(1, 3, sharey=True), panels.items(), ("{:.2f}", "{:,.0f}", "{:.0f}"), strict=True
+    ):
+        bars = axes.barh(range(len(shown)), values, color=[_COLOURS[result.maker] for result in shown])
+        axes.bar_label(bars, fmt=form, padding=3, fontsize=8)
+        axes.set_title(title, fontsize=10, loc="left")
+        axes.set(yticks=range(len(shown)), yticklabels=labels, ylim=(len(shown) - 0.4, -0.6), xticks=[])
+        axes.margins(x=0.15)
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    with rc_context({"svg.hashsalt": "ipgen", "svg.fonttype": "none"}):
+        figure.savefig(path, metadata={"Date": None})
+
+
+def update_page(page: Path, sections: dict[str, str]) -> None:
+    """Replace what stands between `<!-- name -->` and `<!-- /name -->`."""
+    text = page.read_text("utf-8")
+    for name, table in sections.items():
+        text = re.sub(f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", table + "\n", text)
+    page.write_text(text, "utf-8")

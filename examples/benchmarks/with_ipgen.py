@@ -1,0 +1,16 @@
+"""Builds one benchmark in a process of its own: `python -m examples.benchmarks.with_ipgen NAME FOLDER BUS`."""
+
+import sys
+
+import ipgen
+from examples.benchmarks.suite import BENCHMARKS, GROWTH, LATENCY
+
+
+def build(name, bus):
+    benchmark = (BENCHMARKS | GROWTH)[name]
+    return ipgen.build(benchmark.kernel, name=name, bus=bus, latency=LATENCY, **benchmark.options)
+
+
+if __name__ == "__main__":
+    name, folder, bus = sys.argv[1:]
+    build(name, bus).write(folder)
