@@ -2,10 +2,12 @@
 
 import dataclasses
 import json
+import sys
 from argparse import Namespace
 from pathlib import Path
 
 from ipgen import ip as compiler
+from ipgen import synth as synthesis
 from ipgen.board.catalog import builtin_boards, load_board
 from ipgen.cli import summary
 from ipgen.cli.parser import BUILD_OPTIONS
@@ -43,6 +45,16 @@ def report(options: Namespace) -> None:
     else:
         summary.show_build(ip._interface, ip.report)
         summary.show_registers(ip._interface)
+
+
+def synth(options: Namespace) -> None:
+    ip = _compile(options)
+    print(f"Synthesising {ip.name}. The tools' first run on a machine takes a few minutes longer.", file=sys.stderr)
+    result = synthesis.synthesize(ip._verilog, ip.name, options.family, route=not options.no_route)
+    summary.show_synthesis(result, ip._interface.clock_mhz)
+    if options.output is not None:
+        ip.write(options.output)
+        synthesis.save(options.output, ip.name, result)
 
 
 def board_spec(options: Namespace) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -18,6 +19,8 @@ class Inputs:
 
     def __init__(self, assignments: Sequence[str], known: Sequence[str], size: int, seed: int) -> None:
         self.size = size
+        self.made_up: list[str] = []  # the names that were given no value
+        self.files: list[Path] = []
         self._random = np.random.default_rng(seed)
         self._given: dict[str, str] = {}
         for assignment in assignments:
@@ -63,7 +66,11 @@ class Inputs:
 
     def _text(self, name: str) -> str | None:
         """`kernel.argument` takes what was given for it, else for every argument of that name."""
-        return self._given.get(name, self._given.get(name.rpartition(".")[2]))
+        short = name.rpartition(".")[2]
+        text = self._given.get(name, self._given.get(short))
+        if text is None and short not in self.made_up:
+            self.made_up.append(short)
+        return text
 
     def _shape(self, name: str, text: str) -> tuple[int, ...]:
         try:
@@ -84,6 +91,7 @@ class Inputs:
         raise LaunchError(f"--arg {name}: {text!r} is not a value of type {dtype}")
 
     def _load(self, name: str, file: str, dtype: np.dtype) -> np.ndarray:
+        self.files.append(Path(file))
         try:
             # Mapping checks the header against the file's size before anything is allocated.
             array = np.lib.format.open_memmap(file, mode="r")

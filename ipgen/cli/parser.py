@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ipgen.cli.source import Source
+from ipgen.synth import FAMILIES
 
 BUILD_OPTIONS: dict[str, dict[str, Any]] = {
     "name": {"help": "the top module and the files (default: the kernel's name, or the file's if it has several)"},
@@ -64,6 +65,11 @@ def make_parser() -> argparse.ArgumentParser:
 
     report = compiling("report", "show loops, accesses, storage, interfaces and registers")
     report.add_argument("--json", action="store_true", help="print loops, accesses and storage as JSON")
+
+    synth = compiling("synth", "estimate area and clock with Yosys and nextpnr")
+    synth.add_argument("--family", choices=list(FAMILIES), default="ecp5", help="only ecp5, the default, gives a clock")
+    synth.add_argument("--no-route", action="store_true", help="stop at the area, which is much quicker")
+    synth.add_argument("-o", "--output", type=Path, metavar="DIR", help="also write the IP there, with these figures")
 
     spec = compiling("board-spec", "print the board_spec.xml that describes the IP's interfaces")
     spec.add_argument("-o", "--output", type=Path, metavar="FILE", help="write it to a file instead")

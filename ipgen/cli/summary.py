@@ -13,6 +13,7 @@ from ipgen.errors import Span
 from ipgen.interface.model import Interface, MemoryPort
 from ipgen.interface.pins import pin_groups
 from ipgen.report import AccessReport, LoopReport, Report
+from ipgen.synth import Synthesis
 
 _PIPED_WIDTH = 200  # columns: wide enough that a log can be searched by line
 _BUSES = {"axi4": "AXI4", "avalon": "Avalon-MM"}
@@ -68,6 +69,14 @@ def show_registers(interface: Interface) -> None:
     )
     if interface.control == "registers":
         show_table(("Kernel", "Address", "Register", "Role", "Bits"), rows)
+
+
+def show_synthesis(result: Synthesis, clock_mhz: float) -> None:
+    area = (f"{count:,}" for count in (result.luts, result.flip_flops, result.block_rams, result.dsps))
+    clock = "not routed" if result.mhz is None else f"{result.mhz:g} MHz, built for {clock_mhz:g}"
+    show_table(("Part", "LUTs", "Flip-flops", "Block RAMs", "DSPs", "Clock"), [(result.part, *area, clock)])
+    if result.mhz is not None and result.mhz < clock_mhz:
+        show_table(("Critical path",), ((step,) for step in result.critical_path))
 
 
 def show_boards(boards: Sequence[Board]) -> None:

@@ -11,9 +11,9 @@ from pathlib import Path
 from ipgen.errors import Error
 
 
-def write_files(folder: Path, files: Mapping[str, str], inputs: Collection[Path] = ()) -> None:
-    """Write `files`, by name. No other file is touched, and none of the build's own `inputs` is changed."""
-    contents = {name: text.encode() for name, text in files.items()}
+def write_files(folder: Path, files: Mapping[str, str | bytes], inputs: Collection[Path] = ()) -> None:
+    """Write `files`, by name. No other file is touched, and none of the `inputs` is changed."""
+    contents = {name: data.encode() if isinstance(data, str) else data for name, data in files.items()}
     try:
         for name, content in contents.items():
             _check_target(folder / name, content, inputs)
@@ -29,7 +29,7 @@ def _check_target(target: Path, content: bytes, inputs: Collection[Path]) -> Non
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(target))
     is_input = target.exists() and any(path.exists() and target.samefile(path) for path in inputs)
     if is_input and target.read_bytes() != content:
-        raise Error(f"{target}: error: the output would replace this input of the build; write to another folder")
+        raise Error(f"{target}: error: the output would replace this input; write to another folder")
 
 
 def _swap_in(folder: Path, contents: Mapping[str, bytes], scratch: Path) -> None:

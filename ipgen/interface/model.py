@@ -7,6 +7,7 @@ import numpy as np
 
 from ipgen.board.model import Board, MemoryKind
 from ipgen.ir.nodes import Channel, Function, Global, Op
+from ipgen.lang.pipe import Pipe
 
 Bus = Literal["axi4", "avalon"]
 Role = Literal["pointer", "scalar", "shape", "return", "global_size", "local_size", "num_groups"]
@@ -44,13 +45,17 @@ class StreamPort:
     prefix: str
 
     @property
-    def dtype(self) -> np.dtype:
+    def pipe(self) -> Pipe:
         assert self.channel.pipe is not None
-        return self.channel.pipe.dtype
+        return self.channel.pipe
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.pipe.dtype
 
     @property
     def packets(self) -> bool:
-        return self.channel.pipe is not None and self.channel.pipe.packets
+        return self.pipe.packets
 
     @property
     def data_width(self) -> int:

@@ -3,11 +3,11 @@
 from typing import Annotated
 
 import pytest
-from ipgen.frontend import compile_kernel
 
 from ipgen import Array, BoardError, CompileError, CompileWarning, Memory, i32, kernel
 from ipgen.board.catalog import load_board
 from ipgen.emit.board_spec import board_spec
+from ipgen.frontend import compile_kernel
 from ipgen.interface.describe import describe
 from ipgen.interface.options import Options
 
@@ -39,7 +39,8 @@ def spec(tmp_path):
 
     def spec(*memories, bank='width="128" maxburst="8" latency="99"', ports=""):
         elements = (
-            f'<global_mem {memory}><interface {bank} address="{k + 1 << 20}" size="4096">{ports}</interface></global_mem>'
+            f'<global_mem {memory}><interface {bank} address="{k + 1 << 20}" size="4096">'
+            f"{ports}</interface></global_mem>"
             for k, memory in enumerate(memories)
         )
         (tmp_path / "spec.xml").write_text("<board>\n" + "\n".join(elements) + "</board>")

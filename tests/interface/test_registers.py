@@ -4,10 +4,10 @@ from typing import Annotated
 
 import numpy as np
 import pytest
-from ipgen.frontend import compile_kernel
 
 from ipgen import Array, BoardError, CompileError, Item, Local, Pipe, f64, i8, i16, i32, kernel, u8
 from ipgen.board.catalog import load_board
+from ipgen.frontend import compile_kernel
 from ipgen.interface.describe import describe
 from ipgen.interface.names import Namespace
 from ipgen.interface.options import Options

@@ -1,0 +1,124 @@
+"""`ipgen sim`: launches every kernel of an IP once, and checks the hardware against the Python."""
+
+import io
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+from rich.text import Text
+
+from ipgen.cli import summary
+from ipgen.cli.inputs import DEFAULT_ELEMENTS, Inputs
+from ipgen.emit.output import write_files
+from ipgen.errors import LaunchError, SimulationError
+from ipgen.interface.model import Interface, KernelInterface
+from ipgen.ip import IP
+from ipgen.ir.nodes import Global, Parameter, Scalar
+from ipgen.runtime import LocalAccessor, Queue
+from ipgen.runtime.schedule import Event
+
+
+def simulate(ip: IP, options: Namespace) -> None:
+    interface = ip._interface
+    if options.rtol is not None and not options.rtol >= 0:
+        raise LaunchError(f"--rtol is a number from 0 up, not {options.rtol}")
+    size = round(DEFAULT_ELEMENTS ** (1 / _highest_rank(interface))) if options.size is None else options.size
+    inputs = Inputs(options.arg, _names(interface), size, options.seed)
+    settings = {name: getattr(options, name) for name in ("stall", "seed", "simulator", "waves")}
+    try:
+        with Queue(ip, check=True, latency=options.memory_latency, **settings) as queue:
+            events, outputs = _launch_all(ip, queue, inputs, options)
+            outputs |= _exchange_streams(interface, queue, inputs)
+            queue.wait()
+            _show(interface, queue, events)
+            results = {name: np.array(array) for name, array in outputs.items()}
+    except SimulationError as error:
+        if not inputs.made_up:
+            raise
+        made_up = ", ".join(inputs.made_up)
+        raise SimulationError(f"{error}\nnote: {made_up} had default values, for a size of {size}; see --arg") from None
+    summary.say(Text("\nPASS", "bold green"), "the hardware matches the Python")
+    if options.output is not None:
+        write_files(options.output, {f"{name}.npy": _npy(array) for name, array in results.items()}, inputs.files)
+
+
+def _highest_rank(interface: Interface) -> int:
+    grids = [kernel.function.grid for kernel in interface.kernels]
+    ranks = [len(array.shape) for array in interface.port_of] + [len(grid.global_size) for grid in grids if grid]
+    return max([1, *ranks])
+
+
+def _names(interface: Interface) -> list[str]:
+    """What `--arg` can set."""
+    arguments = [(interface.label(k), p.name) for k in interface.launched for p in k.function.parameters]
+    streams = [port.channel.name for port in interface.streams]
+    return [name for _, name in arguments] + streams + [".".join(pair) for pair in arguments]
+
+
+def _launch_all(ip: IP, queue: Queue, inputs: Inputs, options: Namespace) -> tuple[dict[str, Event], dict[str, Any]]:
+    """Each kernel's launch by its name, and the arrays that the kernels write by the names of their files."""
+    interface, events, outputs = ip._interface, {}, {}
+    for source, kernel in zip(ip._kernels, interface.kernels, strict=True):
+        if kernel.function.autorun:
+            continue
+        label, arguments = interface.label(kernel), []
+        for parameter in kernel.function.parameters:
+            arguments.append(_argument(interface, queue, inputs, f"{label}.{parameter.name}", parameter))
+            if isinstance(parameter, Global) and parameter.written:
+                name = f"{kernel.name}.{parameter.name}" if len(interface.launched) > 1 else parameter.name
+                outputs[name] = arguments[-1]
+        events[label] = queue._launch(source, arguments, *_sizes(kernel, inputs, options), (), options.rtol)
+    return events, outputs
+
+
+def _argument(interface: Interface, queue: Queue, inputs: Inputs, name: str, parameter: Parameter) -> Any:
+    if isinstance(parameter, Scalar):
+        return inputs.scalar(name, parameter.dtype)
+    rank = max(len(parameter.shape), 1)
+    if isinstance(parameter, Global):
+        values = inputs.array(name, parameter.dtype, rank)
+        array = queue.malloc_shared(values.shape, values.dtype, interface.port_of[parameter].buffer_location)
+        array[...] = values
+        return array
+    side = int((parameter.max_size + 0.5) ** (1 / rank))
+    return LocalAccessor(inputs.shape(name, (side,) * rank), parameter.dtype)
+
+
+def _sizes(kernel: KernelInterface, inputs: Inputs, options: Namespace) -> tuple[Any, Any]:
+    if (grid := kernel.function.grid) is None:
+        return None, None
+    return options.global_size or (inputs.size,) * max(len(grid.global_size), 1), options.local_size
+
+
+def _exchange_streams(interface: Interface, queue: Queue, inputs: Inputs) -> dict[str, Any]:
+    outputs = {}
+    for port in sorted(interface.streams, key=lambda port: port.direction):  # the inputs first
+        if port.direction == "in":
+            queue.write(port.pipe, inputs.array(port.channel.name, port.pipe.dtype, 1))
+        else:
+            values = queue.read(port.pipe, inputs.count(port.channel.name))
+            outputs[port.prefix] = values[0] if port.packets else values
+    return outputs
+
+
+def _show(interface: Interface, queue: Queue, events: dict[str, Event]) -> None:
+    launches = (
+        (name, f"{event.cycles:,}", f"{event.cycles / interface.clock_mhz:,.2f} us", _text(event.result()))
+        for name, event in events.items()
+    )
+    summary.show_table(("Kernel", "Cycles", f"At {interface.clock_mhz:g} MHz", "Result"), launches)
+    traffic = (
+        (location, *(f"{count:,}" for count in (t.read_bursts, t.read_beats, t.write_bursts, t.write_beats)))
+        for location, t in queue.traffic.items()
+    )
+    summary.show_table(("Location", "Read bursts", "Read beats", "Write bursts", "Write beats"), traffic)
+
+
+def _text(result: object) -> str:
+    return "" if result is None else str(result)
+
+
+def _npy(array: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
