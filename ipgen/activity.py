@@ -1,0 +1,62 @@
+"""What an IP did in a simulation, as data. Times are cycles from the moment that the queue was made."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ipgen.errors import Span
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """What passed through one memory port. A beat is one word of the bus."""
+
+    read_bursts: int = 0
+    read_beats: int = 0
+    write_bursts: int = 0
+    write_beats: int = 0
+
+
+@dataclass(frozen=True)
+class PortActivity:
+    """Counts for each bucket of time. In a stall cycle the port has work offered or under way, but moves no beat."""
+
+    traffic: Traffic
+    read_beats: tuple[int, ...]
+    write_beats: tuple[int, ...]
+    stall_cycles: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Wait:
+    """How long the pipe operation at `span` held up its kernel."""
+
+    kernel: str
+    pipe: str
+    direction: str  # "read" or "write"
+    span: Span
+    cycles: int
+
+
+@dataclass(frozen=True)
+class PipeFill:
+    pipe: str
+    depth: int
+    peak: int
+
+
+@dataclass(frozen=True)
+class Call:
+    kernel: str
+    start: int
+    done: int
+
+
+@dataclass(frozen=True)
+class Activity:
+    simulator: str
+    cycles: int
+    bucket_cycles: int  # the last bucket may be shorter
+    ports: Mapping[int, PortActivity]  # by buffer location
+    waits: tuple[Wait, ...]
+    pipes: tuple[PipeFill, ...]
+    calls: tuple[Call, ...]

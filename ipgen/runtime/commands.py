@@ -1,0 +1,128 @@
+"""What a queue asks of a device."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from ipgen.activity import Traffic
+from ipgen.errors import SimulationError, Span
+from ipgen.interface.model import StreamPort
+from ipgen.ir.nodes import Function, Global
+from ipgen.runtime.heap import Allocation
+
+
+@dataclass(frozen=True)
+class NDRange:
+    """Both sizes have three dimensions."""
+
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...]
+
+    @property
+    def num_groups(self) -> tuple[int, ...]:
+        return tuple(whole // part for whole, part in zip(self.global_size, self.local_size, strict=True))
+
+
+@dataclass(eq=False, kw_only=True)
+class Command:
+    """The device fills in what came of it."""
+
+    done: bool = False
+    cycles: int = 0
+    result: Any = None
+
+    def touches(self) -> list[tuple[np.ndarray, bool]]:
+        """The arrays that it uses, and whether it writes each."""
+        return []
+
+
+@dataclass(eq=False)
+class Launch(Command):
+    kernel: int  # an index into the interface's kernels
+    function: Function
+    arguments: dict[str, Any]  # by name, in order: NumPy scalars, arrays and LocalAccessors
+    sizes: NDRange | None = None
+    allocations: dict[Global, Allocation] = field(default_factory=dict)
+    rtol: float | None = None
+    lines: int | None = None  # how many the Python function ran, if it has been run
+
+    @property
+    def arrays(self) -> dict[Global, np.ndarray]:
+        return {array: self.arguments[array.name] for array in self.function.parameters if isinstance(array, Global)}
+
+    def touches(self) -> list[tuple[np.ndarray, bool]]:
+        return [(array, parameter.written) for parameter, array in self.arrays.items()]
+
+
+@dataclass(eq=False)
+class Copy(Command):
+    source: np.ndarray
+    destination: np.ndarray
+    from_device: bool
+    to_device: bool
+
+    def touches(self) -> list[tuple[np.ndarray, bool]]:
+        return [(self.source, False), (self.destination, True)]
+
+    def perform(self) -> None:
+        self.destination[...] = self.source.reshape(self.destination.shape)
+
+
+@dataclass(eq=False)
+class Read(Command):
+    """Its result is `count` rows of a stream: see `streams.py`."""
+
+    port: StreamPort
+    count: int
+
+
+class Device(Protocol):
+    """Time passes only inside `advance`."""
+
+    @property
+    def cycles(self) -> int: ...
+
+    def traffic(self) -> dict[int, Traffic]: ...
+
+    def expect(self, launch: Launch) -> None:
+        """Hear of a launch that will be started later."""
+
+    def start(self, command: Command) -> None: ...
+
+    def feed(self, port: StreamPort, rows: np.ndarray) -> None: ...
+
+    def advance(self) -> list[Command]:
+        """Run until some commands are done, and return them. Raises `Deadlock` if none ever will be."""
+        ...
+
+    def close(self, *, orderly: bool) -> None: ...
+
+
+@dataclass(frozen=True)
+class Blocked:
+    """A kernel that waits on a pipe, or that only tries one again and again."""
+
+    kernel: str
+    span: Span
+    pipe: str
+    reading: bool
+    polling: bool = False
+
+
+class Deadlock(SimulationError):
+    def __init__(self, blocked: Iterable[Blocked], reads: Iterable[tuple[Read, int]]) -> None:
+        """`reads` are the host's, each with the number of elements that have come."""
+        lines = ["deadlock: the host is waiting, and no kernel can go on"]
+        for wait in blocked:
+            verb = ("keeps trying" if wait.polling else "waits") + (" to read" if wait.reading else " to write")
+            state = "empty" if wait.reading else "full"
+            lines.append(f"{wait.span}: {wait.kernel!r} {verb} the pipe {wait.pipe!r}, which is {state}")
+            if wait.span.text:
+                lines.append(f"    {wait.span.text.strip()}")
+        for read, arrived in reads:
+            lines.append(
+                f"the host has {arrived} of the {read.count} elements that it reads from {read.port.channel.name!r}"
+            )
+        super().__init__("\n".join(lines))

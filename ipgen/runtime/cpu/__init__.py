@@ -1,0 +1,1 @@
+"""The "cpu" device: kernels run as the Python functions that they are."""

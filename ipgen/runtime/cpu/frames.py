@@ -1,0 +1,40 @@
+"""Finds the user's own code among Python's frames."""
+
+import os
+from collections.abc import Iterable
+from types import CodeType, FrameType
+
+import greenlet
+import numpy as np
+
+import ipgen
+from ipgen.errors import Span
+
+_LIBRARIES = tuple(folder + os.sep for package in (ipgen, np) for folder in package.__path__)
+
+
+def is_users(code: CodeType) -> bool:
+    return not code.co_filename.startswith(_LIBRARIES)
+
+
+def span_of(stack: Iterable[tuple[FrameType, int]]) -> Span | None:
+    """The user's innermost line, with its callers. `stack` is frames and their lines, outermost first."""
+    span = None
+    for frame, line in stack:
+        if is_users(frame.f_code):
+            span = Span(frame.f_code.co_filename, line, caller=span)
+    return span
+
+
+def users_frames(suspended: greenlet.greenlet) -> list[FrameType]:
+    """Outermost first."""
+    frames, frame = [], suspended.gr_frame
+    while frame is not None:
+        if is_users(frame.f_code):
+            frames.append(frame)
+        frame = frame.f_back
+    return frames[::-1]
+
+
+def position(suspended: greenlet.greenlet) -> Span | None:
+    return span_of((frame, frame.f_lineno) for frame in users_frames(suspended))

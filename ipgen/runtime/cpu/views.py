@@ -1,0 +1,155 @@
+"""The arrays that a kernel sees on the "cpu" device. They refuse what Python allows and hardware does not."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Set
+from typing import Any, Protocol
+
+import numpy as np
+
+_get, _set = np.ndarray.__getitem__, np.ndarray.__setitem__
+
+
+class KernelFault(Exception):
+    """A kernel's mistake that Python itself would not raise for."""
+
+
+class ArgumentView(np.ndarray):
+    """An array argument. A negative index is out of range, unless the compiler saw it as a constant."""
+
+    name = ""
+    from_end: Set[tuple[str, int, int]] = frozenset()
+
+    @classmethod
+    def of(cls, array: np.ndarray, name: str, from_end: Set[tuple[str, int, int]]) -> ArgumentView:
+        view = array.view(cls)
+        view.name, view.from_end = name, from_end
+        return view
+
+    def __array_finalize__(self, source: Any) -> None:
+        if isinstance(source, ArgumentView):
+            self.name, self.from_end = source.name, source.from_end
+
+    def __getitem__(self, key: Any) -> Any:
+        if type(key) is not int or key < 0:
+            self._check_sign(key)
+        try:
+            return _get(self, key)
+        except IndexError as error:
+            raise IndexError(f"in argument {self.name!r}, {error}") from None
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if type(key) is not int or key < 0:
+            self._check_sign(key)
+        try:
+            _set(self, key, value)
+        except IndexError as error:
+            raise IndexError(f"in argument {self.name!r}, {error}") from None
+
+    def _check_sign(self, key: Any) -> None:
+        for index in key if type(key) is tuple else (key,):
+            if isinstance(index, int | np.signedinteger) and index < 0:
+                frame = sys._getframe(2)
+                if (frame.f_code.co_filename, frame.f_lineno, int(index)) not in self.from_end:
+                    raise KernelFault(
+                        f"indexes argument {self.name!r} with {index}, which is out of range: "
+                        "a negative index counts from the end only where it is a constant"
+                    )
+
+
+class Writers(Protocol):
+    """A work-group's record of who writes its local memory."""
+
+    stamp: int  # of the running item in the present phase; it grows from item to item and from barrier to barrier
+    phase_start: int  # the first stamp since the last barrier
+
+    def item_of(self, stamp: int) -> tuple[int, ...]: ...
+
+
+class LocalView:
+    """Local memory, or a row, slice or record of it. `stamps` has its shape, and says who wrote each value first."""
+
+    __slots__ = ("data", "name", "stamps", "writers")
+
+    def __init__(self, data: np.ndarray, stamps: np.ndarray, name: str, writers: Writers) -> None:
+        self.data, self.stamps, self.name, self.writers = data, stamps, name, writers
+
+    @classmethod
+    def fresh(cls, data: np.ndarray, name: str, writers: Writers) -> LocalView:
+        return cls(data, np.zeros(data.shape, _stamp_dtype(data.dtype)), name, writers)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute in ("shape", "dtype", "ndim", "size", "nbytes", "itemsize"):
+            return getattr(self.data, attribute)
+        if attribute.startswith("__"):
+            raise AttributeError(attribute)
+        return getattr(self.__array__(), attribute)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if not all(stamps.all() for stamps in _leaves(self.stamps)):
+            raise KernelFault(f"reads local memory that nothing has written, in {self.name}")
+        return np.array(self.data, dtype)
+
+    def __getitem__(self, key: Any) -> Any:
+        stamp = self.stamps[key]
+        if type(stamp) is not np.int64 and (stamp.ndim or stamp.dtype.names):
+            return LocalView(self.data[_as_view(key)], self.stamps[_as_view(key)], self.name, self.writers)
+        if not stamp:
+            raise KernelFault(f"reads local memory that nothing has written: {_describe(key)} of {self.name}")
+        return self.data[key][()] if type(key) is str else self.data[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        writers, stamp = self.writers, self.stamps[key]
+        if type(stamp) is np.int64 and (stamp < writers.phase_start or stamp == writers.stamp):
+            self.data[key], self.stamps[key] = value, writers.stamp
+            return
+        if isinstance(value, LocalView):
+            value = value.__array__()[()]
+        data, stamps = self.data[_as_view(key)], self.stamps[_as_view(key)]
+        before = data.copy()
+        self.data[key] = value
+        for old, new, who in zip(_leaves(before), _leaves(data), _leaves(stamps), strict=True):
+            raced = (who >= writers.phase_start) & (who != writers.stamp) & (old != new) & ((old == old) | (new == new))
+            if raced.any():
+                raise KernelFault(
+                    f"has a race on {_describe(key)} of {self.name}: between the same barriers, local item "
+                    f"{writers.item_of(int(who[raced][0]))} writes {old[raced][0]!s} and "
+                    f"{writers.item_of(writers.stamp)} writes {new[raced][0]!s}"
+                )
+            who[who < writers.phase_start] = writers.stamp
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+
+def _as_view(key: Any) -> Any:
+    """The same subscript, but one that gives an array of rank 0 where `key` gives a scalar."""
+    if isinstance(key, str):
+        return key
+    keys = key if type(key) is tuple else (key,)
+    return keys if any(each is ... for each in keys) else (*keys, ...)
+
+
+def _describe(key: Any) -> str:
+    if isinstance(key, str):
+        return f"field {key!r}"
+    return f"element [{', '.join(map(str, key if type(key) is tuple else (key,)))}]"
+
+
+def _stamp_dtype(dtype: np.dtype) -> np.dtype:
+    if dtype.names is None:
+        return np.dtype(np.int64)
+    return np.dtype([(name, _stamp_dtype(dtype[name].base), dtype[name].shape) for name in dtype.names])
+
+
+def _leaves(array: np.ndarray) -> list[np.ndarray]:
+    if array.dtype.names is None:
+        return [array]
+    return [leaf for name in array.dtype.names for leaf in _leaves(array[name])]

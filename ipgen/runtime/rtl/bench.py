@@ -1,0 +1,66 @@
+"""Writes the SystemVerilog bench round an IP, and names its parts. The models and monitors are in hdl/."""
+
+from dataclasses import dataclass
+from importlib import resources
+
+import jinja2
+
+from ipgen.hw.probes import Probes
+from ipgen.interface.model import Interface, MemoryPort
+from ipgen.interface.pins import CLOCK, INTERRUPT, RESET_N, PinGroup, pin_groups
+from ipgen.ir.nodes import Global
+
+TOP = "ipgen_bench"
+LONGEST_RUN = 4096  # cycles between two looks by the host
+RING_SLOTS = 2 * LONGEST_RUN  # so a stream never waits for the host to refill or empty its ring
+
+_LIBRARY = ("stalls", "store", "space", "monitors", "axi_memory", "avalon_memory", "streams", "control", "probes")
+
+
+def hdl(name: str) -> str:
+    return resources.files("ipgen.runtime.rtl").joinpath("hdl", name).read_text("utf-8")
+
+
+@dataclass(frozen=True)
+class Part:
+    """A model, and the IP's pins that it is joined to."""
+
+    instance: str
+    group: PinGroup
+
+
+class Bench:
+    def __init__(self, interface: Interface, probes: Probes) -> None:
+        self.interface = interface
+        self.probes = probes
+        groups = pin_groups(interface)
+
+        def parts(kind: str) -> list[Part]:
+            return [Part(f"{kind}{n}", group) for n, group in enumerate(each for each in groups if each.kind == kind)]
+
+        self.control = next(iter(parts("control")), None)
+        self.calls, self.memories, self.streams = parts("call"), parts("memory"), parts("stream")
+        self.parts = [*parts("control"), *self.calls, *self.memories, *self.streams]
+        # A port has one window for each of these, in this order.
+        self.arrays: dict[MemoryPort, list[tuple[int, Global]]] = {port: [] for port in interface.memories}
+        for index, kernel in enumerate(interface.kernels):
+            for parameter in kernel.function.parameters:
+                if isinstance(parameter, Global):
+                    self.arrays[interface.port_of[parameter]].append((index, parameter))
+
+    def instance_of(self, port: object) -> str:
+        """The part that serves a memory port, a stream port or a kernel's call."""
+        return next(part.instance for part in self.parts if part.group.port is port)
+
+    def text(self) -> str:
+        bus = self.interface.bus
+        environment = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+        top = environment.from_string(hdl("bench.sv.j2")).render(
+            vars(self),
+            users={port: sorted({index for index, _ in arrays}) for port, arrays in self.arrays.items()},
+            slots=RING_SLOTS,
+            clock=CLOCK[bus],
+            reset_n=RESET_N[bus],
+            interrupt=INTERRUPT[bus],
+        )
+        return "\n".join([hdl("common.svh"), *(hdl(f"{name}.sv") for name in _LIBRARY), top])

@@ -1,0 +1,37 @@
+// Counters on the IP's probe wires.
+module ipgen_kernel_probe (
+    input clk, start, done,
+    input running `HOST
+);
+  reg [63:0] started_at `HOST = 0, finished_at `HOST = 0;
+
+  wire active = start || done;
+
+  always @(posedge clk)
+    if (active) begin
+      `BENCH.moved_at <= `BENCH.cycle;
+      if (start) started_at <= `BENCH.cycle;
+      if (done) finished_at <= `BENCH.cycle;
+    end
+endmodule
+
+module ipgen_wait_probe (
+    input clk,
+    input waiting `HOST
+);
+  reg [63:0] cycles `HOST = 0;
+
+  always @(posedge clk) if (waiting) cycles++;
+endmodule
+
+module ipgen_pipe_probe (
+    input clk, push, pop,
+    input [31:0] level
+);
+  reg [31:0] peak `HOST = 0;
+
+  always @(posedge clk) begin
+    if (push || pop) `BENCH.moved_at <= `BENCH.cycle;
+    if (level > peak) peak = level;
+  end
+endmodule

@@ -1,0 +1,59 @@
+"""How the system round the IP behaves in one simulation."""
+
+import numbers
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ipgen.errors import LaunchError
+from ipgen.limits import MAX_LATENCY
+
+SIMULATORS = ("icarus", "verilator")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hardships:
+    """Hard but legal systems, and faults, for ipgen's own tests."""
+
+    one_burst: bool = False  # a memory serves one burst at a time
+    write_order: Literal["any", "address_first", "data_first"] = "any"  # on AXI
+    write_latency: int | None = None  # on AXI, the cycles until a write lands and is answered
+    failing_read: int = 0  # on AXI, which burst of each port, from 1, is answered with an error
+    failing_write: int = 0
+    start_twice: bool = False  # write a second start while the kernel runs
+    reset_after: int | None = None  # reset the IP this many cycles into the first launch, then launch again
+    patience_seconds: float = 300  # after which a silent simulator has hung
+
+
+@dataclass(frozen=True)
+class Options:
+    latency: int | None
+    stall: float
+    seed: int
+    simulator: str | None
+    waves: str | os.PathLike[str] | None
+    hardships: Hardships
+
+    def __post_init__(self) -> None:
+        latency, stall = self.latency, self.stall
+        if latency is not None and not (isinstance(latency, numbers.Integral) and 0 <= latency <= MAX_LATENCY):
+            raise LaunchError(f"latency is a whole number of cycles from 0 to {MAX_LATENCY}, not {latency!r}")
+        if not (isinstance(stall, numbers.Real) and 0 <= stall < 1):
+            raise LaunchError(f"stall is a probability from 0 up to, but not including, 1; not {stall!r}")
+        if not isinstance(self.seed, numbers.Integral):
+            raise LaunchError(f"seed is a whole number, not {self.seed!r}")
+        if self.simulator not in (None, *SIMULATORS):
+            raise LaunchError(f"simulator must be 'icarus' or 'verilator', not {self.simulator!r}")
+        if self.waves is not None and not (
+            isinstance(self.waves, str | os.PathLike) and Path(self.waves).suffix.lower() in (".vcd", ".fst")
+        ):
+            raise LaunchError(f"waves is the path of a .vcd or .fst file, not {self.waves!r}")
+
+    def latency_of(self, built_for: int) -> int:
+        return built_for if self.latency is None else max(int(self.latency), 1)
+
+    @property
+    def slowdown(self) -> float:
+        """How many times longer stalls make a transfer, on average."""
+        return 1 / (1 - float(self.stall))

@@ -1,0 +1,70 @@
+"""Samples the bench's counters into an `Activity`."""
+
+import dataclasses
+import itertools
+
+from ipgen.activity import Activity, Call, PipeFill, PortActivity, Traffic, Wait
+from ipgen.runtime.rtl.bench import Bench
+from ipgen.runtime.rtl.process import Simulator
+
+_MOST_BUCKETS = 128
+_SAMPLED = ("read_beats", "write_beats", "stall_cycles")
+
+
+class Recorder:
+    """Buckets double in length as the run grows, so a long run costs little more than a short one."""
+
+    def __init__(self, bench: Bench, simulator: Simulator) -> None:
+        self.calls: list[Call] = []
+        self._bench = bench
+        self._simulator = simulator
+        self._bucket = 64
+        self._paths = [f"{part.instance}.{name}" for part in bench.memories for name in _SAMPLED]
+        self._samples = [[0] * len(self._paths)]  # at each edge of a bucket
+
+    @property
+    def next_edge(self) -> int:
+        return len(self._samples) * self._bucket
+
+    def sample(self, now: int) -> None:
+        """Call it at `next_edge`, or later if the ports have been idle since."""
+        counts = self._simulator.read(self._paths) if now >= self.next_edge else []
+        while now >= self.next_edge:
+            self._samples.append(counts)
+            if len(self._samples) > _MOST_BUCKETS:
+                self._samples, self._bucket = self._samples[::2], 2 * self._bucket
+
+    def traffic(self) -> dict[int, Traffic]:
+        names = [field.name for field in dataclasses.fields(Traffic)]
+        return {
+            port.buffer_location: Traffic(*self._simulator.read([f"{part.instance}.{name}" for name in names]))
+            for port, part in zip(self._bench.interface.memories, self._bench.memories, strict=True)
+        }
+
+    def activity(self, now: int) -> Activity:
+        read, probes, interface = self._simulator.read, self._bench.probes, self._bench.interface
+        samples = self._samples + [read(self._paths)] * (now % self._bucket != 0)
+        series = (
+            tuple(end - start for start, end in itertools.pairwise(column)) for column in zip(*samples, strict=True)
+        )
+        ports = {
+            location: PortActivity(traffic, *itertools.islice(series, len(_SAMPLED)))
+            for location, traffic in self.traffic().items()
+        }
+        waited = read([f"wait{n}.cycles" for n in range(len(probes.waits))])
+        waits = tuple(
+            Wait(
+                interface.label(interface.kernels[probe.kernel]),
+                probe.channel.name,
+                probe.direction,
+                probe.span,
+                cycles,
+            )
+            for probe, cycles in zip(probes.waits, waited, strict=True)
+        )
+        peaks = read([f"pipe{n}.peak" for n in range(len(probes.pipes))])
+        pipes = tuple(
+            PipeFill(probe.channel.name, probe.channel.depth, peak)
+            for probe, peak in zip(probes.pipes, peaks, strict=True)
+        )
+        return Activity(self._simulator.name, now, self._bucket, ports, waits, pipes, tuple(self.calls))

@@ -1,0 +1,209 @@
+"""Finds, chooses and builds a simulator.
+
+cocotb's runner would make every signal of the design public, which slows Verilator several times over, and it gives no
+handle by which to stop a simulator. So the commands are put together here, from `cocotb_tools.config`.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+import filelock
+import platformdirs
+from cocotb_tools import config
+
+from ipgen.errors import SimulationError
+from ipgen.runtime.rtl.bench import TOP, hdl
+
+OLDEST_VERILATOR = (5, 36)  # that cocotb works with
+_KEPT_BUILDS = 200
+
+_HOW_TO_INSTALL = (
+    "install Icarus Verilog (apt install iverilog, or brew install icarus-verilog) or Verilator 5.036 or later "
+    "(conda install -c conda-forge verilator), and put it on PATH"
+)
+
+
+@dataclass(frozen=True)
+class Design:
+    """All that goes into a build."""
+
+    bench: str
+    verilog: str
+    waves: str | None  # "vcd" or "fst"
+
+    def write(self, folder: Path) -> list[str]:
+        sources = {"bench.sv": self.bench, "design.v": self.verilog}
+        for name, text in sources.items():
+            (folder / name).write_text(text, "utf-8")
+        return list(sources)
+
+
+def choose(design: Design, cycles: float) -> str:
+    """The simulator that should finish first. Icarus starts at once and shows unknown bits; Verilator runs faster."""
+    if not shutil.which("iverilog"):
+        if not shutil.which("verilator"):
+            raise SimulationError(f"there is no simulator: {_HOW_TO_INSTALL}")
+        return "verilator"
+    # Rough CPU seconds, from `python -m sim.speed` and the examples.
+    lines = design.verilog.count("\n")
+    icarus = cycles * (60 + 0.08 * lines) * 1e-6
+    if icarus < 1 or _verilator_problem():
+        return "icarus"
+    build = 0 if _executable(design).exists() else 5 + lines / 1000 + (0 if _runtime(design).exists() else 15)
+    return "icarus" if icarus < build + icarus / 20 else "verilator"
+
+
+def command(simulator: str, design: Design, folder: Path, store: int) -> list[str]:
+    """Build, and return the command that simulates in `folder`. Waves go to `waves.vcd` or `waves.fst` there."""
+    waves = f"waves.{design.waves}"
+    if simulator == "verilator":
+        return [str(_built_with_verilator(design)), *(["--trace", "--trace-file", waves] if design.waves else [])]
+    if not shutil.which("iverilog"):
+        raise SimulationError(f"iverilog is not on PATH: {_HOW_TO_INSTALL}")
+    _run(["iverilog", "-g2012", "-s", TOP, "-o", "bench.vvp", *design.write(folder)], folder)
+    dump = [f"+waves={waves}", f"-{design.waves}"] if design.waves else []
+    return ["vvp", "-m", str(config.lib_entry("vpi", "icarus")), "bench.vvp", f"+store=/dev/fd/{store}", *dump]
+
+
+def kill(process: subprocess.Popen[bytes]) -> None:
+    """End a process that was started in a session of its own, with its children."""
+    if process.poll() is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def _run(arguments: list[str], folder: Path) -> None:
+    process = subprocess.Popen(
+        arguments,
+        cwd=folder,
+        env=os.environ | {"TMPDIR": str(folder), "MAKEFLAGS": ""},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
+    try:
+        output, _ = process.communicate()
+    finally:
+        kill(process)
+    if process.returncode:
+        raise SimulationError(
+            f"{arguments[0]} failed to build the simulation:\n{output.decode(errors='replace')[-3000:]}"
+        )
+
+
+@functools.cache
+def _version_of(verilator: str) -> str:
+    return subprocess.run([verilator, "--version"], capture_output=True, text=True).stdout.strip()
+
+
+def _verilator_problem() -> str | None:
+    for tool in ("verilator", "make"):
+        if not shutil.which(tool):
+            return f"{tool} is not on PATH"
+    version = _version_of(shutil.which("verilator"))
+    number = re.match(r"Verilator (\d+)\.(\d+)", version)
+    if number and (int(number[1]), int(number[2])) < OLDEST_VERILATOR:
+        return f"{version} is too old for cocotb"
+    return None
+
+
+def _cache() -> Path:
+    return platformdirs.user_cache_path("ipgen")
+
+
+def _digest(parts: Iterable[object]) -> str:
+    return hashlib.sha256(repr(list(parts)).encode()).hexdigest()[:32]
+
+
+def _runtime(design: Design) -> Path:
+    """Where the objects of Verilator's own library are kept, which take longer to compile than most designs."""
+    verilator = shutil.which("verilator")
+    toolchain = (verilator, _version_of(verilator), metadata.version("cocotb"), _verilator_options(design))
+    return _cache() / "runtime" / _digest([*toolchain, hdl("store.cpp")])
+
+
+def _executable(design: Design) -> Path:
+    return _cache() / "designs" / _digest([_runtime(design).name, design.bench, design.verilog])
+
+
+def _verilator_options(design: Design) -> list[str]:
+    options = ["--cc", "--exe", "--vpi", "--top-module", TOP, "--prefix", "Vtop", "-o", "bench", "-Mdir", "."]
+    options += ["-O3", "--x-assign", "0", "--x-initial", "0", "-Wno-fatal", "-Wno-lint", "-Wno-style"]
+    options += ["-LDFLAGS", f"-Wl,-rpath,{config.libs_dir} -L{config.libs_dir} -lcocotbvpi_verilator"]
+    if design.waves == "vcd":
+        options.append("--trace")
+    if design.waves == "fst":
+        # conda's compiler does not look for zlib and lz4 in its own environment.
+        prefix = Path(shutil.which("verilator") or "").resolve().parent.parent
+        options += ["--trace-fst", "-CFLAGS", f"-I{prefix}/include", "-LDFLAGS", f"-L{prefix}/lib"]
+    return options
+
+
+def _built_with_verilator(design: Design) -> Path:
+    """Entries enter the cache whole, by renaming. The lock only saves two processes from doing the same work."""
+    if problem := _verilator_problem():
+        raise SimulationError(f"{problem}: {_HOW_TO_INSTALL}")
+    executable = _executable(design)
+    try:
+        executable.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(executable.with_suffix(".lock")):
+            if not executable.exists():
+                print("ipgen: building the simulation with Verilator; the result is cached", file=sys.stderr)
+                with tempfile.TemporaryDirectory(prefix="ipgen-") as folder:
+                    _compile(design, Path(folder))
+                    _publish([Path(folder, "bench")], executable)
+                _evict(executable.parent)
+            executable.touch()
+    except OSError as error:
+        raise SimulationError(f"cannot keep Verilator's build in {_cache()}: {error}") from None
+    return executable / "bench"
+
+
+def _compile(design: Design, folder: Path) -> None:
+    (folder / "store.cpp").write_text(hdl("store.cpp"), "utf-8")
+    shutil.copy(config.share_dir / "lib" / "verilator" / "verilator.cpp", folder / "main.cpp")
+    _run(["verilator", *_verilator_options(design), "main.cpp", "store.cpp", *design.write(folder)], folder)
+    runtime = _runtime(design)
+    ready = [Path(shutil.copy(kept, folder)).name for kept in runtime.glob("*.o")]
+    make = ["make", "-f", "Vtop.mk", f"-j{os.cpu_count() or 1}", "OPT_FAST=-O1", "OPT_GLOBAL=-O2"]
+    _run([*make, *(f"--old-file={name}" for name in ready)], folder)
+    if not ready:
+        _publish([*folder.glob("verilated*.o"), folder / "store.o"], runtime)
+
+
+def _publish(files: list[Path], entry: Path) -> None:
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=_cache()) as staging:
+        staged = Path(staging, "entry")
+        staged.mkdir()
+        for file in files:
+            shutil.copy(file, staged)
+        try:
+            staged.rename(entry)
+        except OSError:
+            if not entry.exists():  # else another process was first
+                raise
+
+
+def _evict(designs: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):  # another process is doing the same
+        builds = sorted(
+            (entry for entry in designs.iterdir() if entry.is_dir()), key=lambda entry: entry.stat().st_mtime
+        )
+        for build in builds[:-_KEPT_BUILDS]:
+            shutil.rmtree(build)
+            build.with_suffix(".lock").unlink()

@@ -1,0 +1,80 @@
+"""Tells hardware that is stuck from hardware that is merely busy."""
+
+from collections.abc import Collection, Iterable
+
+from ipgen.errors import SimulationError
+from ipgen.ip import IP
+from ipgen.ir.nodes import Function, Kind, Storage, operations
+from ipgen.limits import MAX_FRUITLESS_POLLS
+from ipgen.runtime.commands import Blocked, Deadlock, Launch, Read
+from ipgen.runtime.rtl.options import Options
+from ipgen.runtime.rtl.process import Simulator
+
+_SLACK = 256  # cycles, for the queues and handshakes round a pipeline
+_TRIPS_PER_LINE = 16  # to memory and back, one after the other, for one line of Python; far more than any needs
+
+
+class Watchdog:
+    def __init__(self, ip: IP, simulator: Simulator, options: Options) -> None:
+        self._interface, self._probes = ip._interface, ip._probes
+        self._simulator = simulator
+        self._slowdown = options.slowdown
+        latencies = [options.latency_of(port.latency) for port in self._interface.memories]
+        self._latency = max(options.hardships.write_latency or 0, *latencies, 0)
+        pipeline = max(plan.longest_pipeline for plan in ip._plans)
+        # One line of Python may fill a whole on-chip array.
+        filled = max(_largest_storage(kernel.function) for kernel in self._interface.kernels)
+        self._line_cycles = pipeline + filled + 16
+        self._calm = self._latency + pipeline + _SLACK
+
+    def check(self, quiet: int, busy: int, launches: Collection[Launch], reads: Iterable[tuple[Read, int]]) -> None:
+        """Raise if the host would wait for ever.
+
+        Nothing has moved for `quiet` cycles, and it is `busy` cycles since a launch last started or ended.
+        """
+        if quiet > self._calm:
+            self._check_pipes(quiet, launches, reads)
+        lines = [launch.lines for launch in launches if launch.lines is not None]
+        if not launches or len(lines) < len(launches) or self._probes.pipes:
+            return  # there is no telling how much work there is, or on whom it waits
+        names = ", ".join(repr(launch.function.name) for launch in launches)
+        ran = f"though the Python function ends after {sum(lines):,} lines"
+        if quiet > self._calm + sum(lines) * self._line_cycles:
+            raise SimulationError(f"the hardware of {names} hangs: no bus has moved for {quiet:,} cycles, {ran}")
+        line_cycles = self._line_cycles + _TRIPS_PER_LINE * (self._latency + 16 * self._slowdown)
+        if busy > self._calm + (sum(lines) + 8) * line_cycles:
+            raise SimulationError(f"the hardware of {names} does not end: it has run for {busy:,} cycles, {ran}")
+
+    def _check_pipes(self, quiet: int, launches: Collection[Launch], reads: Iterable[tuple[Read, int]]) -> None:
+        interface, read = self._interface, self._simulator.read
+        running = read([f"kernel{n}.running" for n in range(len(interface.kernels))])
+        for launch in launches:
+            if not running[launch.kernel]:
+                raise SimulationError(
+                    f"the hardware of {launch.function.name!r} is idle, but has not signalled its end"
+                )
+        waiting = read([f"wait{n}.waiting" for n in range(len(self._probes.waits))])
+        blocked = []
+        for index, kernel in enumerate(interface.kernels):
+            if not running[index]:
+                continue
+            name = interface.label(kernel)
+            own = [
+                Blocked(name, probe.span, probe.channel.name, probe.direction == "read")
+                for probe, high in zip(self._probes.waits, waiting, strict=True)
+                if high and probe.kernel == index
+            ]
+            if not own and quiet > MAX_FRUITLESS_POLLS:
+                own = [
+                    Blocked(name, op.span, op.attr.name, op.kind is Kind.TRY_RECEIVE, polling=True)
+                    for op in operations(kernel.function.body)
+                    if op.kind in (Kind.TRY_RECEIVE, Kind.TRY_SEND)
+                ]
+            if not own:
+                return  # it is computing
+            blocked += own
+        raise Deadlock(dict.fromkeys(blocked), reads)
+
+
+def _largest_storage(function: Function) -> int:
+    return max((op.attr.depth for op in operations(function.body) if isinstance(op.attr, Storage)), default=0)
