@@ -137,7 +137,7 @@ class Session:
         cycles = min(cycles, LONGEST_RUN, self.recorder.next_edge - self.now)
         self.simulator.set("", pause_at=self._cycle + cycles, listening=listening)
         counts = [f"{instance}.count" for instance in self._rings]
-        status = self.simulator.run(["faulted", "cycle", "moved_at", "answered", "interrupt", *counts])
+        status = self.simulator.run(["faulted", "cycle", "moved_at", "answered", "irq", *counts])
         faulted, self._cycle, self._moved_at, self._answered, self._interrupt, *self._counts = status
         self.recorder.sample(self.now)
         if faulted:
