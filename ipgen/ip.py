@@ -9,6 +9,7 @@ from typing import Literal
 
 from amaranth.lib import wiring
 
+from ipgen.activity import Activity
 from ipgen.board.catalog import load_board
 from ipgen.emit.files import interface_files
 from ipgen.emit.output import write_files
@@ -42,6 +43,7 @@ class IP:
         self._kernels = tuple(kernels)
         self._interface = interface
         self._plans = tuple(plans)
+        self._activity: Activity | None = None  # what the latest simulation recorded
 
     def __repr__(self) -> str:
         return f"<ipgen.IP {self.name}: {', '.join(self.kernels)} on {self._interface.bus}>"
