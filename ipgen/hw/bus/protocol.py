@@ -1,8 +1,8 @@
 """The one protocol that load/store units, arbiters and bus adapters speak.
 
-An address counts bus words, and a length is a burst's beats less one. Reads are answered in order and cannot be stalled,
-so whoever asks has reserved the room. A write burst is offered only when all its data is at hand. A unit may withdraw a
-read command that has not been taken: only an adapter's own registers face the bus.
+An address counts bus words, and a length is a burst's beats less one. Reads are answered in order and cannot be
+stalled, so whoever asks has reserved the room. A write burst is offered only when all its data is at hand. A unit may
+withdraw a read command that has not been taken: only an adapter's own registers face the bus.
 """
 
 from dataclasses import dataclass

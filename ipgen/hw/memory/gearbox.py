@@ -10,10 +10,10 @@ from ipgen.hw.memory.lanes import Lanes, ending_at
 
 
 class Gearbox(wiring.Component):
-    """An item is `span` lanes, and starts `stride` lanes after the one before. `words` are marked with their run's edges.
+    """An item is `span` lanes and starts `stride` lanes after the one before. `words` carry their run's edges.
 
-    Each cycle it takes a chunk from the word in hand, or moves to the next word, or both. A chunk is a whole item, unless
-    items overlap: then it is the part that is new, and the first few chunks of a run only fill the window.
+    Each cycle it takes a chunk from the word in hand, or moves to the next word, or both. A chunk is a whole item,
+    unless items overlap: then it is the part that is new, and the first few chunks of a run only fill the window.
     """
 
     words: stream.Interface
@@ -31,9 +31,7 @@ class Gearbox(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         vacant = wire(m, ~self.items.valid | self.items.ready, "vacant")
-        holding = Signal()
-        chunk, taken, final = self._chunks(m, holding, wire(m, holding & vacant, "step"))
-        m.d.comb += self.busy.eq(holding | self.items.valid)
+        chunk, taken, final = self._chunks(m, vacant)
 
         window = Signal.like(self.items.payload, name="window", reset_less=True)
         missing = Signal(range(self._filling_chunks + 1), init=self._filling_chunks)
@@ -48,34 +46,44 @@ class Gearbox(wiring.Component):
                 m.d.sync += missing.eq(missing - 1)
         return m
 
-    def _chunks(self, m: Module, holding: Signal, step: Value) -> tuple[Value, Value, Value]:
-        """The chunk in view, whether this step takes it, and whether it is its run's last."""
-        lanes, words, stride = self._lanes, self.words, self._stride
+    def _chunks(self, m: Module, vacant: Value) -> tuple[Value, Value, Value]:
+        """The chunk in view, whether it is taken in this cycle, and whether it is its run's last."""
+        lanes, words, stride, edges = self._lanes, self.words, self._stride, self.words.payload.edges
         load = wire(m, words.valid & words.ready, "load")
-        word, end = register(m, words.payload.data, "word", load), register(m, words.payload.edges.end, "end", load)
-        final_word, past_the_end = Signal(init=1), Signal()
+        word, end = register(m, words.payload.data, "word", load), register(m, edges.end, "end", load)
+        holding, final_word, owed = Signal(), Signal(init=1), Signal()
+        m.d.comb += self.busy.eq(holding | owed | self.items.valid)
 
-        # Where the chunk's last lane is, counted from the word in hand. The first chunk may begin before the run does.
+        # Where the chunk's last lane is, counted from the word in hand. A window's first chunk may be a short one.
         lead = self._span - self._filling_chunks * stride - 1
         position = Signal(range(max(stride, lanes.per_word + lead)), reset_less=True)
         lane = position[: lanes.index_bits]
         due = wire(m, position[lanes.index_bits :] == 0, "due")
-        finishes = wire(m, due & final_word & (past_the_end | (lane >= end)), "finishes")
         crosses = wire(m, position >= max(lanes.per_word - stride, 0), "crosses")
+        forward = Mux(due, Mux(crosses, stride - lanes.per_word, stride), -lanes.per_word)
+        next_position = wire(m, (position + forward)[: len(position)], "next_position")
+        finishes = wire(m, due & final_word & (lane >= end), "finishes")
+        step = wire(m, holding & vacant & ~(owed & due), "step")
         leave = wire(m, step & (finishes | crosses), "leave")
-        # The last chunk may end in a word that was never fetched. The final word stays, to stand in for it.
-        overhangs = wire(m, final_word & ~finishes & (self._chunk > 1), "overhangs")
 
-        m.d.comb += words.ready.eq(~holding | leave & ~overhangs)
+        # A run's last chunk may end in words that were never fetched. The final word stays to stand in for all but
+        # the last of those. Then the chunk is owed, and is taken while the next run's first word moves in.
+        release = leave
+        if self._chunk > 1:
+            overhangs = wire(m, leave & final_word & ~finishes, "overhangs")
+            stays = wire(m, overhangs & next_position[lanes.index_bits :].any(), "stays")
+            m.d.sync += owed.eq(overhangs & ~stays | owed & ~vacant)
+            owed_lane = register(m, next_position[: lanes.index_bits], "owed_lane", step)
+            release, lane = leave & ~stays, wire(m, Mux(owed, owed_lane, lane)[: len(lane)], "lane")
+
+        m.d.comb += words.ready.eq(~holding | release)
         with m.If(words.ready):
             m.d.sync += holding.eq(words.valid)
         with m.If(load):
-            m.d.sync += final_word.eq(words.payload.edges.final)
-        with m.If(leave):
-            m.d.sync += past_the_end.eq(overhangs)
+            m.d.sync += final_word.eq(edges.final)
         with m.If(words.ready & final_word):
-            m.d.sync += position.eq(words.payload.edges.begin + lead)
+            m.d.sync += position.eq(edges.begin + lead)
         with m.Elif(step):
-            forward = Mux(due, Mux(crosses, stride - lanes.per_word, stride), -lanes.per_word)
-            m.d.sync += position.eq(position + forward)
-        return ending_at(m, lanes, self._chunk, word, lane, leave), wire(m, step & due, "taken"), finishes
+            m.d.sync += position.eq(next_position)
+        taken = wire(m, vacant & (owed | holding & due), "taken")
+        return ending_at(m, lanes, self._chunk, word, lane, leave), taken, owed | finishes

@@ -48,9 +48,13 @@ class Lanes:
         return byte_count.shift_right(exact_log2(self.bytes))
 
 
+def split(value: Value, width: int) -> list[Value]:
+    return [value[at : at + width] for at in range(0, len(value), width)]
+
+
 def mirror(value: Value, step: int) -> Value:
     """The `step`-bit pieces of a value in reverse order."""
-    return Cat(value[at : at + step] for at in reversed(range(0, len(value), step)))
+    return Cat(*reversed(split(value, step)))
 
 
 def ending_at(m: Module, lanes: Lanes, count: int, word: Value, lane: Value, leave: Value) -> Value:

@@ -10,10 +10,10 @@ from amaranth.lib.data import StructLayout
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
-from ipgen.hw.bus.logic import select, wire
+from ipgen.hw.bus.logic import register, select, wire
 from ipgen.hw.bus.protocol import Geometry
 from ipgen.hw.fifo import Fifo
-from ipgen.hw.memory.lanes import Lanes, mirror, rotate
+from ipgen.hw.memory.lanes import Lanes, mirror, rotate, split
 from ipgen.hw.memory.stages import Stages
 from ipgen.ir.units import Writer
 
@@ -36,10 +36,10 @@ class _Placed:
 
 
 class Packer(wiring.Component):
-    """Gives the words that writes touch, in order. Neighbours in one word share it, which holds it back until `flush`.
+    """Gives the words that writes touch, in order. Neighbours share a word, which is held back for them until `flush`.
 
-    A word's `address` counts from the block that the pointer is in. It `follows` if it comes straight after the word before,
-    in the same block, and is not `used` if no strobe is set. A descending writer's words are mirror images.
+    A word's `address` counts from the block that the pointer is in. It `follows` if its place in its block comes after
+    that of the word before, and is not `used` if no strobe is set. A descending writer's words are mirror images.
     `words.valid` is raised only when `words.ready` is high.
     """
 
@@ -49,18 +49,17 @@ class Packer(wiring.Component):
     flush: Signal
     busy: Signal
 
-    def __init__(self, unit: Writer, geometry: Geometry, block_words: int) -> None:
-        self._unit, self._word_bits = unit, geometry.word_bits
+    def __init__(self, unit: Writer, geometry: Geometry, place_bits: int) -> None:
+        self._unit, self._word_bits, self._place_bits = unit, geometry.word_bits, place_bits
         self.lanes = lanes = Lanes.of(unit, geometry)
         self.strobe_bytes = gcd(unit.grain, lanes.bytes)
-        self._strobes = geometry.word_bytes // self.strobe_bytes
+        self._word_strobes = geometry.word_bytes // self.strobe_bytes
+        self._lane_strobes = lanes.bytes // self.strobe_bytes
         self._count = lanes.covering(unit.size)
         self._pieces = lanes.most_words(self._count)
-        self._merges = unit.pipelined and lanes.per_word > 1
-        self._place_bits = ceil_log2(block_words)
-        furthest = (1 << unit.offset_bits) // geometry.word_bytes + block_words + self._pieces
+        furthest = (1 << unit.offset_bits) // geometry.word_bytes + (1 << place_bits) + self._pieces
         self._address_bits = min(furthest.bit_length(), geometry.address_bits)
-        word = {"data": geometry.word_bits, "strobes": self._strobes, "address": self._address_bits}
+        word = {"data": geometry.word_bits, "strobes": self._word_strobes, "address": self._address_bits}
         super().__init__(
             {
                 "pointer": In(64),
@@ -76,19 +75,26 @@ class Packer(wiring.Component):
         if self._unit.pipelined:
             stages = Stages(m, self.writes, overlapped=True)
             stages.step()
-            write, waiting = stages.compute(self.writes.payload, "write"), C(0)
+            write, arrived = stages.compute(self.writes.payload, "write"), stages.valid
         else:
             m.submodules.writes = writes = Fifo(write_layout(self._unit), 1)
             wiring.connect(m, wiring.flipped(self.writes), writes.i)
             stages = Stages(m, writes.o, overlapped=False)
-            write, waiting = writes.o.payload, writes.o.valid
-        placed = self._place(m, stages, write)
-        waiting = wire(m, waiting | stages.close(), "waiting")
+            write, arrived = writes.o.payload, writes.o.valid
+        placed = self._place(m, stages, *self._shift(m, stages, *self._locate(m, stages, write)))
+        waiting = wire(m, arrived | stages.close(), "waiting")
 
         step = wire(m, stages.valid & self.words.ready, "step")
-        next_piece, piece = Signal(range(self._pieces)), Signal(range(self._pieces))
+        next_piece = Signal(range(self._pieces))
+        merges = self._unit.pipelined and self.lanes.per_word > 1
+        # A write that completes the held word moves on to its second piece at once, so writes that straddle words
+        # still pass at one a cycle.
+        holding = Signal()
+        joins = wire(m, holding & stages.valid & placed.joins & (next_piece == 0), "joining")
+        completes = wire(m, joins & placed.last.any(), "completes")
+        piece = wire(m, (next_piece | completes)[: len(next_piece)], "piece")
         finishes = wire(m, piece == placed.last, "finishes")
-        m.d.comb += stages.done.eq(step & finishes)
+        m.d.comb += [stages.done.eq(step & finishes), self.busy.eq(waiting | holding)]
         with m.If(step):
             m.d.sync += next_piece.eq(Mux(finishes, 0, piece + 1))
 
@@ -100,58 +106,68 @@ class Packer(wiring.Component):
             word.address.eq(placed.address + piece),
             word.follows.eq(placed.follows | piece.any()),
         ]
-        if self._merges:
-            holding = self._merge(m, placed, word, step, next_piece, piece, waiting)
-            m.d.comb += self.busy.eq(waiting | holding)
+        if merges:
+            absorbs, flushing = wire(m, joins & ~completes, "absorbs"), Signal()
+            m.d.comb += self.words.valid.eq(holding & (step & ~absorbs | flushing & self.words.ready))
+            m.d.sync += [flushing.eq(self.flush & ~waiting), holding.eq(step | holding & ~self.words.valid)]
+            self._hold(m, word, step, absorbs, placed.data[0], Mux(completes, placed.strobes[0], 0))
         else:
-            m.d.comb += [piece.eq(next_piece), self.words.valid.eq(step), self.words.payload.eq(word)]
-            m.d.comb += self.busy.eq(waiting)
+            m.d.comb += [self.words.valid.eq(step), self.words.payload.eq(word)]
         return m
 
-    def _place(self, m: Module, stages: Stages, write: Any) -> _Placed:
+    def _locate(self, m: Module, stages: Stages, write: Any) -> tuple[Value, Value, Value]:
+        """A write's first lane, counted from the pointer's block, with its data and its strobes."""
         unit, lanes = self._unit, self.lanes
-        per_lane = lanes.bytes // self.strobe_bytes
         stages.step()
         skew = lanes.count(self.pointer)[: lanes.index_bits + self._place_bits]
         position = lanes.count(write.offset) + (wire(m, skew + (self._count - 1), "top") if unit.descending else skew)
         position = stages.compute(_resize(position, lanes.index_bits + self._address_bits), "position")
         data = _resize(stages.keep(write.data, "data"), self._count * lanes.bits)
         mask = stages.keep(write.mask, "mask") if len(write.mask) > 1 else C(1)
-        strobes = _resize(Cat(bit.replicate(unit.grain // self.strobe_bytes) for bit in mask), self._count * per_lane)
+        strobes = Cat(bit.replicate(unit.grain // self.strobe_bytes) for bit in mask)
+        strobes = _resize(strobes, self._count * self._lane_strobes)
         if unit.descending:
-            position, data, strobes = ~position, mirror(data, lanes.bits), mirror(strobes, per_lane)
-        lane, address = position[: lanes.index_bits], position[lanes.index_bits :]
+            return ~position, mirror(data, lanes.bits), mirror(strobes, self._lane_strobes)
+        return position, data, strobes
 
+    def _shift(self, m: Module, stages: Stages, position: Value, data: Value, strobes: Value) -> tuple[Value, ...]:
+        """A write's first word, with its data and its strobes moved to their lanes."""
+        lane, address = position[: self.lanes.index_bits], position[self.lanes.index_bits :]
         # Only strobes need a true shift. Data may repeat, so it is rotated inside the shortest period that holds it.
         whole_words = -(-len(data) // self._word_bits)
         data = _resize(data, min(1 << ceil_log2(len(data)), whole_words * self._word_bits))
-        if len(lane):
-            stages.step()
-            data = stages.compute(rotate(m, data, lanes.bits, lane), "rotated")
-            strobes = _resize(strobes, self._pieces * self._strobes)
-            strobes = stages.compute(rotate(m, strobes, per_lane, lane), "strobes")
-            address = stages.keep(address, "shifted_address")
-
-        used: list[Value] = [C(1)] * self._pieces
-        last: Value = C(self._pieces - 1, range(self._pieces))
-        if self._pieces > 1 and (len(lane) or len(mask) > 1):
-            used = [wire(m, piece.any(), "used") for piece in _split(strobes, self._strobes)]
-            last = Signal(range(self._pieces))
-            for number in range(1, self._pieces):
-                with m.If(used[number]):
-                    m.d.comb += last.eq(number)
-
+        strobes = _resize(strobes, self._pieces * self._word_strobes)
+        if not len(lane):
+            return address, data, strobes
         stages.step()
-        joins, follows = self._compare(m, stages, address, last) if unit.pipelined else (C(0), C(0))
+        return (
+            stages.keep(address, "shifted_address"),
+            stages.compute(rotate(m, data, self.lanes.bits, lane), "shifted_data"),
+            stages.compute(rotate(m, strobes, self._lane_strobes, lane), "shifted_strobes"),
+        )
+
+    def _place(self, m: Module, stages: Stages, address: Value, data: Value, strobes: Value) -> _Placed:
+        stages.step()
+        used: list[Value] = [C(1)] * self._pieces
+        last = held_last = C(self._pieces - 1, range(self._pieces))
+        if self.lanes.per_word > 1 or self._unit.size > self._unit.grain:  # else every write has the same strobes
+            if self._pieces > 1:
+                used, last = [], Signal(range(self._pieces))
+                for number, piece in enumerate(split(strobes, self._word_strobes)):
+                    in_use = wire(m, piece.any(), f"in_use{number}")
+                    used.append(stages.compute(in_use, f"used{number}"))
+                    with m.If(in_use):
+                        m.d.comb += last.eq(number)
+                held_last = stages.compute(last, "held_last")
+            strobes = stages.keep(strobes, "placed_strobes")
+        joins, follows = self._compare(m, stages, address, last) if self._unit.pipelined else (C(0), C(0))
         data = stages.keep(data, "placed_data").replicate(max(self._word_bits // len(data), 1))
         return _Placed(
             address=stages.keep(address, "placed_address"),
-            data=(_split(data, self._word_bits) * 2)[: self._pieces],
-            strobes=_split(
-                stages.keep(strobes, "placed_strobes") if len(lane) or len(mask) > 1 else strobes, self._strobes
-            ),
-            used=[bit if isinstance(bit, C) else stages.compute(bit, "placed_used") for bit in used],
-            last=last if isinstance(last, C) else stages.compute(last, "last"),
+            data=(split(data, self._word_bits) * 2)[: self._pieces],
+            strobes=split(strobes, self._word_strobes),
+            used=used,
+            last=held_last,
             joins=joins,
             follows=follows,
         )
@@ -167,53 +183,26 @@ class Packer(wiring.Component):
         joins = stages.compute(same_block & (address[:low] == ended[:low]), "joins")
         return joins, stages.compute(same_block & (address[:low] == (ended + 1)[:low]), "follows")
 
-    def _merge(
-        self, m: Module, placed: _Placed, word: Any, step: Value, next_piece: Signal, piece: Signal, waiting: Value
-    ) -> Signal:
-        """Hold each word until a piece of another comes. Returns whether one is held.
-
-        A write that completes the held word puts its second piece in that word's place in the same cycle, so writes that
-        straddle words still pass at one a cycle.
-        """
-        holding, flushing, out = Signal(), Signal(), self.words.payload
-        held = Signal(word.shape(), reset_less=True)
-        joins = wire(m, holding & placed.joins & (next_piece == 0), "joining")
-        completes = wire(m, joins & placed.last.any(), "completes")
-        absorbs = wire(m, joins & ~completes, "absorbs")
-        m.d.comb += [
-            piece.eq(next_piece | completes),
-            self.words.valid.eq(holding & (step & ~absorbs | flushing & self.words.ready)),
-        ]
-        m.d.sync += [flushing.eq(self.flush & ~waiting), holding.eq(step | holding & ~self.words.valid)]
-
+    def _hold(self, m: Module, word: Any, step: Value, absorbs: Value, rest: Value, rest_strobes: Value) -> None:
+        """Keep `word`, in the held one if that `absorbs` it, and give out the held word together with its `rest`."""
+        out, replace = self.words.payload, wire(m, step & ~absorbs, "replace")
+        strobes = Signal(len(word.strobes), reset_less=True)
         with m.If(step):
-            m.d.sync += held.strobes.eq(word.strobes | Mux(absorbs, held.strobes, 0))
-            with m.If(~absorbs):
-                m.d.sync += [held.address.eq(word.address), held.follows.eq(word.follows), held.used.eq(word.used)]
-        # A register for each strobe, so that merging is done by clock enables.
-        width, kept = 8 * self.strobe_bytes, []
-        enables = wire(m, Mux(step, word.strobes, 0), "enables")
-        for number, part in enumerate(_split(word.data, width)):
-            kept.append(Signal(width, name=f"held{number}", reset_less=True))
-            with m.If(enables[number]):
-                m.d.sync += kept[-1].eq(part)
-
-        added = wire(m, Mux(completes & step, placed.strobes[0], 0), "added")
+            m.d.sync += strobes.eq(word.strobes | Mux(absorbs, strobes, 0))
+        # A register for each strobe, so that clock enables do the merging.
+        width, enables = 8 * self.strobe_bytes, wire(m, Mux(step, word.strobes, 0), "enables")
+        parts = [register(m, part, f"held{k}", enables[k]) for k, part in enumerate(split(word.data, width))]
+        added = wire(m, rest_strobes, "added")
         if self._pieces > 1:
-            kept = [Mux(added[k], new, kept[k]) for k, new in enumerate(_split(placed.data[0], width))]
+            parts = [Mux(added[k], part, parts[k]) for k, part in enumerate(split(rest, width))]
         m.d.comb += [
-            out.data.eq(Cat(*kept)),
-            out.strobes.eq(held.strobes | added),
-            out.address.eq(held.address),
-            out.follows.eq(held.follows),
-            out.used.eq(held.used if self._pieces > 1 else 1),
+            out.data.eq(Cat(*parts)),
+            out.strobes.eq(strobes | added),
+            out.address.eq(register(m, word.address, "held_address", replace)),
+            out.follows.eq(register(m, word.follows, "held_follows", replace)),
+            out.used.eq(register(m, word.used, "held_used", replace) if self._pieces > 1 else 1),
         ]
-        return holding
 
 
 def _resize(value: Value, width: int) -> Value:
     return value[:width] if len(value) >= width else Cat(value, C(0, width - len(value)))
-
-
-def _split(value: Value, width: int) -> list[Value]:
-    return [value[at : at + width] for at in range(0, len(value), width)]

@@ -41,7 +41,7 @@ class ReversingFifo(Fifo):
 def burst_buffer(
     m: Module, word: StructLayout, words: int, longest: int, reverse_on: Value | None, *, credited: bool = False
 ) -> Fifo:
-    """A queue for at least `words` words, with all that its RAM has room for. It reverses bursts if told where they end."""
+    """A queue for `words` words, or more if its RAM has room. It reverses bursts if it is told when they end."""
     if reverse_on is None:
         buffer = Fifo(word, 1 << ceil_log2(words), credited=credited)
     else:

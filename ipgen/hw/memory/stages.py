@@ -9,7 +9,7 @@ from ipgen.hw.bus.logic import register, wire
 
 
 class Stages:
-    """Call `step`, then `compute` or `keep` each value that the new stage holds. Raise `done` to release the last stage.
+    """Call `step`, then `compute` or `keep` each value that the new stage holds. `done` releases the last stage.
 
     If items are `overlapped`, one can enter every cycle. If not, each stays at the source until it is done, and what is
     merely kept needs no registers. That source must then be empty for a cycle between items, as a one-item queue is.

@@ -18,7 +18,7 @@ _BUILDERS: dict[type[Unit], Any] = {Reader: ReadUnit, Gatherer: GatherUnit, Writ
 
 
 class MemorySystem(Elaboratable):
-    """`units` maps each unit to its hardware, `bus` has the port's pins, and `error` pulses for each faulty response."""
+    """`units` maps each unit to its hardware, `bus` has the port's pins, and `error` pulses at a faulty response."""
 
     def __init__(self, port: MemoryPort, units: Sequence[Unit]) -> None:
         self._geometry = Geometry.of(port)

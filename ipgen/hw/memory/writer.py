@@ -30,7 +30,7 @@ class WriteUnit(wiring.Component):
         self._unit, self._geometry = unit, geometry
         self._longest = geometry.block_words if unit.pipelined else 1
         self._place_bits = exact_log2(self._longest)
-        self._packer = Packer(unit, geometry, self._longest)
+        self._packer = Packer(unit, geometry, self._place_bits)
         if not unit.pipelined:
             self.bursts_in_flight, self._waiting_bursts = 8, 1
         elif unit.sequential and self._longest >= 4:
