@@ -1,32 +1,12 @@
 """The Avalon-MM host. Read commands and write bursts take turns on its one command channel."""
 
 from amaranth import Module, Mux, ResetSignal, Signal, Value
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
-from amaranth.utils import ceil_log2
 
 from ipgen.hw.bus.logic import between_bursts, register, take_turns, wire
 from ipgen.hw.bus.protocol import Adapter
-from ipgen.interface.model import MemoryPort
 
 
 class AvalonAdapter(Adapter):
-    @staticmethod
-    def bus_signature(port: MemoryPort) -> wiring.Signature:
-        return wiring.Signature(
-            {
-                "address": Out(port.address_width),
-                "read": Out(1),
-                "write": Out(1),
-                "readdata": In(port.data_width),
-                "writedata": Out(port.data_width),
-                "byteenable": Out(port.data_width // 8),
-                "readdatavalid": In(1),
-                "waitrequest": In(1),
-                "burstcount": Out(ceil_log2(port.max_burst) + 1),
-            }
-        )
-
     def elaborate(self, platform: object) -> Module:
         m = Module()
         commands, beats = self.read_commands, self.write_beats

@@ -3,13 +3,10 @@
 from typing import Any
 
 from amaranth import Module, ResetSignal, Signal, Value
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ipgen.hw.bus.logic import register, wire
 from ipgen.hw.bus.protocol import Adapter
-from ipgen.interface.model import MemoryPort
 
 _INCREMENTING = 0b01
 _MODIFIABLE_AND_BUFFERABLE = 0b0011
@@ -17,23 +14,6 @@ _FAULT_BIT = 1  # of a response: set in SLVERR and DECERR
 
 
 class AxiAdapter(Adapter):
-    @staticmethod
-    def bus_signature(port: MemoryPort) -> wiring.Signature:
-        address = {"ID": 1, "ADDR": port.address_width, "LEN": 8, "SIZE": 3, "BURST": 2}
-        address |= {"LOCK": 1, "CACHE": 4, "PROT": 3, "QOS": 4, "REGION": 4}
-        channels = {
-            "AW": (Out, address),
-            "W": (Out, {"DATA": port.data_width, "STRB": port.data_width // 8, "LAST": 1}),
-            "B": (In, {"ID": 1, "RESP": 2}),
-            "AR": (Out, address),
-            "R": (In, {"ID": 1, "DATA": port.data_width, "RESP": 2, "LAST": 1}),
-        }
-        members = {}
-        for channel, (flow, payload) in channels.items():
-            members |= {channel + name: flow(width) for name, width in payload.items()}
-            members |= {channel + "VALID": flow(1), channel + "READY": flow(1).flip()}
-        return wiring.Signature(members)
-
     def elaborate(self, platform: object) -> Module:
         m = Module()
         faults = Value.cast(0)

@@ -15,6 +15,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ipgen.interface.model import MemoryPort
+from ipgen.interface.pins import memory_pins
 
 if TYPE_CHECKING:
     from amaranth_types import ShapeLike
@@ -37,8 +38,8 @@ class Geometry:
         word_bytes = port.data_width // 8
         return cls(
             word_bytes=word_bytes,
-            address_bits=max(port.address_width - exact_log2(word_bytes), 0),
-            block_words=min(1 << port.max_burst.bit_length() - 1, PAGE_BYTES // word_bytes),
+            address_bits=port.address_width - exact_log2(word_bytes),
+            block_words=min(port.max_burst, PAGE_BYTES // word_bytes),
             round_trip=port.latency + _OWN_LATENCY,
         )
 
@@ -63,6 +64,14 @@ class Geometry:
         return StructLayout(burst | {"data": self.word_bits, "strobes": self.word_bytes, "last": 1})
 
 
+def _signature(port: MemoryPort) -> wiring.Signature:
+    """A port's pins, as the IP sees them. Each is named `<prefix>_<member>`."""
+    flows = {"in": In, "out": Out}
+    return wiring.Signature(
+        {pin.name.removeprefix(f"{port.prefix}_"): flows[pin.direction](pin.width) for pin in memory_pins(port)}
+    )
+
+
 class Adapter(wiring.Component):
     """Turns the protocol into one kind of bus. It may tie off a direction that is not in use."""
 
@@ -78,7 +87,7 @@ class Adapter(wiring.Component):
         self._geometry = geometry = Geometry.of(port)
         super().__init__(
             {
-                "bus": Out(self.bus_signature(port)),
+                "bus": Out(_signature(port)),
                 "read_commands": In(stream.Signature(geometry.read_command())),
                 "read_words": Out(stream.Signature(geometry.word_bits, always_ready=True)),
                 "write_beats": In(stream.Signature(geometry.write_beat())),
@@ -86,11 +95,6 @@ class Adapter(wiring.Component):
                 "error": Out(1),
             }
         )
-
-    @staticmethod
-    def bus_signature(port: MemoryPort) -> wiring.Signature:
-        """The bus as its host sees it. A member's name is the suffix of its pin."""
-        raise NotImplementedError
 
     def _pin(self, name: str) -> Signal:
         return getattr(self.bus, name)
