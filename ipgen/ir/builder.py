@@ -143,6 +143,15 @@ class Builder:
         """`width` bits of `x` from bit `start` up, unsigned."""
         return self.wrap(self.shr(x, start), width)
 
+    def pick(self, choices: list[Op], index: Op) -> Op:
+        """`choices[index]`, as a tree of SELECTs. Any of them if there is no such choice."""
+        if index.constant is not None:
+            return choices[index.constant % len(choices)]
+        for bit in range((len(choices) - 1).bit_length()):
+            pairs = (choices[at : at + 2] for at in range(0, len(choices), 2))
+            choices = [self.select(self.field(index, bit, 1), pair[-1], pair[0]) for pair in pairs]
+        return choices[0]
+
     def _simplify(self, kind: Kind, values: tuple[Op, ...], attr: Any) -> Operand | None:
         rule = _RULES.get(kind)
         return rule(self, *values) if rule else _narrowing(self, kind, values[0], attr)

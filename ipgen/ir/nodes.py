@@ -247,6 +247,7 @@ class Storage:
     width: int
     span: Span
     shared: bool = False  # one per work-group, not one per work-item
+    siblings: int = 1  # the banks that the user's array was split into, of which this is one
 
 
 @dataclass(frozen=True)

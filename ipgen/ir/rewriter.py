@@ -12,6 +12,8 @@ from ipgen.ir.nodes import GUARDED, LEAVES, PURE, Block, Function, Kind, Loop, O
 class Rewriter:
     """`values` maps old values to new ones. A value that is not in it, such as an INPUT, stands for itself."""
 
+    drops_idle_carries = True
+
     def __init__(self, span: Span) -> None:
         self.b = Builder(span)
         self.values: dict[Op, Op] = {}
@@ -73,7 +75,7 @@ class Rewriter:
         new = new or self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard])
         pairs = []
         for old in loop.carries:
-            if old.next is old.current:
+            if old.next is old.current and self.drops_idle_carries:
                 self.values[old.current] = self.values[old.final] = self[old.init]
                 continue
             carry = self.b.carry(new, self[old.init], old.current.type, old.current.name)
@@ -90,6 +92,8 @@ class Rewriter:
 
 class LoopRewriter(Rewriter):
     """Rewrites one loop into a block that can take its place: the values that it leaves behind keep their identity."""
+
+    drops_idle_carries = False
 
     def __init__(self, loop: Loop) -> None:
         super().__init__(loop.span)

@@ -1,0 +1,90 @@
+"""Which accesses to global memory can go in bursts, and why the others cannot."""
+
+from collections.abc import Mapping
+
+from ipgen.analysis.affine import Affine, Site
+from ipgen.analysis.dependence import Iterations, may_overlap
+from ipgen.analysis.polynomial import Poly
+from ipgen.ir.nodes import Block, Function, Global, Kind, Loop, Op, operations
+from ipgen.ir.units import Link
+
+
+def drain_in(block: Block, array: Global, may_alias: bool) -> Op | None:
+    """A wait inside `block` for writes that `array` may see."""
+    for op in operations(block):
+        if op.kind is Kind.DRAIN and may_overlap(getattr(op.attr, "array", op.attr), array, may_alias):
+            return op
+    return None
+
+
+class Patterns:
+    def __init__(self, function: Function, links: Mapping[Global, Link]) -> None:
+        self.affine, self.links, self.may_alias = Affine(function.body), links, function.may_alias
+        self._drains: dict[tuple[Loop, Global], Op | None] = {}
+
+    def drain_in(self, loop: Loop, array: Global) -> Op | None:
+        if (loop, array) not in self._drains:
+            self._drains[loop, array] = drain_in(loop.body, array, self.may_alias)
+        return self._drains[loop, array]
+
+    def stride(self, site: Site) -> int | str:
+        """The bytes that the access moves in each iteration of its loop, or why that is not a useful constant."""
+        if not site.nest:
+            return "it is not in a loop"
+        parts = self.affine.slope(site.offset, site.nest[-1])
+        if parts is None:
+            return "its index does not move evenly with the loop"
+        if parts[0].constant is None:
+            return "its stride is known only at run time"
+        return parts[0].constant or "its index does not move with the loop"
+
+    def read_stride(self, site: Site) -> int | str:
+        """Like `stride`, for a read that is to be fetched before the loop asks for it."""
+        stride, array = self.stride(site), site.place
+        if isinstance(stride, str):
+            return stride
+        assert isinstance(array, Global)
+        loop = site.nest[-1]
+        if self.drain_in(loop, array):
+            return f"the loop may read what it has just written to {array.name}"
+        if loop.trips is None:
+            return "the number of iterations is not known when the loop starts"
+        if not self.sure(site) and not self._in_range(site, array):
+            why = "it is made only under a condition" if loop.counted else "the loop may end early"
+            return f"{why}, and the loop's bounds do not keep it within len({array.name})"
+        return stride
+
+    def sure(self, site: Site) -> bool:
+        """Whether the access is made in all of its loop's iterations or in none."""
+        return site.nest[-1].counted and not self.affine.varies(site.op.guard, site.nest[-1])
+
+    def _in_range(self, site: Site, array: Global) -> bool:
+        space = Iterations(self.affine).enter(site.nest)
+        return all(
+            extent is not None
+            and space.never_negative(subscript)
+            and space.never_negative(Poly.of(extent) - 1 - subscript)
+            for subscript, extent in zip(site.subscripts, array.shape, strict=False)
+        )
+
+    def too_sparse(self, array: Global, stride: int, span: int) -> str | None:
+        """Why fetching everything between the items would take more beats than fetching each by itself."""
+        word = self.links[array].word_bytes
+        return f"its stride of {abs(stride)} bytes skips whole bus words" if abs(stride) > span + -span % word else None
+
+    def appends(self, site: Site) -> bool:
+        """Whether the index follows a counter that the loop sometimes advances."""
+        counters = [atom for atom in site.offset.atoms if site.nest and self.affine.varies(atom, site.nest[-1])]
+        carries = {carry.current: carry for carry in site.nest[-1].carries} if site.nest else {}
+        if len(counters) != 1 or counters[0] not in carries:
+            return False
+        pending, seen = [carries[counters[0]].next], set()
+        while pending:
+            value = pending.pop()
+            poly = self.affine.poly(value).variable
+            if poly != Poly.of(counters[0]):
+                if len(poly.atoms) != 1 or (choice := poly.atoms.pop()).kind is not Kind.SELECT:
+                    return False
+                pending += [] if choice in seen else choice.operands[1:]
+                seen.add(choice)
+        return True

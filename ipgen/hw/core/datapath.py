@@ -1,0 +1,56 @@
+"""The values of a scheduled block, and the registers that carry them from stage to stage."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+
+from amaranth import Module, Shape, Signal, Value
+
+from ipgen.hw.core.logic import constant, logic
+from ipgen.ir.nodes import Kind, Op
+from ipgen.schedule.modulo import Schedule
+
+
+def signal_for(op: Op, widths: Mapping[Op, int], suffix: str = "") -> Signal:
+    """A signal with the user's name for the value, and the bits of it that matter."""
+    shape = Shape(widths.get(op, 1), op.type.signed)
+    return Signal(shape, name=(op.name or op.kind.name.lower()) + suffix, reset_less=True)
+
+
+class Datapath:
+    """Registers are made as later stages ask for a value. `outside` gives the values that the block does not define."""
+
+    def __init__(self, schedule: Schedule, widths: Mapping[Op, int], outside: Callable[[Op], Value]) -> None:
+        self.m = Module()
+        self.schedule, self.widths, self.outside = schedule, widths, outside
+        self.transfers: dict[int, list[tuple[Signal, Value]]] = defaultdict(list)  # as each stage is left
+        self._copies: dict[Op, list[Value]] = {}
+
+    def define(self, op: Op, value: Value) -> None:
+        self._copies[op] = [signal := signal_for(op, self.widths)]
+        self.m.d.comb += signal.eq(value)
+
+    def compute(self, op: Op) -> None:
+        self.define(op, logic(op, self.operands(op)))
+
+    def operands(self, op: Op) -> list[Value]:
+        return [self.at(operand, self.schedule.stages[op]) for operand in op.operands]
+
+    def at(self, op: Op, stage: int) -> Value:
+        """The value as the iteration in `stage` has it."""
+        if op not in self._copies:
+            return constant(op) if op.kind is Kind.CONST else self.outside(op)
+        copies, first = self._copies[op], self.schedule.result_stage(op)
+        for leaving in range(first + len(copies) - 1, stage):
+            copies.append(register := signal_for(op, self.widths, f"_s{leaving + 1}"))
+            self.transfers[leaving].append((register, copies[-2]))
+        return copies[stage - first]
+
+    def held(self, op: Op) -> Value:
+        """The value after the block has run: its first register keeps it."""
+        return self.at(op, self.schedule.result_stage(op) + 1)
+
+    def clock(self, stage: int, enable: Value) -> None:
+        """Make the registers after `stage`, once nothing more will be asked for."""
+        if self.transfers[stage]:
+            with self.m.If(enable):
+                self.m.d.sync += [register.eq(value) for register, value in self.transfers[stage]]

@@ -1,0 +1,130 @@
+"""Runs a kernel's pipelines in program order: each one's `done` is the next one's `start`."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from amaranth import Elaboratable, Module, Signal, Value
+from amaranth.lib import stream
+
+from ipgen.hw.core.datapath import signal_for
+from ipgen.hw.core.logic import constant
+from ipgen.hw.core.operators import OperatorModules
+from ipgen.hw.core.pipeline import Pipeline, Surroundings
+from ipgen.hw.core.resources import Resources
+from ipgen.ir.nodes import Block, Channel, Kind, Loop, Op, Parallel, Storage, operations
+from ipgen.ir.units import Unit
+from ipgen.schedule import KernelPlan
+from ipgen.schedule.plan import steps
+
+
+class KernelCore(Elaboratable):
+    """One kernel. It drives the units and pipe ends that it is given.
+
+    `start` and `done` are pulses, and `inputs` must be steady from one to the other. `result` is valid from `done` until
+    the next launch ends. `waits` has each blocking pipe operation, with a signal that is high while it waits.
+    """
+
+    def __init__(
+        self,
+        plan: KernelPlan,
+        *,
+        inputs: Mapping[Op, Value],
+        units: Mapping[Unit, Any],
+        sources: Mapping[Channel, stream.Interface],
+        sinks: Mapping[Channel, stream.Interface],
+        operators: OperatorModules,
+    ) -> None:
+        self.plan, self.inputs, self.operators = plan, inputs, operators
+        self._ports = units, sources, sinks
+        dtype = plan.function.result_dtype
+        self.start, self.done = Signal(), Signal()
+        self.result = Signal(0 if dtype is None else 8 * dtype.itemsize, reset_less=True)
+        blocking = (op for op in operations(plan.function.body) if op.kind in (Kind.SEND, Kind.RECEIVE))
+        self.waits = [(op, Signal(name=f"waits_for_{op.attr.name}")) for op in blocking if op.attr.pipe]
+
+    def elaborate(self, platform: object) -> Module:
+        m, function = Module(), self.plan.function
+        resources = Resources(m, *self._ports, _read_first(self.plan))
+        sequencer = _Sequencer(m, self, resources)
+        finished = sequencer.block(function.body, self.start)
+        m.d.sync += self.done.eq(finished)
+        if function.result is not None:
+            with m.If(finished):
+                m.d.sync += self.result.eq(sequencer.value(function.result))
+        for name, pipeline in sequencer.pipelines.items():
+            m.submodules[name] = pipeline.finish()
+        resources.connect()
+        return m
+
+
+def _read_first(plan: KernelPlan) -> set[Storage]:
+    """The RAMs in which a read may meet a later write to its element, and must then give the old word."""
+    found = set()
+    for schedule in plan.schedules.values():
+        ops = [(task, stage) for task, stage in schedule.stages.items() if isinstance(task, Op)]
+        first_write: dict[Storage, int] = {}
+        for op, stage in ops:
+            if op.kind is Kind.SET:
+                first_write.setdefault(op.attr, stage)
+        found |= {op.attr for op, stage in ops if op.kind is Kind.GET and stage >= first_write.get(op.attr, stage + 1)}
+    return found
+
+
+class _Sequencer:
+    def __init__(self, m: Module, core: KernelCore, resources: Resources) -> None:
+        self.m, self.plan, self.inputs = m, core.plan, core.inputs
+        self.around = Surroundings(core.plan, resources, core.operators, self.value, dict(core.waits))
+        self.pipelines: dict[str, Pipeline] = {}
+        self._values: dict[Op, Value] = {}
+        self._held: dict[Op, Callable[[], Value]] = {}
+
+    def value(self, op: Op) -> Value:
+        if op.kind is Kind.CONST:
+            return constant(op)
+        if op.kind is Kind.INPUT and op not in self._values:
+            self._values[op] = signal_for(op, self.plan.widths)
+            self.m.d.comb += self._values[op].eq(self.inputs[op])
+        return self._values[op] if op in self._values else self._held[op]()
+
+    def block(self, block: Block, start: Value) -> Value:
+        for step in steps(block):
+            if isinstance(step, Parallel):
+                start = self._join(self.block(step.ahead, start), self.block(step.body, start))
+            elif isinstance(step, list):
+                pipeline = self._pipeline("code", step[0], start)
+                self._held.update((op, partial(pipeline.path.held, op)) for op in step)
+                start = pipeline.done
+            elif step in self.plan.schedules:
+                pipeline = self._pipeline("loop", step, start)
+                self._values.update(pipeline.finals)
+                start = pipeline.done
+            else:
+                start = self._loop(step, start)
+        return start
+
+    def _pipeline(self, word: str, key: Op | Loop, start: Value) -> Pipeline:
+        pipeline = Pipeline(self.plan.schedules[key], start, self.around)
+        self.pipelines[f"{word}{len(self.pipelines)}_line{key.span.line}"] = pipeline
+        return pipeline
+
+    def _loop(self, loop: Loop, start: Value) -> Value:
+        m = self.m
+        begin, done = (Signal(name=f"line{loop.span.line}_{word}") for word in ("begin", "done"))
+        registers = [signal_for(carry.current, self.plan.widths) for carry in loop.carries]
+        for carry, register in zip(loop.carries, registers, strict=True):
+            self._values[carry.current] = self._values[carry.final] = register
+        end = self.block(loop.body, begin)
+        guard, again = self.value(loop.guard), self.value(loop.again)
+        m.d.sync += [begin.eq(start & guard | end & again), done.eq(start & ~guard | end & ~again)]
+        inits, nexts = ([self.value(getattr(carry, side)) for carry in loop.carries] for side in ("init", "next"))
+        with m.If(start):
+            m.d.sync += [register.eq(value) for register, value in zip(registers, inits, strict=True)]
+        with m.Elif(end):
+            m.d.sync += [register.eq(value) for register, value in zip(registers, nexts, strict=True)]
+        return done
+
+    def _join(self, one: Value, other: Value) -> Value:
+        half, done = Signal(name="half_done"), Signal(name="both_done")
+        self.m.d.sync += [half.eq(half ^ one ^ other), done.eq(one & other | half & (one | other))]
+        return done

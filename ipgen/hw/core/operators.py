@@ -1,0 +1,71 @@
+"""Float and division operators as modules, so that each is elaborated once however often it is used."""
+
+from collections.abc import Sequence
+
+from amaranth import ClockSignal, Instance, Module, Shape, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from ipgen.hw.core.datapath import Datapath
+from ipgen.hw.core.logic import constant
+from ipgen.ir.nodes import Op
+from ipgen.schedule.scheduler import OperatorPlan
+
+_OPERAND_NAMES = ("a", "b")
+
+
+def _signature(plan: OperatorPlan) -> wiring.Signature:
+    def shape(op: Op) -> Shape:
+        return Shape(op.type.width, op.type.signed)
+
+    operands = {name: In(shape(op)) for name, op in zip(_OPERAND_NAMES, plan.inputs, strict=False)}
+    return wiring.Signature({**operands, "advance": In(max(plan.latency, 1)), "result": Out(shape(plan.result))})
+
+
+class Operator(wiring.Component):
+    """A pipeline with no control of its own: bit k of `advance` moves the values of stage k on."""
+
+    advance: Signal
+    result: Signal
+
+    def __init__(self, plan: OperatorPlan) -> None:
+        self.plan = plan
+        super().__init__(_signature(plan))
+
+    def elaborate(self, platform: object) -> Module:
+        plan = self.plan
+        path, inputs = (
+            Datapath(plan.schedule, plan.widths, constant),
+            dict(zip(plan.inputs, _OPERAND_NAMES, strict=False)),
+        )
+        for task in plan.schedule.graph.timings:
+            if isinstance(task, Op) and task in inputs:
+                path.define(task, getattr(self, inputs[task]))
+            elif isinstance(task, Op):
+                path.compute(task)
+        path.m.d.comb += self.result.eq(path.at(plan.result, plan.latency))
+        for stage in range(plan.latency):
+            path.clock(stage, self.advance[stage])
+        return path.m
+
+
+class OperatorModules:
+    """Places operators. With a `prefix` each is an Instance of one of `modules`; without, an ordinary submodule."""
+
+    def __init__(self, prefix: str | None = None) -> None:
+        self.prefix = prefix
+        self.modules: dict[str, wiring.Component] = {}
+
+    def place(self, m: Module, name: str, plan: OperatorPlan, operands: Sequence[Value], advance: Value) -> Value:
+        if self.prefix is None:
+            m.submodules[name] = ports = Operator(plan)
+        else:
+            module, ports = f"{self.prefix}_{plan.name}", _signature(plan).create(path=(name,))
+            if module not in self.modules:
+                self.modules[module] = Operator(plan)
+            members = _signature(plan).members.items()
+            pins = [("i" if member.flow == In else "o", pin, getattr(ports, pin)) for pin, member in members]
+            m.submodules[name] = Instance(module, ("i", "clk", ClockSignal()), *pins)
+        for pin, value in (*zip(_OPERAND_NAMES, operands, strict=False), ("advance", advance)):
+            m.d.comb += getattr(ports, pin).eq(value)
+        return ports.result

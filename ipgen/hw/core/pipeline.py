@@ -1,0 +1,173 @@
+"""One scheduled block as a pipeline.
+
+An operation that must wait stalls its own stage and all before it in its segment. Later stages run on, so the oldest
+iteration always makes progress, and a kernel deadlocks only where the Python program would.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib.memory import Memory
+
+from ipgen.hw.core.datapath import Datapath, signal_for
+from ipgen.hw.core.operators import OperatorModules
+from ipgen.hw.core.resources import Resources, Use
+from ipgen.hw.fifo import Fifo
+from ipgen.ir.nodes import GUARDED, Carry, Kind, Loop, Op
+from ipgen.schedule import KernelPlan
+from ipgen.schedule.graph import Why
+from ipgen.schedule.modulo import Schedule
+from ipgen.schedule.scheduler import OPERATORS
+
+_ROUND_TRIP_OVERHEAD = 24  # cycles that a request and its reply spend in the unit, the arbiter and the bus adapter
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    plan: KernelPlan
+    resources: Resources
+    operators: OperatorModules
+    value: Callable[[Op], Value]  # of whatever was computed before the pipeline starts
+    waits: dict[Op, Signal]
+
+
+class Pipeline:
+    """`start` and `done` are pulses. Call `finish` when nothing more will be asked of `path`."""
+
+    def __init__(self, schedule: Schedule, start: Value, around: Surroundings) -> None:
+        self.schedule, self.start, self.around = schedule, start, around
+        self.path = Datapath(schedule, around.plan.widths, around.value)
+        self.m = self.path.m
+        self.done = Signal(name="done")
+        self.finals: dict[Op, Value] = {}
+        stages = range(schedule.depth)
+        self.valid = [Signal(name=f"valid_s{stage}") for stage in stages]
+        self.advance = [Signal(name=f"advance_s{stage}") for stage in stages]
+        self.blocked: list[list[Value]] = [[] for _ in stages]
+        loop = schedule.graph.loop
+        updates = {carry: self._register(carry) for carry in (loop.carries if loop else ())}
+        for number, task in enumerate(schedule.graph.timings):
+            if isinstance(task, Carry):
+                updates[task](self.path.at(task.next, schedule.stages[task]))
+            elif isinstance(task, Op) and task.kind is not Kind.CARRIED:
+                self._operation(task, number)
+
+    def _register(self, carry: Carry) -> Callable[[Value], None]:
+        """Define the variable's current value, and give the function that sets its next."""
+        m, stages = self.m, self.schedule.stages
+        reads, writes = self.advance[stages[carry.current]], self.advance[stages[carry]]
+        register = self.finals[carry.final] = signal_for(carry.current, self.path.widths, "_reg")
+        init = self.around.value(carry.init)
+        if carry.distance > 1:
+            m.submodules += (ring := Memory(shape=register.shape(), depth=carry.distance, init=[]))
+            head, tail = ring.read_port(domain="comb"), ring.write_port()
+            for port, step in ((head, reads), (tail, writes)):
+                with m.If(self.start | step):
+                    m.d.sync += port.addr.eq(Mux(self.start, 0, port.addr + 1))  # the distance is a power of two
+            m.d.comb += [register.eq(head.data), tail.en.eq(writes)]
+
+        def update(value: Value) -> None:
+            if carry.distance > 1:
+                m.d.comb += tail.data.eq(value)
+                return
+            with m.If(self.start):
+                m.d.sync += register.eq(init)
+            with m.Elif(writes):
+                m.d.sync += register.eq(value)
+
+        self.path.define(carry.current, register)
+        return update
+
+    def _operation(self, op: Op, number: int) -> None:
+        path, around, stage = self.path, self.around, self.schedule.stages[op]
+        if op.kind in OPERATORS:
+            plan = around.plan.scheduler.operator(op)
+            advance = Cat(self.advance[stage : stage + plan.latency])
+            name = f"{op.kind.name.lower()}_{number}"
+            path.define(op, around.operators.place(self.m, name, plan, path.operands(op), advance))
+        elif op.kind is Kind.LOOKUP:
+            path.define(op, around.resources.look_up(op.attr, self.advance[stage], *path.operands(op)))
+        elif op.kind is Kind.GET:
+            use, port = Use(self.valid[stage], self.advance[stage]), self.schedule.graph.read_ports[op]
+            path.define(op, around.resources.read(op.attr, port, use, path.at(op.operands[1], stage)))
+        elif op.kind in GUARDED:
+            self._effect(op, stage)
+        else:
+            path.compute(op)
+
+    def _effect(self, op: Op, stage: int) -> None:
+        guard, *operands = self.path.operands(op)
+        use = Use(self.valid[stage] & guard, self.advance[stage] & guard)
+        ready, result = self.around.resources.effect(op, use, operands)
+        if ready is not None:
+            self.blocked[stage].append(use.wants & ~ready)
+            if op in self.around.waits:
+                self.m.d.comb += self.around.waits[op].eq(self.blocked[stage][-1])
+        if result is not None:
+            self.path.define(op, result)
+
+    def finish(self) -> Module:
+        m, schedule, loop = self.m, self.schedule, self.schedule.graph.loop
+        last = schedule.depth - 1
+        ends = self.advance[last] & ~self.path.at(loop.again, last) if loop else self.advance[last]
+        m.d.sync += self.done.eq(ends | self.start & ~self.around.value(loop.guard) if loop else ends)
+        again = self.path.at(loop.again, schedule.ii - 1) if loop else Const(0)
+        queues = {cut: self._queue(cut) for cut in schedule.cuts}
+        for first, end in pairwise((0, *schedule.cuts, schedule.depth)):
+            stalled = self._segment(first, end, queues.get(end))
+            if first:
+                self._enter_from(queues[first], first, stalled)
+            else:
+                self._enter(loop, again, stalled)
+        return m
+
+    def _segment(self, first: int, end: int, queue: Fifo | None) -> Value:
+        """Move the stages on. Gives the signal that the first of them is stalled."""
+        m = self.m
+        stalled: Value = Const(0)
+        if queue:
+            self.blocked[end - 1].append(self.valid[end - 1] & ~queue.i.ready)
+            m.d.comb += queue.i.valid.eq(self.advance[end - 1])
+        for stage in reversed(range(first, end)):
+            if stage + 1 < end:
+                m.d.sync += self.valid[stage + 1].eq(self.valid[stage + 1] & stalled | self.advance[stage])
+            if self.blocked[stage]:
+                behind, stalled = stalled, Signal(name=f"stall_s{stage}")
+                m.d.comb += stalled.eq(Cat(behind, *self.blocked[stage]).any())
+            m.d.comb += self.advance[stage].eq(self.valid[stage] & ~stalled)
+            if not queue or stage + 1 < end:
+                self.path.clock(stage, self.advance[stage])
+        return stalled
+
+    def _enter(self, loop: Loop | None, again: Value, stalled: Value) -> None:
+        m, stays = self.m, self.valid[0] & stalled
+        if loop:
+            follows = self.advance[self.schedule.ii - 1] & again
+            m.d.sync += self.valid[0].eq(self.start & self.around.value(loop.guard) | follows | stays)
+        else:
+            m.d.sync += (waiting := Signal(name="waiting")).eq(stays)
+            m.d.comb += self.valid[0].eq(self.start | waiting)
+
+    def _queue(self, cut: int) -> Fifo:
+        """Holds the live values of the iterations whose replies are on their way."""
+        schedule, transfers = self.schedule, self.path.transfers[cut - 1]
+        replies = (edge.sink for edge in schedule.graph.edges if edge.why is Why.ROUND_TRIP)
+        latency = max(self.around.plan.links[op.attr.array].latency for op in replies if isinstance(op, Op))
+        live = Cat(value for _, value in transfers)
+        self.m.submodules[f"queue_s{cut}"] = queue = Fifo(
+            max(len(live), 1), (latency + _ROUND_TRIP_OVERHEAD) // schedule.ii + 2
+        )
+        self.m.d.comb += queue.i.payload.eq(live)
+        return queue
+
+    def _enter_from(self, queue: Fifo, cut: int, stalled: Value) -> None:
+        m, too_close = self.m, Cat(self.valid[cut : cut + self.schedule.ii - 1]).any()
+        m.d.comb += queue.o.ready.eq(~stalled & ~too_close)
+        m.d.sync += self.valid[cut].eq(self.valid[cut] & stalled | queue.o.valid & queue.o.ready)
+        position = 0
+        with m.If(~stalled):
+            for register, _ in self.path.transfers[cut - 1]:
+                m.d.sync += register.eq(queue.o.payload[position : position + len(register)])
+                position += len(register)

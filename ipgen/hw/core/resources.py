@@ -1,0 +1,140 @@
+"""What a kernel's pipelines share: RAMs, tables, queues, and the ports of pipes and load/store units.
+
+The schedule sees to it that no two operations want one port in the same cycle, so sharing is a plain multiplexer.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Shape, Value
+from amaranth.lib import stream
+from amaranth.lib.memory import Memory
+
+from ipgen.hw.fifo import Fifo
+from ipgen.ir.nodes import Channel, Kind, Op, Storage, Table
+from ipgen.ir.types import Range
+from ipgen.ir.units import Unit
+from ipgen.schedule.delays import is_logic
+
+_UNIT_PORTS = {
+    Kind.OPEN: "runs",
+    Kind.NEXT: "items",
+    Kind.REQUEST: "requests",
+    Kind.REPLY: "replies",
+    Kind.WRITE: "writes",
+}
+
+
+@dataclass(frozen=True)
+class Use:
+    """An operation that `wants` to act in this cycle, and `acts` unless its stage is stalled."""
+
+    wants: Value
+    acts: Value
+
+
+class Resources:
+    def __init__(
+        self,
+        m: Module,
+        units: Mapping[Unit, Any],
+        sources: Mapping[Channel, stream.Interface],
+        sinks: Mapping[Channel, stream.Interface],
+        read_first: set[Storage],
+    ) -> None:
+        self.m, self.units, self.sources, self.sinks = m, units, dict(sources), dict(sinks)
+        self.read_first = read_first
+        self._made: dict[object, Any] = {}
+        self._drivers: dict[int, list[tuple[Value | None, Value]]] = defaultdict(list)
+        self._targets: dict[int, Value] = {}
+        self._names: dict[str, int] = defaultdict(int)
+
+    def effect(self, op: Op, use: Use, operands: Sequence[Value]) -> tuple[Value | None, Value | None]:
+        """Connect an operation. Gives the signal that it must wait for, and its result, where it has them."""
+        match op.kind:
+            case Kind.SET:
+                port = self._once((op.attr, "write"), self._ram(op.attr).write_port)
+                self._drive(use, port.en, zip((port.data, port.addr), operands, strict=True))
+                return None, None
+            case Kind.DRAIN:
+                self._drive(Use(use.wants, use.wants), self.units[op.attr].drain, ())
+                return self.units[op.attr].idle, None
+            case Kind.NEXT | Kind.REPLY | Kind.RECEIVE | Kind.TRY_RECEIVE:
+                port = self._port(op, self.sources)
+                self._drive(use, port.ready, ())
+                data = Value.cast(port.payload)
+                if op.kind is Kind.TRY_RECEIVE:
+                    return None, Mux(port.valid, Cat(data, Const(1, 1)), 0)
+                return port.valid, data
+        port = self._port(op, self.sinks)
+        fields = {Kind.OPEN: ("offset", "length"), Kind.WRITE: ("offset", "data", "mask")}.get(op.kind)
+        targets = [port.payload] if fields is None else [self._field(port, name) for name in fields]
+        self._drive(
+            Use(use.wants, use.acts & port.ready) if op.kind is Kind.TRY_SEND else use,
+            port.valid,
+            zip(targets, operands, strict=True),
+        )
+        return (None, port.ready) if op.kind is Kind.TRY_SEND else (port.ready, None)
+
+    def read(self, storage: Storage, number: int, use: Use, index: Value) -> Value:
+        """The word comes a cycle later, and stays until the port is next used."""
+        port = self._once((storage, number), self._ram(storage).read_port)
+        self._drive(use, port.en, [(port.addr, index)])
+        return port.data
+
+    def look_up(self, table: Table, advance: Value, index: Value) -> Value:
+        def make() -> Memory:
+            values = Range(min(table.values), max(table.values))
+            rom = Memory(shape=Shape(values.width, values.signed), depth=len(table.values), init=table.values)
+            return self._add(table.name, rom)
+
+        port = self._once(table, make).read_port(domain="comb" if is_logic(table) else "sync")
+        self.m.d.comb += port.addr.eq(index)
+        if not is_logic(table):
+            self.m.d.comb += port.en.eq(advance)
+        return port.data
+
+    def connect(self) -> None:
+        """Build the multiplexers, once every user is known."""
+        for key, drivers in self._drivers.items():
+            choices = [value if len(drivers) == 1 or when is None else Mux(when, value, 0) for when, value in drivers]
+            while len(choices) > 1:
+                choices = [reduce(or_, choices[at : at + 2]) for at in range(0, len(choices), 2)]
+            self.m.d.comb += self._targets[key].eq(choices[0])
+
+    def _drive(self, use: Use, strobe: Value, payload: Iterable[tuple[Value, Value]]) -> None:
+        for target, when, value in ((strobe, None, use.acts), *((t, use.wants, v) for t, v in payload)):
+            self._targets[id(target)] = target
+            self._drivers[id(target)].append((when, value))
+
+    def _field(self, port: stream.Interface, name: str) -> Value:
+        return self._once((id(port), name), lambda: port.payload[name])
+
+    def _port(self, op: Op, pipes: dict[Channel, stream.Interface]) -> stream.Interface:
+        if isinstance(op.attr, Unit):
+            return getattr(self.units[op.attr], _UNIT_PORTS[op.kind])
+        if op.attr not in pipes:
+            queue = self._add(op.attr.name, Fifo(op.attr.width, op.attr.depth))
+            self.sinks[op.attr], self.sources[op.attr] = queue.i, queue.o
+        return pipes[op.attr]
+
+    def _ram(self, storage: Storage) -> Memory:
+        attrs = {} if storage in self.read_first else {"no_rw_check": 1}
+        return self._once(
+            storage,
+            lambda: self._add(storage.name, Memory(shape=storage.width, depth=storage.depth, init=[], attrs=attrs)),
+        )
+
+    def _once(self, key: object, make: Callable[[], Any]) -> Any:
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
+
+    def _add(self, name: str, submodule: Any) -> Any:
+        self._names[name] += 1
+        self.m.submodules[f"{name}${self._names[name]}" if self._names[name] > 1 else name] = submodule
+        return submodule

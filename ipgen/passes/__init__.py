@@ -1,0 +1,66 @@
+"""Rewrites of the IR, one a file. `optimize` runs those that do not depend on the clock; the scheduler runs the rest."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+from ipgen.ir.nodes import Function, Global, Storage
+from ipgen.ir.units import Link
+from ipgen.ir.verifier import verify
+from ipgen.passes.arithmetic import lower_arithmetic
+from ipgen.passes.banks import split_into_banks
+from ipgen.passes.carry_memory import carry_through_registers
+from ipgen.passes.cleanup import clean, tidy
+from ipgen.passes.count_whiles import count_whiles
+from ipgen.passes.drains import insert_drains
+from ipgen.passes.fills import lower_fills
+from ipgen.passes.gathers import make_gathers
+from ipgen.passes.parity import flatten_parity
+from ipgen.passes.registers import promote_to_registers
+from ipgen.passes.run_ahead import run_ahead
+from ipgen.passes.share import share_reads
+from ipgen.passes.streams import make_streams
+from ipgen.passes.trees import balance_trees
+from ipgen.passes.unroll import unroll_loops
+from ipgen.passes.writes import make_writes
+from ipgen.report import AccessReport
+
+
+@dataclass
+class Notes:
+    """What the passes decided, for the report."""
+
+    accesses: list[AccessReport] = field(default_factory=list)
+    registers: list[Storage] = field(default_factory=list)
+
+
+def optimize(function: Function, links: Mapping[Global, Link] | None = None, notes: Notes | None = None) -> Function:
+    """A copy that does the same with load/store units and RAMs. `function` itself is left as it is."""
+    links, notes = links or defaultdict(Link), notes or Notes()
+    rewrites: list[Callable[[Function], Function]] = [
+        clean,
+        partial(promote_to_registers, promoted=notes.registers),
+        count_whiles,
+        share_reads,
+        carry_through_registers,
+        share_reads,
+        insert_drains,
+        partial(make_streams, links=links, notes=notes.accesses),
+        unroll_loops,
+        partial(make_gathers, links=links),
+        partial(make_writes, links=links),
+        split_into_banks,
+        lower_fills,
+        partial(run_ahead, links=links),
+        flatten_parity,
+        balance_trees,
+        lower_arithmetic,
+        clean,
+    ]
+    verify(function)
+    for rewrite in rewrites:
+        function = rewrite(function)
+        tidy(function)
+        verify(function, after=getattr(rewrite, "func", rewrite).__name__)
+    return function

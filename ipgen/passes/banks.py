@@ -1,0 +1,97 @@
+"""Splits an on-chip array into banks, so that the accesses of one iteration each find a RAM of their own."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from math import gcd
+
+from ipgen.analysis.affine import Affine, Site, place_of
+from ipgen.analysis.dependence import by_place
+from ipgen.analysis.polynomial import Poly
+from ipgen.ir.nodes import Function, Kind, Op, Storage
+from ipgen.ir.rewriter import Rewriter
+from ipgen.ir.types import Range
+
+_MAX_BANKS = 64
+
+
+def split_into_banks(function: Function) -> Function:
+    """Again and again, as each round splits along one axis."""
+    while (banker := _Banker(function)).banks:
+        function = banker.function(function)
+    return function
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """`run` neighbouring elements go to one bank, the next `run` to the next, and so round."""
+
+    count: int
+    run: int
+
+    @property
+    def period(self) -> int:
+        return self.count * self.run
+
+    def locate(self, index: Poly) -> tuple[int, Poly] | None:
+        """The bank and the address in it, if the bank is always the same."""
+        rounds = Poly((m, c // self.period) for m, c in index.variable.terms.items() if c % self.period == 0)
+        rest = index - rounds * self.period
+        bounds = rest.bounds()
+        if (stripe := bounds.lo // self.run) != bounds.hi // self.run:
+            return None
+        return stripe % self.count, (rounds + stripe // self.count) * self.run + rest - stripe * self.run
+
+
+def _choose(storage: Storage, sites: list[Site]) -> _Layout | None:
+    groups: dict[object, list[Site]] = defaultdict(list)
+    for site in sites:
+        if site.nest:
+            groups[site.nest, site.element.variable].append(site)
+    best, best_spread = None, 1
+    for group in groups.values():
+        indices = list(dict.fromkeys(site.element for site in group))
+        run = gcd(*(index.offset - indices[0].offset for index in indices))
+        for count in range(2, min(_MAX_BANKS // storage.siblings, 2 * len(indices) - 1) + 1) if run else ():
+            layout = _Layout(count, run)
+            places = [layout.locate(index) for index in indices]
+            spread = len({place[0] for place in places if place})
+            if all(places) and spread > best_spread and layout.period < storage.depth + run:
+                best, best_spread = layout, spread
+    return best
+
+
+class _Banker(Rewriter):
+    def __init__(self, function: Function) -> None:
+        super().__init__(function.span)
+        self.affine = Affine(function.body)
+        self.banks: dict[object, tuple[_Layout, list[Storage]]] = {}
+        for storage, sites in by_place(self.affine.sites.values()).items():
+            if isinstance(storage, Storage) and (layout := _choose(storage, sites)):
+                depth, siblings = -(-storage.depth // layout.period) * layout.run, storage.siblings * layout.count
+                banks = [
+                    Storage(storage.name, depth, storage.width, storage.span, siblings=siblings)
+                    for _ in range(layout.count)
+                ]
+                self.banks[storage] = layout, banks
+
+    def op(self, op: Op) -> Op:
+        if place_of(op) not in self.banks:
+            return self.copy(op)
+        b, (layout, banks) = self.b, self.banks[op.attr]
+        guard, *data = (self[operand] for operand in op.operands)
+        if op.kind is Kind.FILL:
+            for bank in banks:
+                b.effect(Kind.FILL, guard, *data, attr=bank)
+            return b.value(0)
+        index = b.assume(data.pop(), Range(0, op.attr.depth - 1))
+        if place := layout.locate(self.affine.sites[op].element):
+            return b.effect(
+                op.kind, guard, *data, place[1].emit(b, self.__getitem__), attr=banks[place[0]], type=op.type
+            )
+        which = b.op(Kind.MOD, b.op(Kind.FLOORDIV, index, layout.run), layout.count)
+        address = b.add(b.mul(b.op(Kind.FLOORDIV, index, layout.period), layout.run), b.op(Kind.MOD, index, layout.run))
+        words = [
+            b.effect(op.kind, b.and_(guard, b.eq(which, number)), *data, address, attr=bank, type=op.type)
+            for number, bank in enumerate(banks)
+        ]
+        return b.pick(words, which) if op.kind is Kind.GET else words[0]

@@ -1,0 +1,92 @@
+"""Turns `while i < n: ...; i += step` into a counted loop, so that it can burst like a `for`."""
+
+from ipgen.analysis.affine import Affine
+from ipgen.analysis.guards import implies, literals
+from ipgen.analysis.polynomial import Poly
+from ipgen.ir.nodes import GUARDED, Function, Kind, Loop, Op
+from ipgen.ir.rewriter import Rewriter
+
+
+def count_whiles(function: Function) -> Function:
+    return _Counter(function).function(function)
+
+
+class _Counter(Rewriter):
+    def __init__(self, function: Function) -> None:
+        super().__init__(function.span)
+        self.affine = Affine(function.body)
+        self.settled: dict[Op, bool] = {}
+
+    def op(self, op: Op) -> Op:
+        return self.b.value(self.settled[op]) if op in self.settled else self.copy(op)
+
+    def loop(self, loop: Loop) -> None:
+        tests = literals(loop.again) if loop.trips is None else ()
+        for test, holds in sorted(tests, key=lambda literal: literal[0].serial):
+            if (room := self._room(loop, test, holds)) and _idle_unless(loop, test, holds):
+                self.settled[test] = holds
+                start, step = room
+                trips = self.b.op(Kind.FLOORDIV, (start + step - 1).emit(self.b, self.__getitem__), step)
+                with self.copy_loop(loop, self.blank_loop(loop, trips, self[loop.guard])):
+                    self.block(loop.body)
+                return
+        super().loop(loop)
+
+    def _room(self, loop: Loop, test: Op, holds: bool) -> tuple[Poly, int] | None:
+        """If the test says that a quantity which falls evenly is still positive: its start, and its fall."""
+        compared = _comparison(test, holds)
+        if compared is None or not self.affine.varies(test, loop):
+            return None
+        low, high, strict = compared
+        sides = [self._side(side, loop) for side in (low, high)]
+        if sides[0] is None or sides[1] is None:
+            return None
+        parts = self.affine.slope(sides[1] - sides[0] + int(not strict), loop)
+        if parts is None or parts[0].constant is None or parts[0].constant >= 0:
+            return None
+        return parts[1], -parts[0].constant
+
+    def _side(self, side: Op, loop: Loop) -> Poly | None:
+        """A bound is taken as it is. Only a counter that cannot wrap before the test stops it is looked into."""
+        if not self.affine.varies(side, loop):
+            return Poly.of(side.attr if side.kind is Kind.CONST else side)
+        pending = [side]
+        while pending:
+            value = pending.pop()
+            if value.kind is Kind.WRAP and not value.attr.signed:
+                return None
+            carried = [carry.next for carry in loop.carries if carry.current is value and value is side]
+            arms = value.operands[1:2] if value.kind is Kind.SELECT else value.operands
+            pending += [x for x in (*arms, *carried) if x is not side and self.affine.varies(x, loop)]
+        return self.affine.poly(side)
+
+
+def _comparison(test: Op, holds: bool) -> tuple[Op, Op, bool] | None:
+    """The lower side, the higher side, and whether they may not be equal."""
+    if test.kind is Kind.LT:
+        return (*test.operands, True) if holds else (test.operands[1], test.operands[0], False)  # type: ignore[return-value]
+    if test.kind is Kind.EQ and not holds and test.operands[1].constant == test.operands[0].type.lo:
+        return test.operands[1], test.operands[0], True
+    return None
+
+
+def _idle_unless(loop: Loop, test: Op, holds: bool) -> bool:
+    """Whether the iteration that fails the test does nothing, so that it can be left out."""
+    for node in loop.body:
+        guarded = isinstance(node, Loop) or (isinstance(node, Op) and node.kind in GUARDED)
+        if guarded and (test, holds) not in literals(node.guard):  # type: ignore[union-attr]
+            return False
+    for carry in loop.carries:
+        value = carry.next
+        while value.kind in (Kind.ASSUME, Kind.SELECT):
+            if value.kind is Kind.ASSUME:
+                value = value.operands[0]
+            elif (test, holds) in literals(value.operands[0]):
+                value = value.operands[2]
+            elif not holds and implies(test, value.operands[0]):
+                value = value.operands[1]
+            else:
+                break
+        if value is not carry.current:
+            return False
+    return True

@@ -1,0 +1,67 @@
+"""Does `factor` iterations of an innermost loop at once, for any number of iterations. Streams widen to match."""
+
+from ipgen import limits
+from ipgen.analysis.affine import Affine
+from ipgen.errors import CompileError
+from ipgen.ir.nodes import Function, Kind, Loop, Op
+from ipgen.ir.rewriter import Rewriter
+from ipgen.ir.types import Range
+from ipgen.ir.units import Reader
+
+
+def unroll_loops(function: Function) -> Function:
+    return _Unroller(function).function(function)
+
+
+class _Unroller(Rewriter):
+    def __init__(self, function: Function) -> None:
+        super().__init__(function.span)
+        self.affine = Affine(function.body)
+        self.lane, self.alive = 0, self.b.value(1)
+        self.lanes: dict[Op, list[Op]] = {}
+
+    def op(self, op: Op) -> Op:
+        return self.lanes[op][self.lane] if op in self.lanes else self.copy(op, self.alive)
+
+    def loop(self, loop: Loop) -> None:
+        if loop.unroll == 1 or loop.trips is None or not all(isinstance(node, Op) for node in loop.body):
+            return super().loop(loop)
+        b, trips = self.b, self[loop.trips]
+        factor = max(min(loop.unroll, trips.type.hi), 1)
+        if factor * len(loop.body) > limits.MAX_OPERATIONS:
+            message = f"unrolling this loop {factor} times makes more than {limits.MAX_OPERATIONS:,} operations"
+            raise CompileError(message, loop.span, "unroll it by a smaller factor")
+        whole = all(coefficient % factor == 0 for coefficient in self.affine.poly(loop.trips).terms.values())
+        new = self.blank_loop(loop, b.op(Kind.FLOORDIV, b.add(trips, factor - 1), factor), self[loop.guard])
+        carries = [b.carry(new, self[old.init], old.current.type, old.current.name) for old in loop.carries]
+        assert new.trips is not None
+        last_lane = b.op(Kind.MOD, b.sub(trips, 1), factor)
+        with b.body(new):
+            last = b.eq(new.index, b.sub(new.trips, 1))
+            self.lanes = {
+                op: self._widen(op, factor) for op in loop.body if isinstance(op, Op) and op.kind is Kind.NEXT
+            }
+            state = [carry.current for carry in carries]
+            for self.lane in range(factor):
+                beyond = 0 if whole else b.and_(last, b.lt(last_lane, self.lane))
+                self.alive = b.and_(new.again, b.not_(beyond))
+                self.values[loop.index] = b.assume(b.add(b.mul(new.index, factor), self.lane), loop.index.type)
+                self.values.update((old.current, value) for old, value in zip(loop.carries, state, strict=True))
+                self.block(loop.body)
+                b.span = loop.span
+                state = [b.select(self.alive, self[old.next], x) for old, x in zip(loop.carries, state, strict=True)]
+                new.again = b.and_(new.again, self[loop.again])
+            for carry, value in zip(carries, state, strict=True):
+                b.set_next(carry, value)
+        self.alive = b.value(1)
+        self.values.update((old.final, carry.final) for old, carry in zip(loop.carries, carries, strict=True))
+
+    def _widen(self, take: Op, factor: int) -> list[Op]:
+        """Take the items of `factor` iterations in one NEXT, and give each lane's."""
+        reader: Reader = take.attr
+        span, step = reader.span, abs(reader.stride)
+        reader.span, reader.stride = span + (factor - 1) * step, reader.stride * factor
+        self.b.span = take.span
+        wide = self.b.effect(Kind.NEXT, self[take.guard], attr=reader, type=Range.of_bits(8 * reader.span))
+        items = [self.b.field(wide, 8 * step * lane, 8 * span) for lane in range(factor)]
+        return items if reader.stride > 0 else items[::-1]

@@ -1,0 +1,101 @@
+"""Says, in the source's terms, what holds a loop back and what would help."""
+
+from collections.abc import Iterable
+
+from ipgen.errors import Span
+from ipgen.ir.nodes import FLOATS, Carry, Channel, Kind, Op, Storage
+from ipgen.ir.units import Unit, Writer
+from ipgen.schedule.graph import Why
+from ipgen.schedule.modulo import Schedule
+
+_WIRING = frozenset({Kind.WRAP, Kind.ASSUME, Kind.CARRIED})
+_WORDS = {
+    Kind.ADD: "add",
+    Kind.SUB: "subtract",
+    Kind.MUL: "multiply",
+    Kind.FLOORDIV: "divide",
+    Kind.MOD: "modulo",
+    Kind.SHL: "shift",
+    Kind.SHR: "shift",
+    Kind.EQ: "compare",
+    Kind.LT: "compare",
+    Kind.PARITY: "xor",
+    Kind.LOOKUP: "table read",
+    Kind.FADD: "float add",
+    Kind.FMUL: "float multiply",
+    Kind.FDIV: "float divide",
+    Kind.FSQRT: "square root",
+    Kind.FFLOOR: "floor",
+    Kind.FCEIL: "ceiling",
+    **dict.fromkeys((Kind.FCONVERT, Kind.ITOF, Kind.FTOI), "conversion"),
+    **dict.fromkeys((Kind.GET, Kind.NEXT, Kind.REPLY, Kind.RECEIVE, Kind.TRY_RECEIVE), "read"),
+    **dict.fromkeys((Kind.SET, Kind.WRITE, Kind.SEND, Kind.TRY_SEND), "write"),
+    **dict.fromkeys((Kind.OPEN, Kind.REQUEST), "request"),
+    Kind.DRAIN: "wait",
+}
+
+
+def is_wiring(op: Op) -> bool:
+    return op.kind in _WIRING or (op.kind in (Kind.SHL, Kind.SHR) and op.operands[1].kind is Kind.CONST)
+
+
+def describe(op: Op) -> str:
+    return _WORDS.get(op.kind, op.kind.name.lower().replace("_", " "))
+
+
+def subject(op: Op) -> str:
+    """The array, table or pipe that an operation uses, else the variable that it sets."""
+    return op.attr.array.name if isinstance(op.attr, Unit) else getattr(op.attr, "name", op.name)
+
+
+def waits_for_memory(schedule: Schedule) -> tuple[str, str] | None:
+    """Why iterations wait a round trip to memory, and a remedy."""
+    ops = [task for task in schedule.graph.timings if isinstance(task, Op)]
+    for op in ops:
+        if op.kind is Kind.DRAIN and isinstance(op.attr, Writer):
+            cause = f"the access on {_lines([op.span])} may need an earlier write to `{subject(op)}`, and waits for it"
+            return cause, f"work on an on-chip copy of `{subject(op)}`, or write the results to another array"
+    for trip in schedule.round_trips:
+        assert isinstance(trip.sink, Op)
+        cause = f"the next iteration needs the read of `{subject(trip.sink)}` on {_lines([trip.sink.span])}"
+        return cause, f"copy `{subject(trip.sink)}` to an on-chip array first, or loop over the array itself"
+    return None
+
+
+def limit_of(schedule: Schedule) -> tuple[str, str] | None:
+    """What sets the II, and a remedy."""
+    cycle = schedule.limit
+    ops = [edge.sink for edge in cycle if isinstance(edge.sink, Op) and not is_wiring(edge.sink)]
+    if not ops:
+        return None
+    reasons = {edge.why for edge in cycle}
+    if reasons == {Why.PORT}:
+        return _shared_port(ops)
+    slow = [op for op in ops if op.kind in FLOATS or schedule.graph.timings[op].latency] or ops
+    steps = ", ".join(list(dict.fromkeys(f"{describe(op)} (line {op.span.line})" for op in slow))[:6])
+    took = f"through {steps}, which takes {schedule.ii} cycles"
+    if stored := next((edge.sink for edge in cycle if edge.why is Why.STORED and isinstance(edge.sink, Op)), None):
+        cause = f"a read of `{subject(stored)}` may need the write just before it, {took}"
+        return cause, "order the loops so that neighbouring iterations use different elements"
+    if Why.CONTROL in reasons:
+        return f"whether the loop goes on is decided {took}", "loop over a range, and put the test in an `if` inside it"
+    names = [edge.sink.current.name for edge in cycle if isinstance(edge.sink, Carry) and edge.sink.current.name]
+    cause = f"{f'`{names[0]}`' if names else 'a value'} depends on its value in an earlier iteration {took}"
+    if all(op.kind is Kind.FADD for op in slow):
+        return cause, "if the order of the sum does not matter, use @kernel(reassociate=True)"
+    return cause, "move work out of this cycle, interleave independent problems, or lower clock_mhz"
+
+
+def _shared_port(ops: list[Op]) -> tuple[str, str]:
+    first = ops[0]
+    cause = f"{len(ops)} {describe(first)}s of `{subject(first)}` ({_lines(op.span for op in ops)}) share one port"
+    if isinstance(first.attr, Channel):
+        return cause, "pass the values as one record, or use a pipe for each"
+    if isinstance(first.attr, Storage):
+        return cause, "index at constant distances, so that the array can be banked, or use separate arrays"
+    return cause, "access neighbouring elements, which merge, or use separate arrays"
+
+
+def _lines(spans: Iterable[Span]) -> str:
+    numbers = sorted({span.line for span in spans})
+    return f"line{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"

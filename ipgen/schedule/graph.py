@@ -1,0 +1,199 @@
+"""The constraints on a pipeline: which task must come how many stages after which.
+
+Hardware may stall any stage and all before it, so iterations can drift further apart than the II, but never closer.
+Every constraint here stays true under that. In particular the users of one port sit within II stages of each other.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from ipgen.analysis.affine import Affine
+from ipgen.analysis.dependence import may_overlap
+from ipgen.analysis.guards import exclusive, literals
+from ipgen.ir.nodes import GUARDED, Carry, Channel, Kind, Loop, Op, Storage
+from ipgen.ir.units import Reader, Unit, Writer
+from ipgen.schedule.delays import GATE_PS, LUT_PS, STALL_PS, Timing
+
+BLOCKING = frozenset({Kind.RECEIVE, Kind.SEND, Kind.OPEN, Kind.NEXT, Kind.REQUEST, Kind.REPLY, Kind.WRITE, Kind.DRAIN})
+
+_MAX_COPIED_BITS = 1 << 20  # a RAM is copied to give it more read ports, up to this size in all
+_NEIGHBOURS = 16  # earlier users of a port that are checked for being exclusive with a later one
+
+
+class Mark(Enum):
+    START = auto()  # an iteration enters the pipeline
+    AGAIN = auto()  # it is known whether another follows
+
+
+Task = Op | Carry | Mark  # a Carry is the update of its register; its `current` is the read
+
+
+class Why(Enum):
+    DATA = auto()
+    CARRY = auto()
+    CONTROL = auto()
+    PORT = auto()  # the two use one port, or are pipe operations that must keep their order
+    STORED = auto()  # a GET may need what a SET wrote
+    ORDER = auto()  # any other order between accesses to memory
+    ROUND_TRIP = auto()  # from a REQUEST to its REPLY
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Edge:
+    """`sink`, `distance` iterations later, starts at least `latency` stages after `source`.
+
+    On a DATA edge it instead needs the source's result `setup_ps` before the end of its stage.
+    """
+
+    source: Task
+    sink: Task
+    why: Why
+    latency: int = 0
+    distance: int = 0
+    setup_ps: int = 0
+
+
+@dataclass
+class Graph:
+    """`timings` has the tasks in an order that every edge of distance 0 follows."""
+
+    loop: Loop | None
+    timings: dict[Task, Timing] = field(default_factory=dict)
+    edges: list[Edge] = field(default_factory=list)
+    read_ports: dict[Op, int] = field(default_factory=dict)  # which of its RAM's ports each GET uses
+
+    def order(self, source: Task, sink: Task, why: Why, latency: int, distance: int = 0) -> None:
+        if not distance or (self.loop and source is not sink):
+            self.edges.append(Edge(source, sink, why, latency, distance))
+
+    def flow(self, value: Op, sink: Task, setup_ps: int) -> None:
+        if value in self.timings:  # all else is steady while the pipeline runs
+            self.edges.append(Edge(value, sink, Why.DATA, setup_ps=setup_ps))
+
+
+def build_graph(ops: Sequence[Op], loop: Loop | None, timing: Callable[[Op], Timing], may_alias: bool) -> Graph:
+    graph, carries = Graph(loop), loop.carries if loop else []
+    graph.timings[Mark.START] = Timing()
+    graph.timings.update((carry.current, Timing(0, 0, LUT_PS * (carry.distance > 1))) for carry in carries)
+    for op in ops:
+        graph.timings[op] = own = timing(op)
+        for position, operand in enumerate(op.operands):
+            if position or op.kind is not Kind.GET:  # a RAM may as well be read whatever the guard
+                graph.flow(operand, op, STALL_PS if op.kind in BLOCKING and not position else own.setup_ps)
+    for carry in carries:
+        graph.timings[carry] = Timing()
+        graph.flow(carry.next, carry, 0 if carry.init.kind is Kind.CONST else GATE_PS)
+        graph.order(carry.current, carry, Why.CARRY, 0)
+        graph.order(carry, carry.current, Why.CARRY, 1, carry.distance)
+    effects = [op for op in ops if op.kind in GUARDED]
+    _share_ports(graph, effects)
+    _order_pipes(graph, effects)
+    _order_storage(graph, effects, Affine(list(ops)))
+    _order_units(graph, effects, may_alias)
+    if loop:
+        graph.timings[Mark.AGAIN] = Timing()
+        graph.flow(loop.again, Mark.AGAIN, GATE_PS)
+        graph.order(Mark.AGAIN, Mark.START, Why.CONTROL, 1, 1)
+        led = {Mark.START, *(edge.sink for edge in graph.edges if not edge.distance)}
+        graph.edges += [Edge(Mark.START, task, Why.CONTROL) for task in graph.timings if task not in led]
+    return graph
+
+
+def _ports(graph: Graph, effects: list[Op]) -> Iterator[list[Op]]:
+    users: dict[object, list[Op]] = defaultdict(list)
+    reads: dict[Storage, int] = defaultdict(int)
+    drained = {op.attr for op in effects if op.kind is Kind.DRAIN}
+    for op in effects:
+        side: object = {Kind.TRY_SEND: Kind.SEND, Kind.TRY_RECEIVE: Kind.RECEIVE}.get(op.kind, op.kind)
+        if op.kind is Kind.GET:
+            copies = max(_MAX_COPIED_BITS // (op.attr.depth * op.attr.width * op.attr.siblings), 1)
+            side = graph.read_ports[op] = reads[op.attr] % copies
+            reads[op.attr] += 1
+        users[op.attr, None if op.attr in drained else side].append(op)
+    return iter(users.values())
+
+
+def _share_ports(graph: Graph, effects: list[Op]) -> None:
+    """Users of a port go in program order, a stage apart unless their guards exclude each other."""
+    for users in _ports(graph, effects):
+        guards = [frozenset() if op.kind is Kind.GET else literals(op.guard) for op in users]
+        for position, op in enumerate(users):
+            for back in range(1, min(position, _NEIGHBOURS) + 1):
+                together = back < _NEIGHBOURS and exclusive(guards[position - back], guards[position])
+                graph.order(users[position - back], op, Why.PORT, int(not together))
+                if not together and not guards[position - back]:
+                    break
+        graph.order(users[-1], users[0], Why.PORT, 1, 1)
+
+
+def _order_pipes(graph: Graph, effects: list[Op]) -> None:
+    """A stage waits for all its operations at once, so two pipe operations in one could deadlock where Python does not."""
+    ops = [op for op in effects if isinstance(op.attr, Channel) and op.attr.pipe]
+    last: dict[Channel, Op] = {}
+    for op in ops:
+        for channel, earlier in last.items():
+            if channel != op.attr or earlier.kind is not op.kind:
+                graph.order(earlier, op, Why.PORT, 1)
+        last[op.attr] = op
+
+
+def _order_storage(graph: Graph, effects: list[Op], affine: Affine) -> None:
+    """SETs are in order already, so each GET need only be placed among them. A RAM reads before it writes."""
+
+    def clash(a: Op, b: Op) -> bool:
+        apart = (affine.sites[a].element - affine.sites[b].element).constant
+        return not apart and not exclusive(literals(a.guard), literals(b.guard))
+
+    accesses: dict[Storage, list[Op]] = defaultdict(list)
+    for op in effects:
+        if isinstance(op.attr, Storage):
+            accesses[op.attr].append(op)
+    for storage, ops in accesses.items():
+        writes, before = [op for op in ops if op.kind is Kind.SET], 0
+        distance = graph.loop and graph.loop.distances.get(storage, 1)
+        for op in ops if writes else ():
+            if op.kind is Kind.SET:
+                before += 1
+                continue
+            for nearest_first, sign in ((writes[:before][::-1], 1), (writes[before:], -1)):
+                rivals = (write for rank, write in enumerate(nearest_first) if rank >= _NEIGHBOURS or clash(op, write))
+                if write := next(rivals, None):
+                    graph.order(*(write, op)[::sign], Why.STORED if sign > 0 else Why.ORDER, int(sign > 0))
+            graph.order(op, writes[0], Why.ORDER, 0, 1)
+            if distance:
+                graph.order(writes[-1], op, Why.STORED, 1, distance)
+
+
+def _order_units(graph: Graph, effects: list[Op], may_alias: bool) -> None:
+    """A write waits for the data of the reads before it, and everything waits for the DRAINs before it."""
+    asked: dict[Unit, Op] = {}
+    taken: dict[Unit, Op] = {}
+    drained: dict[Unit, Op] = {}
+    first_write: dict[Unit, Op] = {}
+
+    def after(earlier: dict[Unit, Op], op: Op, distance: int = 0) -> None:
+        for unit, source in earlier.items():
+            if unit is not op.attr and may_overlap(unit.array, op.attr.array, may_alias):
+                graph.order(source, op, Why.ORDER, 0, distance)
+
+    for op in effects:
+        match op.kind:
+            case Kind.OPEN | Kind.REQUEST:
+                asked[op.attr] = op
+                after(drained, op)
+            case Kind.NEXT | Kind.REPLY:
+                taken[op.attr] = op
+                if op.attr in asked:
+                    graph.order(asked[op.attr], op, Why.ORDER if isinstance(op.attr, Reader) else Why.ROUND_TRIP, 1)
+            case Kind.WRITE:
+                first_write.setdefault(op.attr, op)
+                after(taken, op)
+                after(drained, op)
+            case Kind.DRAIN if isinstance(op.attr, Writer):
+                drained[op.attr] = op
+    for write in first_write.values():
+        after(taken, write, distance=1)

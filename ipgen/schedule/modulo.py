@@ -1,0 +1,164 @@
+"""Modulo scheduling with operator chaining.
+
+Every constraint is an edge, so the earliest schedule at a given II is a longest-path problem. Time is counted in
+picoseconds, `period` to a stage. If the paths do not settle, a cycle of edges is too long, and gives the next II to try.
+
+A loop is also cut into segments at each trip to memory that lies on no cycle. A queue joins two segments, so that many
+iterations can wait for their replies at once.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import accumulate
+
+from ipgen.ir.nodes import Op
+from ipgen.schedule.graph import Edge, Graph, Task, Why
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    graph: Graph
+    ii: int
+    depth: int
+    stages: dict[Task, int]  # where each task takes its operands
+    finish_ps: dict[Task, int]  # when, in the stage of its result, that is ready
+    cuts: tuple[int, ...]  # the first stage of each segment but the first
+    limit: tuple[Edge, ...]  # the cycle that sets the II, if it is above the least asked for
+
+    def result_stage(self, op: Op) -> int:
+        return self.stages[op] + self.graph.timings[op].latency
+
+    def segment(self, task: Task) -> int:
+        return sum(cut <= self.stages[task] for cut in self.cuts)
+
+    @property
+    def round_trips(self) -> list[Edge]:
+        """The trips to memory that the whole pipeline waits for."""
+        trips = (edge for edge in self.graph.edges if edge.why is Why.ROUND_TRIP)
+        return [edge for edge in trips if self.segment(edge.source) == self.segment(edge.sink)]
+
+
+def schedule(graph: Graph, budget_ps: int, least_ii: int = 1) -> Schedule:
+    solver = _Solver(graph, budget_ps, least_ii)
+    while not solver.solve():
+        pass
+    period, segments = solver.period, solver.segments
+    lengths = [solver.ii] * (max(segments.values()) + 1)
+    for task, start in solver.starts.items():
+        lengths[segments[task]] = max(lengths[segments[task]], start // period + graph.timings[task].latency + 1)
+    firsts = [0, *accumulate(lengths)]
+    return Schedule(
+        graph,
+        solver.ii,
+        firsts[-1],
+        {task: firsts[segments[task]] + start // period for task, start in solver.starts.items()},
+        {task: solver.finish(task, start) % period for task, start in solver.starts.items()},
+        tuple(firsts[1:-1]) if graph.loop else (),  # straight code just sends all its requests before it waits
+        solver.limit,
+    )
+
+
+class _Solver:
+    def __init__(self, graph: Graph, budget_ps: int, ii: int) -> None:
+        self.graph, self.budget, self.period, self.ii = graph, budget_ps, budget_ps + 1, ii
+        self.limit: tuple[Edge, ...] = ()
+        self.starts: dict[Task, int] = {}
+        self.incoming: dict[Task, list[Edge]] = defaultdict(list)
+        for edge in graph.edges:
+            self.incoming[edge.sink].append(edge)
+        self.components = _components(graph, self.incoming)
+        self.segments: dict[Task, int] = {}
+        for component in self.components:
+            entries = (edge for task in component for edge in self.incoming[task] if edge.source in self.segments)
+            segment = max((self.segments[edge.source] + (edge.why is Why.ROUND_TRIP) for edge in entries), default=0)
+            self.segments.update(dict.fromkeys(component, segment))
+        for task, edges in self.incoming.items():
+            edges[:] = [edge for edge in edges if self.segments[edge.source] == self.segments[task]]
+
+    def finish(self, task: Task, start: int) -> int:
+        timing, stage = self.graph.timings[task], start // self.period
+        if timing.output_ps is None:
+            return min(start + timing.setup_ps, stage * self.period + self.budget)
+        return (stage + timing.latency) * self.period + min(timing.output_ps, self.budget)
+
+    def earliest(self, edge: Edge, start: int, ii: int) -> int:
+        """When the sink can start, if the source starts at `start`."""
+        if edge.why is not Why.DATA:
+            return (start // self.period + edge.latency - edge.distance * ii) * self.period
+        ready = self.finish(edge.source, start)
+        offset = ready % self.period
+        return ready - offset + self.period if offset and offset + edge.setup_ps > self.budget else ready
+
+    def solve(self) -> bool:
+        """Schedule at the present II, or raise it."""
+        self.starts = dict.fromkeys(self.graph.timings, 0)
+        return all(self._settle(component) for component in self.components)
+
+    def _settle(self, component: list[Task]) -> bool:
+        starts, causes = self.starts, dict[Task, Edge]()
+        for _ in range(len(component) + 2):
+            moved = []
+            for task in component:
+                for edge in self.incoming[task]:
+                    if (start := self.earliest(edge, starts[edge.source], self.ii)) > starts[task]:
+                        starts[task], causes[task] = start, edge
+                        moved.append(task)
+            if not moved or len(component) == 1:
+                return True
+            for cycle in _cycles(moved, causes):
+                if (ii := self._least_ii(cycle)) > self.ii:
+                    self.ii, self.limit = ii, cycle
+                    return False
+        self.ii += 1
+        return False
+
+    def _least_ii(self, cycle: tuple[Edge, ...]) -> int:
+        time = 0
+        for edge in cycle:
+            time = self.earliest(edge, time, ii=0)
+        return -(-(time // self.period) // sum(edge.distance for edge in cycle))
+
+
+def _cycles(tasks: list[Task], causes: dict[Task, Edge]) -> list[tuple[Edge, ...]]:
+    """The cycles that lead back from `tasks`, each in forward order and ending with a loop-carried edge."""
+    cycles, walks = [], dict[Task, int]()
+    for walk, task in enumerate(tasks):
+        path = []
+        while task not in walks and task in causes:
+            walks[task] = walk
+            path.append(causes[task])
+            task = causes[task].source
+        if path and walks.get(task) == walk:
+            cycle = path[[edge.sink for edge in path].index(task) :][::-1]
+            end = max(position for position, edge in enumerate(cycle) if edge.distance) + 1
+            cycles.append((*cycle[end:], *cycle[:end]))
+    return cycles
+
+
+def _components(graph: Graph, incoming: dict[Task, list[Edge]]) -> list[list[Task]]:
+    """The strongly connected components, sources first, each in the graph's order. This is Kosaraju's algorithm."""
+    outgoing: dict[Task, list[Task]] = defaultdict(list)
+    for edge in graph.edges:
+        outgoing[edge.source].append(edge.sink)
+    finished, seen = [], set[Task]()
+    for root in graph.timings:
+        stack = [] if root in seen else [(root, iter(outgoing[root]))]
+        seen.add(root)
+        while stack:
+            if (task := next((sink for sink in stack[-1][1] if sink not in seen), None)) is None:
+                finished.append(stack.pop()[0])
+            else:
+                seen.add(task)
+                stack.append((task, iter(outgoing[task])))
+    leaders: dict[Task, Task] = {}
+    components: dict[Task, list[Task]] = {}
+    for root in reversed(finished):
+        pending = [root]
+        while pending:
+            if (task := pending.pop()) not in leaders:
+                leaders[task] = root
+                components.setdefault(root, [])
+                pending += [edge.source for edge in incoming[task]]
+    for task in graph.timings:
+        components[leaders[task]].append(task)
+    return list(components.values())

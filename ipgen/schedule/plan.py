@@ -1,0 +1,106 @@
+"""From the frontend's IR to everything that hardware generation needs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+
+from ipgen.analysis.widths import built_widths
+from ipgen.errors import CompileError
+from ipgen.ir.nodes import Block, Function, Global, Kind, Loop, Op, Parallel, operations, walk
+from ipgen.ir.units import Link, Unit
+from ipgen.ir.verifier import verify
+from ipgen.passes import Notes, optimize
+from ipgen.passes.cleanup import tidy
+from ipgen.passes.counters import add_counters
+from ipgen.report import KernelReport
+from ipgen.schedule.explain import limit_of, waits_for_memory
+from ipgen.schedule.modulo import Schedule
+from ipgen.schedule.reporting import report_kernel
+from ipgen.schedule.scheduler import Scheduler
+from ipgen.schedule.tune import Tuner, is_innermost
+
+
+@dataclass(frozen=True, eq=False)
+class KernelPlan:
+    function: Function
+    schedules: dict[Op | Loop, Schedule]  # of each innermost loop, and of each run of other operations by its first
+    widths: dict[Op, int]
+    units: list[Unit]
+    links: Mapping[Global, Link]
+    scheduler: Scheduler
+    report: KernelReport
+
+    @property
+    def longest_pipeline(self) -> int:
+        return max((schedule.depth for schedule in self.schedules.values()), default=0)
+
+
+def plan_kernel(function: Function, clock_mhz: float = 100, links: Mapping[Global, Link] | None = None) -> KernelPlan:
+    links, notes, scheduler = links or defaultdict(Link), Notes(), Scheduler(clock_mhz, function.may_alias)
+    function = add_counters(optimize(function, links, notes))
+    tidy(function)
+    tuner = Tuner(function, scheduler)
+    function = tuner.tuned()
+    tidy(function)
+    verify(function, after="tuning")
+    widths = built_widths(function.body, filter(None, [function.result]))
+    schedules: dict[Op | Loop, Schedule] = {
+        loop or ops[0]: scheduler.schedule(ops, loop, widths) for loop, ops in _pipelines(function.body)
+    }
+    for node in walk(function.body):
+        if isinstance(node, Loop) and node.ii:
+            _insist(node, schedules.get(node))
+    report = report_kernel(function, schedules, tuner.refusals, notes)
+    return KernelPlan(function, schedules, widths, _size_units(function, schedules), links, scheduler, report)
+
+
+def steps(block: Block) -> Iterator[list[Op] | Loop | Parallel]:
+    """The block as hardware runs it: one thing after another, with each run of operations as one."""
+    for is_op, nodes in groupby(block, lambda node: isinstance(node, Op)):
+        if is_op:
+            yield list(operations(list(nodes)))
+        else:
+            yield from (node for node in nodes if not isinstance(node, Op))
+
+
+def _pipelines(block: Block) -> Iterator[tuple[Loop | None, list[Op]]]:
+    for step in steps(block):
+        if isinstance(step, list):
+            yield None, step
+        elif isinstance(step, Parallel):
+            yield from (*_pipelines(step.ahead), *_pipelines(step.body))
+        elif is_innermost(step):
+            yield step, list(operations(step.body))
+        else:
+            yield from _pipelines(step.body)
+
+
+def _insist(loop: Loop, schedule: Schedule | None) -> None:
+    span = loop.merged[-1] if loop.merged else loop.span
+    if schedule is None:
+        message = f"cannot reach ii={loop.ii}: the loop has another loop inside"
+        raise CompileError(message, span, "put pipeline() on the inner loop, or unroll() that one fully")
+    if waits := waits_for_memory(schedule):
+        raise CompileError(f"cannot reach ii={loop.ii}: {waits[0]}", span, waits[1])
+    if limit := limit_of(schedule):
+        raise CompileError(f"cannot reach ii={loop.ii}: {limit[0]}", span, f"ask for ii={schedule.ii}, or {limit[1]}")
+
+
+def _size_units(function: Function, schedules: dict[Op | Loop, Schedule]) -> list[Unit]:
+    """Fill in what is known only now: how wide each unit's operands are, and how many requests it must hold."""
+    for schedule in schedules.values():
+        ops = [task for task in schedule.graph.timings if isinstance(task, Op) and isinstance(task.attr, Unit)]
+        requests = Counter(op.attr for op in ops if op.kind is Kind.REQUEST)
+        waited_for = {trip.source for trip in schedule.round_trips}
+        for op in ops:
+            unit = op.attr
+            if op.kind in (Kind.OPEN, Kind.REQUEST, Kind.WRITE):
+                offset = op.operands[1].type
+                unit.offset_bits = max(unit.offset_bits, 64 if offset.signed else offset.width)
+            if op.kind is Kind.OPEN:
+                unit.length_bits = max(unit.length_bits, op.operands[2].type.width)
+            if op.kind is Kind.REQUEST:
+                unit.pending = max(unit.pending, requests[unit])
+                unit.pipelined |= op not in waited_for
+    return list(dict.fromkeys(op.attr for op in operations(function.body) if isinstance(op.attr, Unit)))

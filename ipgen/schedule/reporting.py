@@ -1,0 +1,84 @@
+"""Gathers what was decided about a kernel into its report."""
+
+from collections.abc import Iterator, Mapping
+
+from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, Parallel, Storage, operations
+from ipgen.ir.types import Range
+from ipgen.passes import Notes
+from ipgen.report import KernelReport, LoopReport, Step, StorageReport
+from ipgen.schedule.explain import describe, is_wiring, limit_of, subject, waits_for_memory
+from ipgen.schedule.modulo import Schedule
+
+
+def report_kernel(
+    function: Function, schedules: Mapping[Op | Loop, Schedule], refusals: Mapping[object, Schedule], notes: Notes
+) -> KernelReport:
+    loops = (
+        _pipelined(loop, schedules[loop]) if loop in schedules else _sequential(loop, refusals.get(loop.span))
+        for loop in _loops(function.body)
+    )
+    return KernelReport(
+        function.name,
+        function.span,
+        tuple(loops),
+        tuple(dict.fromkeys(notes.accesses)),
+        tuple(dict.fromkeys(_storage(function, notes))),
+        function.grid.local_bytes if function.grid else 0,
+    )
+
+
+def _loops(block: Block) -> Iterator[Loop]:
+    """The user's loops: not their copies that run ahead."""
+    for node in block:
+        if isinstance(node, Loop):
+            yield node
+        if isinstance(node, Loop | Parallel):
+            yield from _loops(node.body)
+
+
+def _pipelined(loop: Loop, schedule: Schedule) -> LoopReport:
+    waits = waits_for_memory(schedule)
+    asked = ("pipeline() asks for it", None) if schedule.ii > 1 else (None, None)
+    cause, remedy = waits or limit_of(schedule) or asked
+    critical = {edge.sink for edge in schedule.limit}
+    steps = tuple(
+        Step(
+            describe(op), subject(op), op.span, schedule.stages[op], schedule.graph.timings[op].latency, op in critical
+        )
+        for op in operations(loop.body)
+        if not is_wiring(op)
+    )
+    return LoopReport(
+        loop.span,
+        schedule.ii,
+        schedule.depth,
+        loop.unroll,
+        loop.merged,
+        cause,
+        remedy,
+        bool(waits),
+        steps,
+        schedule.cuts,
+    )
+
+
+def _sequential(loop: Loop, flat: Schedule | None) -> LoopReport:
+    why = flat and (waits_for_memory(flat) or limit_of(flat))
+    if not flat or not why:
+        return LoopReport(loop.span, None, 0, cause="its inner loops start afresh in each iteration")
+    cause = f"as one pipeline with its inner loops it would be slower, at II {flat.ii}: {why[0]}"
+    return LoopReport(loop.span, None, 0, cause=cause, remedy=why[1])
+
+
+def _storage(function: Function, notes: Notes) -> Iterator[StorageReport]:
+    for storage in notes.registers:
+        yield StorageReport(storage.span, storage.name, "registers", storage.depth, storage.width)
+    tables = {}
+    for op in operations(function.body):
+        if isinstance(ram := op.attr, Storage):
+            yield StorageReport(ram.span, ram.name, "ram", ram.depth, ram.width, ram.siblings)
+        elif op.kind is Kind.LOOKUP:
+            tables.setdefault(id(op.attr), op)
+    for op in tables.values():
+        values = op.attr.values
+        yield StorageReport(op.span, op.attr.name, "rom", len(values), Range(min(values), max(values)).width)

@@ -1,0 +1,80 @@
+"""Schedules blocks for one clock. A float or division operator is scheduled once, as a pipeline of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from ipgen import operators
+from ipgen.analysis.widths import built_widths
+from ipgen.ir.nodes import FLOATS, Kind, Loop, Op, Scalar, operations
+from ipgen.ir.types import Range
+from ipgen.passes.arithmetic import lower_arithmetic
+from ipgen.passes.cleanup import clean
+from ipgen.schedule.check import check_schedule
+from ipgen.schedule.delays import GATE_PS, Delays, Timing, stage_budget_ps
+from ipgen.schedule.graph import build_graph
+from ipgen.schedule.modulo import Schedule, schedule
+
+OPERATORS = FLOATS | {Kind.FLOORDIV, Kind.MOD}
+_OPERAND_PS = GATE_PS  # the logic that may stand before an operator in its first stage
+
+
+@dataclass(frozen=True, eq=False)
+class OperatorPlan:
+    name: str
+    inputs: list[Op]
+    result: Op
+    schedule: Schedule
+    widths: dict[Op, int]
+
+    @property
+    def latency(self) -> int:
+        return self.schedule.result_stage(self.result)
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    clock_mhz: float
+    may_alias: bool = False
+
+    def schedule(self, ops: Sequence[Op], loop: Loop | None, widths: Mapping[Op, int]) -> Schedule:
+        delays, budget = Delays(widths), stage_budget_ps(self.clock_mhz)
+
+        def timing(op: Op) -> Timing:
+            if op.kind is Kind.INPUT:
+                return Timing(0, 0, _OPERAND_PS)
+            if op.kind not in OPERATORS:
+                return delays.timing(op)
+            plan = self.operator(op)
+            finish = plan.schedule.finish_ps[plan.result]
+            return Timing(budget - _OPERAND_PS, plan.latency, finish) if plan.latency else Timing(finish)
+
+        result = schedule(build_graph(ops, loop, timing, self.may_alias), budget, (loop and loop.ii) or 1)
+        check_schedule(result, budget)
+        return result
+
+    def trial(self, loop: Loop) -> Schedule:
+        """The schedule of a loop by itself."""
+        widths = built_widths([loop], [carry.final for carry in loop.carries])
+        return self.schedule(list(operations(loop.body)), loop, widths)
+
+    def operator(self, op: Op) -> OperatorPlan:
+        types = [operand.type for operand in op.operands]
+        if op.kind in FLOATS and op.kind is not Kind.ITOF:
+            width = op.attr[0] if op.kind is Kind.FTOI else 96 - op.attr if op.kind is Kind.FCONVERT else op.attr
+            types = [Range.of_bits(width)] * len(types)
+        return _plan_operator(op.kind, tuple(Range.of_bits(t.width, t.signed) for t in types), op.attr, self.clock_mhz)
+
+
+@cache
+def _plan_operator(kind: Kind, types: tuple[Range, ...], attr: Any, clock_mhz: float) -> OperatorPlan:
+    function = clean(lower_arithmetic(operators.definition(kind, types, attr)))
+    assert function.result is not None
+    inputs = [parameter.value for parameter in function.parameters if isinstance(parameter, Scalar)]
+    widths = built_widths(function.body, [function.result])
+    name = "_".join(map(str, (kind.name.lower(), *types, function.result.type.width)))
+    schedule = Scheduler(clock_mhz).schedule([*inputs, *operations(function.body)], None, widths)
+    return OperatorPlan(name, inputs, function.result, schedule, widths)
