@@ -17,3 +17,4 @@ MAX_LOOP_DEPTH = 32  # through helpers too
 MAX_INLINE_DEPTH = 64  # of helpers that call helpers
 MAX_INTEGER_BITS = 4096  # of a Python integer
 MAX_RANK = 8  # axes of an array argument
+MAX_SILENT_SECONDS = 300  # that a simulator may take over a few thousand cycles before it counts as hung

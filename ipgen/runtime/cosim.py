@@ -44,7 +44,8 @@ def cosim(
     """
     if rtol is not None and not (isinstance(rtol, numbers.Real) and rtol >= 0):
         raise LaunchError(f"rtol is a number from 0 up, not {rtol!r}")
-    with Queue(ip, **{"check": True} | queue_options) as queue:
+    queue_options.setdefault("check", True)
+    with Queue(ip, **queue_options) as queue:
         interface = ip._interface
         launchable = [pair for pair in zip(ip._kernels, interface.kernels, strict=True) if not pair[0].autorun]
         if len(launchable) != 1:

@@ -23,7 +23,6 @@ class Hardships:
     failing_write: int = 0
     start_twice: bool = False  # write a second start while the kernel runs
     reset_after: int | None = None  # reset the IP this many cycles into the first launch, then launch again
-    patience_seconds: float = 300  # after which a silent simulator has hung
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ import find_libpython
 from cocotb_tools import config
 
 from ipgen.errors import SimulationError
+from ipgen.limits import MAX_SILENT_SECONDS
 from ipgen.runtime.rtl import simulators
 from ipgen.runtime.rtl.bench import TOP
 from ipgen.runtime.rtl.options import Options
@@ -27,7 +28,7 @@ class Simulator:
 
     def __init__(self, name: str, design: simulators.Design, store: int, clock_mhz: float, options: Options) -> None:
         self.name = name
-        self._patience = options.hardships.patience_seconds
+        self._patience: float = MAX_SILENT_SECONDS
         self._settings: dict[str, int] = {}
         cleanup = contextlib.ExitStack()
         self.kill = weakref.finalize(self, cleanup.close)

@@ -1,0 +1,135 @@
+"""Every rule of every monitor is tripped once, by signals that are legal until their last cycle."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+HDL = Path(__file__).parents[2] / "ipgen/runtime/rtl/hdl"
+LIBRARY = [HDL / "common.svh", *sorted(HDL.glob("*.sv"))]
+X = "'bx"
+
+
+def idle(names, **values):
+    return dict.fromkeys(["reset", *names.split()], 0) | values
+
+
+REQUEST = "valid id lock addr len prot cache qos region"
+AXI_HOST = " ".join(channel + role for channel in ("aw", "ar") for role in REQUEST.split())
+AXI_HOST = idle(f"{AXI_HOST} wvalid wlast wdata wstrb bready rready", awsize=2, arsize=2, awburst=1, arburst=1)
+AVALON_HOST = idle("read write address writedata", burstcount=1, byteenable=15)
+AVALON = AVALON_HOST | idle("waitrequest readdatavalid readdata")
+MODULES = {
+    "axi-stream": ("ipgen_channel_monitor", "8, 1", idle("valid ready payload")),
+    "avalon-st": ("ipgen_channel_monitor", "8, 0", idle("valid ready payload")),
+    "axi": (
+        "ipgen_axi_monitor",
+        "32, 64, 16",
+        AXI_HOST | idle("bvalid bid bresp rvalid rid rresp rlast rdata", awready=1, wready=1, arready=1),
+    ),
+    "axi-lite": (
+        "ipgen_axi_lite_monitor",
+        "12",
+        idle(
+            "awvalid wvalid bvalid arvalid rvalid awaddr araddr wdata rdata wstrb bresp rresp",
+            **dict.fromkeys(["awready", "wready", "bready", "arready", "rready"], 1),
+        ),
+    ),
+    "avalon": ("ipgen_avalon_monitor", "32, 64, 16, 0, 4", AVALON),
+    "avalon-allowance": ("ipgen_avalon_monitor", "32, 64, 16, 2, 4", AVALON),
+    "axi-memory": ("ipgen_axi_memory", "32, 64, 16, 1", AXI_HOST | {"in_use": 0}),
+    "avalon-memory": ("ipgen_avalon_memory", "32, 64, 16, 1", AVALON_HOST | {"in_use": 0}),
+    "wires": ("ipgen_caller", "8", idle("ready done bus_error result")),
+}
+
+# The module, the message, and for each cycle the signals that are not idle.
+RULES = [
+    ("axi-stream", "valid is not low in reset", [dict(reset=1), dict(reset=1, valid=1)]),
+    ("axi-stream", "valid is not low in reset", [dict(reset=1), dict(valid=1)]),
+    ("axi-stream", "valid is unknown", [dict(valid=X)]),
+    ("axi-stream", "ready is unknown", [dict(ready=X)]),
+    ("axi-stream", "the payload has unknown bits", [dict(payload=X), dict(valid=1, ready=1, payload=X)]),
+    ("axi-stream", "valid fell before ready", [dict(valid=1, ready=1), {}, dict(valid=1), {}]),
+    ("axi-stream", "the payload changed before ready", [dict(valid=1), dict(valid=1, ready=1, payload=1)]),
+    ("avalon-st", "valid is unknown", [dict(valid=1), dict(valid=1, payload=1), {}, dict(valid=X)]),
+    ("avalon-st", "the payload has unknown bits", [dict(valid=1, payload=X)]),
+    ("axi", "valid fell before ready", [dict(arvalid=1, arready=0), {}]),
+    ("axi", "the payload changed before ready", [dict(awvalid=1, awready=0), dict(awvalid=1, awaddr=4)]),
+    ("axi", "the payload changed before ready", [dict(wvalid=1, wready=0), dict(wvalid=1, wstrb=1)]),
+    ("axi", "the burst is not INCR", [dict(arvalid=1, arburst=2)]),
+    ("axi", "the size is not the width of the bus", [dict(awvalid=1, awsize=1)]),
+    ("axi", "the address is not aligned", [dict(arvalid=1, araddr=2)]),
+    ("axi", "the burst is longer than max_burst", [dict(arvalid=1, arlen=15), dict(arvalid=1, arlen=16)]),
+    (
+        "axi",
+        "the burst crosses a 4 KiB boundary",
+        [dict(arvalid=1, araddr=4088, arlen=1), dict(arvalid=1, araddr=4088, arlen=2)],
+    ),
+    ("axi", "WLAST does not match AWLEN", [dict(awvalid=1, awlen=1), dict(wvalid=1, wlast=1)]),
+    ("axi", "WLAST does not match AWLEN", [dict(wvalid=1), dict(wvalid=1, wlast=1), dict(awvalid=1)]),
+    ("axi", "WLAST is missing", [dict(awvalid=1, awlen=1), dict(wvalid=1), dict(wvalid=1)]),
+    ("axi-lite", "a write response came before its address and data", [dict(awvalid=1), dict(bvalid=1)]),
+    ("axi-lite", "read data came before its address", [dict(arvalid=1), dict(rvalid=1), dict(rvalid=1)]),
+    ("axi-lite", "the response is not OKAY", [dict(awvalid=1, wvalid=1), dict(bvalid=1, bresp=2)]),
+    ("axi-lite", "valid fell before ready", [dict(arvalid=1), dict(rvalid=1, rready=0), {}]),
+    ("avalon", "read or write is not low in reset", [dict(reset=1), dict(reset=1, write=1)]),
+    ("avalon", "read, write, waitrequest or readdatavalid is unknown", [dict(waitrequest=X)]),
+    ("avalon", "the command changed under waitrequest", [dict(read=1, waitrequest=1), {}]),
+    ("avalon", "the command changed under waitrequest", [dict(write=1, waitrequest=1), dict(write=1, writedata=1)]),
+    ("avalon", "readdatavalid came without a read", [dict(read=1), dict(readdatavalid=1), dict(readdatavalid=1)]),
+    ("avalon", "readdata has unknown bits", [dict(read=1), dict(readdatavalid=1, readdata=X)]),
+    ("avalon", "byteenable or writedata has unknown bits", [dict(read=1, writedata=X), dict(write=1, writedata=X)]),
+    ("avalon", "read and write are both high", [dict(read=1, write=1)]),
+    ("avalon", "a read came inside a write burst", [dict(write=1, burstcount=2), {}, dict(read=1)]),
+    ("avalon", "a read does not enable every byte", [dict(read=1, byteenable=3)]),
+    ("avalon", "address or burstcount has unknown bits", [dict(read=1, address=X)]),
+    ("avalon", "the address is not aligned", [dict(write=1, address=2)]),
+    ("avalon", "burstcount is 0 or above max_burst", [dict(read=1, burstcount=0)]),
+    ("avalon", "burstcount is 0 or above max_burst", [dict(read=1, burstcount=16), dict(read=1, burstcount=17)]),
+    (
+        "avalon-allowance",
+        "more commands than waitrequest_allowance came under waitrequest",
+        [*2 * [dict(read=1, waitrequest=1)], {}, *3 * [dict(read=1, waitrequest=1)]],
+    ),
+    (
+        "axi-memory",
+        "a transfer is outstanding while no kernel that uses the port is running",
+        [dict(in_use=1, awvalid=1), dict(in_use=1, awvalid=1), dict(in_use=1, wvalid=1, wlast=1), {}],
+    ),
+    ("avalon-memory", "a transfer is outstanding while no kernel that uses the port is running", [dict(read=1)]),
+    ("wires", "the handshake or the result is unknown", [dict(result=X), dict(done=1, result=X)]),
+]
+
+
+def simulate(folder, module, cycles):
+    """The faults that the module reports, each with its cycle."""
+    name, parameters, resting = MODULES[module]
+    steps = "\n".join(
+        " ".join(f"{signal} = {value};" for signal, value in (resting | cycle).items())
+        + f' $display("cycle {number}"); #1 clk = 1; #1 clk = 0;'
+        for number, cycle in enumerate(cycles)
+    )
+    (folder / "top.sv").write_text(f"""
+        module ipgen_bench;
+          reg clk = 0, faulted = 0;
+          reg [63:0] cycle = 0, moved_at, {", ".join(resting)};
+          integer file;
+          {name} #("port", {parameters}) watched (.clk, {", ".join(f".{signal}({signal})" for signal in resting)});
+          initial begin {steps} end
+        endmodule
+    """)
+    build = ["iverilog", "-g2012", "-s", "ipgen_bench", "-o", "top.vvp", *LIBRARY, "top.sv"]
+    subprocess.run(build, cwd=folder, check=True, capture_output=True)
+    output = subprocess.run(["vvp", "top.vvp"], cwd=folder, check=True, capture_output=True, text=True).stdout
+    return [(int(cycle), message) for cycle, message in re.findall(r"cycle (\d+)\nfault: protocol .*?: (.*)", output)]
+
+
+@pytest.mark.parametrize(("module", "message", "cycles"), RULES, ids=[f"{rule[0]}: {rule[1]}" for rule in RULES])
+def test_rule_trips_in_the_cycle_that_breaks_it(tmp_path, module, message, cycles):
+    assert simulate(tmp_path, module, cycles) == [(len(cycles) - 1, message)]
+
+
+def test_every_rule_is_tripped_by_a_test():
+    stated = {rule for file in LIBRARY[1:] for rule in re.findall(r'`NEVER\(.*, "(.*)"\)', file.read_text())}
+    assert stated == {message for _, message, _ in RULES}
