@@ -38,6 +38,7 @@ class Site:
     subscripts: tuple[Poly, ...]  # one for each of the operation's own
     axes: tuple[Poly, ...]
     size: int
+    row: int | None = None  # a guess at the length of the last axis
 
     @property
     def writes(self) -> bool:
@@ -57,7 +58,12 @@ class Site:
         for subscript, extent in zip(self.subscripts[1:-1], self.place.shape[1:], strict=True):
             assert extent is not None
             flat = flat * extent + subscript
-        return flat
+        return flat if self.row is None else flat.substitute({self.last_extent: Poly.of(self.row)})
+
+    @property
+    def last_extent(self) -> Op:
+        assert isinstance(self.place, Global) and self.place.shape[-1] is not None
+        return self.place.shape[-1]
 
     @property
     def offset(self) -> Poly:

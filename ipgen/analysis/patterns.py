@@ -1,6 +1,7 @@
 """Which accesses to global memory can go in bursts, and why the others cannot."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ipgen.analysis.affine import Affine, Site
 from ipgen.analysis.dependence import Iterations, may_overlap
@@ -21,6 +22,7 @@ class Patterns:
     def __init__(self, function: Function, links: Mapping[Global, Link]) -> None:
         self.affine, self.links, self.may_alias = Affine(function.body), links, function.may_alias
         self._drains: dict[tuple[Loop, Global], Op | None] = {}
+        self._rows: dict[object, int] = {}
 
     def drain_in(self, loop: Loop, array: Global) -> Op | None:
         if (loop, array) not in self._drains:
@@ -37,6 +39,17 @@ class Patterns:
         if parts[0].constant is None:
             return "its stride is known only at run time"
         return parts[0].constant or "its index does not move with the loop"
+
+    def with_packed_rows(self, site: Site) -> Site:
+        """For channels such as `rgb[i, 0]` to `rgb[i, 2]`: guess that the last axis has no more than are used."""
+        if len(site.axes) == 1 or isinstance(self.stride(site), int):
+            return site
+        if site.place not in self._rows:
+            used = [other.subscripts[-2].constant for other in self.affine.sites.values() if other.place is site.place]
+            known = {column for column in used if column is not None}
+            self._rows[site.place] = len(known) if None not in used and known == set(range(len(known))) else 0
+        guessed = replace(site, row=self._rows[site.place])
+        return guessed if self._rows[site.place] > 1 and isinstance(self.stride(guessed), int) else site
 
     def read_stride(self, site: Site) -> int | str:
         """Like `stride`, for a read that is to be fetched before the loop asks for it."""

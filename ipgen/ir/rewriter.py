@@ -10,13 +10,17 @@ from ipgen.ir.nodes import GUARDED, LEAVES, PURE, Block, Function, Kind, Loop, O
 
 
 class Rewriter:
-    """`values` maps old values to new ones. A value that is not in it, such as an INPUT, stands for itself."""
+    """`values` maps old values to new ones. A value that is not in it, such as an INPUT, stands for itself.
+
+    While `when` is 0 whatever is copied does nothing. If it is set inside `copy_loop`, that holds for the iteration.
+    """
 
     drops_idle_carries = True
 
     def __init__(self, span: Span) -> None:
         self.b = Builder(span)
         self.values: dict[Op, Op] = {}
+        self.when = self.b.value(1)
 
     def __getitem__(self, old: Op) -> Op:
         return self.b.value(old.attr) if old.kind is Kind.CONST else self.values.get(old, old)
@@ -52,13 +56,14 @@ class Rewriter:
             self.block(parallel.body)
         self.b.block.append(Parallel(ahead, body, parallel.span))
 
-    def copy(self, op: Op, when: Operand = 1) -> Op:
-        """Copy `op`. If it has an effect, that happens only `when`."""
+    def copy(self, op: Op) -> Op:
         operands = [self[operand] for operand in op.operands]
         if op.kind in PURE:
             return self.b.op(op.kind, *operands, attr=op.attr)
         if op.kind in GUARDED:
-            return self.b.effect(op.kind, self.b.and_(when, operands[0]), *operands[1:], attr=op.attr, type=op.type)
+            return self.b.effect(
+                op.kind, self.b.and_(self.when, operands[0]), *operands[1:], attr=op.attr, type=op.type
+            )
         self.b.block.append(made := Op(op.kind, tuple(operands), op.type, op.span, op.attr))
         return made
 
@@ -83,11 +88,14 @@ class Rewriter:
             self.values[old.current], self.values[old.final] = carry.current, carry.final
             pairs.append((old, carry))
         self.values[loop.index] = new.index
-        with self.b.body(new):
+        b, outer = self.b, self.when
+        new.guard, self.when = b.and_(outer, new.guard), b.value(1)
+        with b.body(new):
             yield new
             for old, carry in pairs:
-                self.b.set_next(carry, self[old.next])
-            new.again = self.b.and_(new.again, self[loop.again])
+                b.set_next(carry, b.select(self.when, self[old.next], carry.current))
+            new.again = b.and_(new.again, b.or_(b.not_(self.when), self[loop.again]))
+        self.when = outer
 
 
 class LoopRewriter(Rewriter):

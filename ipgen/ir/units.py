@@ -21,7 +21,7 @@ class Link:
 class Unit:
     array: Global
     alignment: int
-    offset_bits: int
+    offset_bits: int = 1
 
 
 @dataclass(eq=False, kw_only=True)
@@ -38,7 +38,7 @@ class Reader(Unit):
 
     stride: int
     span: int
-    length_bits: int
+    length_bits: int = 1
     queued: bool = False  # runs are opened ahead of their use, and may be short: many must be in flight
     abandoned: bool = False  # DRAIN is used
 

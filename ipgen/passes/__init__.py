@@ -10,6 +10,7 @@ from ipgen.ir.units import Link
 from ipgen.ir.verifier import verify
 from ipgen.passes.arithmetic import lower_arithmetic
 from ipgen.passes.banks import split_into_banks
+from ipgen.passes.borders import stream_borders
 from ipgen.passes.carry_memory import carry_through_registers
 from ipgen.passes.cleanup import clean, tidy
 from ipgen.passes.count_whiles import count_whiles
@@ -46,6 +47,7 @@ def optimize(function: Function, links: Mapping[Global, Link] | None = None, not
         carry_through_registers,
         share_reads,
         insert_drains,
+        partial(stream_borders, links=links, notes=notes.accesses),
         partial(make_streams, links=links, notes=notes.accesses),
         unroll_loops,
         partial(make_gathers, links=links),

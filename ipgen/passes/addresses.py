@@ -8,6 +8,7 @@ from ipgen.ir.builder import Builder, Operand
 from ipgen.ir.nodes import Global, Op
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import EXTENT
+from ipgen.ir.units import Reader
 
 MAX_ITEM_BYTES = 256  # the widest value that neighbouring accesses are merged into
 
@@ -41,6 +42,11 @@ def alignment_of(sites: Iterable[Site]) -> int:
         byte = site.subscripts[-1]
         common = gcd(common, array_of(site).dtype.alignment, site.size, byte.step, byte.offset)
     return common & -common
+
+
+def reader_for(cluster: list[Site], stride: int, span: int) -> Reader:
+    array, abandoned = array_of(cluster[0]), not cluster[0].nest[-1].counted
+    return Reader(array=array, alignment=alignment_of(cluster), stride=stride, span=span, abandoned=abandoned)
 
 
 def clusters(sites: Iterable[Site], gap: int, limit: int = MAX_ITEM_BYTES) -> Iterator[list[Site]]:

@@ -72,7 +72,9 @@ def prune(block: Block, results: Iterable[Op | Loop], whole: bool = True) -> Blo
 def replace_loop(rewriter: LoopRewriter) -> Block:
     """What the rewriter makes of its loop, tidied: any invariants, and then the new loop."""
     block = hoist(rewriter.replacement())
-    return prune(block, [block[-1], *(carry.final for carry in rewriter.original.carries)], whole=False)
+    loop = block[-1]
+    assert isinstance(loop, Loop)
+    return prune(block, [loop, *(carry.final for carry in rewriter.original.carries)], whole=False)
 
 
 def keep(block: Block, needed: set[Op | Loop]) -> Block:

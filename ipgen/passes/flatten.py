@@ -25,7 +25,6 @@ class _Flattener(LoopRewriter):
         self.flat.merged = tuple(span for inner in self.inner for span in (inner.span, *inner.merged))
         self.flat.unroll = max(inner.unroll for inner in self.inner)
         self.flat.ii = max((inner.ii for inner in self.inner if inner.ii), default=None)
-        self.when = self.b.value(1)
         self.outer = {carry: self._carry(self[carry.init], carry.current) for carry in loop.carries}
         # A variable that only passes through the last inner loop needs one register, not two.
         self.threaded = {
@@ -38,9 +37,6 @@ class _Flattener(LoopRewriter):
 
     def _carry(self, init: Op | int, like: Op) -> Carry:
         return self.b.carry(self.flat, init, like.type, like.name)
-
-    def op(self, op: Op) -> Op:
-        return self.copy(op, self.when)
 
     def loop(self, loop: Loop) -> None:
         b, count = self.b, len(self.inner)

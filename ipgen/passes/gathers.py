@@ -55,7 +55,7 @@ class _Gatherers(Rewriter):
         # A unit answers in order, so a read that waits for another must not queue behind it in the same unit.
         key = array, size, hops if first.nest else 0
         alignment = alignment_of(cluster)
-        unit = self.units.setdefault(key, Gatherer(array=array, alignment=alignment, offset_bits=1, size=size))
+        unit = self.units.setdefault(key, Gatherer(array=array, alignment=alignment, size=size))
         unit.alignment = min(unit.alignment, alignment)
         offset = b.sub(own_offset(self, first), starts[first])
         b.effect(Kind.REQUEST, self[first.op.guard], b.assume(offset, Range(0, max(offset.type.hi, 0))), attr=unit)

@@ -52,7 +52,7 @@ class _Interleaver(LoopRewriter):
         while len(terms) > 1:
             pairs = zip(terms[::2], terms[1::2], strict=False)
             terms = (*(b.op(Kind.FADD, x, y, attr=width) for x, y in pairs), *terms[len(terms) & ~1 :])
-        total = terms[0]
+        (total,) = terms or (b.value(0),)
         for distance in (1 << level for level in range(self.lag.bit_length())):
             earlier = b.carry(self.new, 0, Range.of_bits(width), carry.current.name)
             longer = b.op(Kind.FADD, total, b.select(b.lt(since, distance), 0, earlier.current), attr=width)

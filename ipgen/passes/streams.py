@@ -1,6 +1,7 @@
 """Turns reads that walk through an array into streams: one OPEN before the loop, and a NEXT in each iteration.
 
 Neighbouring reads share a stream and take their parts of its window. Rows that follow each other in memory are one run.
+Where a stream rests on a guess at the length of a row, the read stays too, for the launches in which the guess is wrong.
 """
 
 from collections import defaultdict
@@ -14,7 +15,7 @@ from ipgen.ir.nodes import Function, Global, Kind, Loop, Op
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import EXTENT, Range
 from ipgen.ir.units import Link, Reader
-from ipgen.passes.addresses import alignment_of, array_of, byte_offset, clusters, placement
+from ipgen.passes.addresses import array_of, byte_offset, clusters, placement, reader_for
 from ipgen.report import AccessReport
 
 _MAX_WINDOW_GAP = 64  # items between two reads that still share a window
@@ -40,16 +41,17 @@ class _Streamer(Rewriter):
         super().__init__(function.span)
         self.patterns = patterns = Patterns(function, links)
         self.affine = patterns.affine
-        self.reasons: dict[Site, str | None] = {}
+        self.reasons: dict[Op, str | None] = {}
         self.opens: dict[Loop, list[_Stream]] = defaultdict(list)
         self.takes: dict[Loop, list[_Stream]] = defaultdict(list)
-        self.items: dict[Op, Op] = {}
+        self.items: dict[Op, tuple[Site, Op]] = {}
         groups: dict[tuple[Loop, Global, Poly, Op | None, int], list[Site]] = defaultdict(list)
         for site in self.affine.sites.values():
             if site.op.kind is Kind.LOAD:
+                site = patterns.with_packed_rows(site)
                 stride = patterns.read_stride(site)
                 if isinstance(stride, str):
-                    self.reasons[site] = stride
+                    self.reasons[site.op] = stride
                     continue
                 guard = site.op.guard if patterns.sure(site) and site.op.guard.constant != 1 else None
                 groups[site.nest[-1], array_of(site), site.offset.variable, guard, stride].append(site)
@@ -61,18 +63,9 @@ class _Streamer(Rewriter):
     def _plan(self, cluster: list[Site], stride: int, guard: Op | None) -> None:
         array, nest, (starts, span) = array_of(cluster[0]), cluster[0].nest, placement(cluster)
         reason = self.patterns.too_sparse(array, stride, span)
-        self.reasons.update(dict.fromkeys(cluster, reason))
+        self.reasons.update((site.op, reason) for site in cluster)
         if reason is None:
-            reader = Reader(
-                array=array,
-                alignment=alignment_of(cluster),
-                offset_bits=1,
-                stride=stride,
-                span=span,
-                length_bits=1,
-                abandoned=not nest[-1].counted,
-            )
-            stream = _Stream(reader, starts, [nest[-1]], guard)
+            stream = _Stream(reader_for(cluster, stride, span), starts, [nest[-1]], guard)
             while len(stream.loops) < len(nest) and self._continues(stream, nest[-len(stream.loops) - 1]):
                 stream.loops.insert(0, nest[-len(stream.loops) - 1])
             self.opens[stream.loops[0]].append(stream)
@@ -108,7 +101,7 @@ class _Streamer(Rewriter):
     def _open(self, stream: _Stream) -> Op:
         b, reader, site = self.b, stream.reader, next(iter(stream.starts))
         b.span = site.op.span
-        guard, items = self[stream.guard] if stream.guard else b.value(1), b.value(1)
+        guard, items = self._guard(stream), b.value(1)
         lowest: dict[Op, Poly] = {}
         for loop in stream.loops:
             assert loop.trips is not None
@@ -123,12 +116,25 @@ class _Streamer(Rewriter):
     def _take(self, stream: _Stream) -> None:
         b, reader = self.b, stream.reader
         b.span = next(iter(stream.starts)).op.span
-        guard = self[stream.guard] if stream.guard else 1
-        window = b.effect(Kind.NEXT, guard, attr=reader, type=Range.of_bits(8 * reader.span))
-        self.items.update((site.op, b.field(window, 8 * start, 8 * site.size)) for site, start in stream.starts.items())
+        window = b.effect(Kind.NEXT, self._guard(stream), attr=reader, type=Range.of_bits(8 * reader.span))
+        for site, start in stream.starts.items():
+            self.items[site.op] = site, b.field(window, 8 * start, 8 * site.size)
+
+    def _guard(self, stream: _Stream) -> Op:
+        return self.b.and_(self[stream.guard] if stream.guard else 1, self._as_guessed(next(iter(stream.starts))))
+
+    def _as_guessed(self, site: Site) -> Op:
+        return self.b.value(1) if site.row is None else self.b.eq(site.last_extent, site.row)
 
     def op(self, op: Op) -> Op:
-        return self.items.get(op) or self.copy(op)
+        if op not in self.items:
+            return self.copy(op)
+        b, (site, item) = self.b, self.items[op]
+        guard, *subscripts = (self[operand] for operand in op.operands)
+        otherwise = b.and_(guard, b.not_(self._as_guessed(site)))
+        return b.select(
+            self._as_guessed(site), item, b.effect(op.kind, otherwise, *subscripts, attr=op.attr, type=op.type)
+        )
 
     def notes(self) -> Iterator[AccessReport]:
         stores = [site for site in self.affine.sites.values() if site.op.kind is Kind.STORE]
@@ -141,10 +147,10 @@ class _Streamer(Rewriter):
                 reason = self.patterns.too_sparse(array_of(cluster[0]), stride, placement(cluster)[1])
             else:
                 reason = None if self.patterns.appends(cluster[0]) else stride
-            self.reasons.update(dict.fromkeys(cluster, reason))
+            self.reasons.update((site.op, reason) for site in cluster)
         for site in self.affine.sites.values():
-            if site in self.reasons:
-                reason = self.reasons[site]
+            if site.op in self.reasons:
+                reason = self.reasons[site.op]
                 yield AccessReport(
                     site.op.span, site.place.name, "write" if site.writes else "read", not reason, reason
                 )

@@ -17,11 +17,11 @@ class _Unroller(Rewriter):
     def __init__(self, function: Function) -> None:
         super().__init__(function.span)
         self.affine = Affine(function.body)
-        self.lane, self.alive = 0, self.b.value(1)
+        self.lane = 0
         self.lanes: dict[Op, list[Op]] = {}
 
     def op(self, op: Op) -> Op:
-        return self.lanes[op][self.lane] if op in self.lanes else self.copy(op, self.alive)
+        return self.lanes[op][self.lane] if op in self.lanes else self.copy(op)
 
     def loop(self, loop: Loop) -> None:
         if loop.unroll == 1 or loop.trips is None or not all(isinstance(node, Op) for node in loop.body):
@@ -44,16 +44,16 @@ class _Unroller(Rewriter):
             state = [carry.current for carry in carries]
             for self.lane in range(factor):
                 beyond = 0 if whole else b.and_(last, b.lt(last_lane, self.lane))
-                self.alive = b.and_(new.again, b.not_(beyond))
+                self.when = b.and_(new.again, b.not_(beyond))
                 self.values[loop.index] = b.assume(b.add(b.mul(new.index, factor), self.lane), loop.index.type)
                 self.values.update((old.current, value) for old, value in zip(loop.carries, state, strict=True))
                 self.block(loop.body)
                 b.span = loop.span
-                state = [b.select(self.alive, self[old.next], x) for old, x in zip(loop.carries, state, strict=True)]
+                state = [b.select(self.when, self[old.next], x) for old, x in zip(loop.carries, state, strict=True)]
                 new.again = b.and_(new.again, self[loop.again])
             for carry, value in zip(carries, state, strict=True):
                 b.set_next(carry, value)
-        self.alive = b.value(1)
+        self.when = b.value(1)
         self.values.update((old.final, carry.final) for old, carry in zip(loop.carries, carries, strict=True))
 
     def _widen(self, take: Op, factor: int) -> list[Op]:

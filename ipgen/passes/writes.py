@@ -100,7 +100,7 @@ class _Writers(Rewriter):
     def _assign(self, team: list[_Batch], number: int) -> None:
         array, size = team[0].array, max(batch.size for batch in team)
         descending = all(self._stride(batch) < 0 for batch in team if batch.lowest.nest) and bool(team[0].lowest.nest)
-        blank = Writer(array=array, alignment=1, offset_bits=1, size=size, grain=size, descending=descending)
+        blank = Writer(array=array, alignment=1, size=size, grain=size, descending=descending)
         writer = self.writers.setdefault((array, number, size, descending), blank)
         self.writer_of.update(dict.fromkeys(team, writer))
 

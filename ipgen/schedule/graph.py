@@ -148,6 +148,9 @@ def _order_storage(graph: Graph, effects: list[Op], affine: Affine) -> None:
         apart = (affine.sites[a].element - affine.sites[b].element).constant
         return not apart and not exclusive(literals(a.guard), literals(b.guard))
 
+    def rival(read: Op, nearest_first: list[Op]) -> Op | None:
+        return next((x for rank, x in enumerate(nearest_first) if rank >= _NEIGHBOURS or clash(read, x)), None)
+
     accesses: dict[Storage, list[Op]] = defaultdict(list)
     for op in effects:
         if isinstance(op.attr, Storage):
@@ -159,10 +162,10 @@ def _order_storage(graph: Graph, effects: list[Op], affine: Affine) -> None:
             if op.kind is Kind.SET:
                 before += 1
                 continue
-            for nearest_first, sign in ((writes[:before][::-1], 1), (writes[before:], -1)):
-                rivals = (write for rank, write in enumerate(nearest_first) if rank >= _NEIGHBOURS or clash(op, write))
-                if write := next(rivals, None):
-                    graph.order(*(write, op)[::sign], Why.STORED if sign > 0 else Why.ORDER, int(sign > 0))
+            if write := rival(op, writes[:before][::-1]):
+                graph.order(write, op, Why.STORED, 1)
+            if write := rival(op, writes[before:]):
+                graph.order(op, write, Why.ORDER, 0)
             graph.order(op, writes[0], Why.ORDER, 0, 1)
             if distance:
                 graph.order(writes[-1], op, Why.STORED, 1, distance)

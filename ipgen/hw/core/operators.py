@@ -57,15 +57,17 @@ class OperatorModules:
         self.modules: dict[str, wiring.Component] = {}
 
     def place(self, m: Module, name: str, plan: OperatorPlan, operands: Sequence[Value], advance: Value) -> Value:
+        members = _signature(plan).members
         if self.prefix is None:
-            m.submodules[name] = ports = Operator(plan)
+            m.submodules[name] = operator = Operator(plan)
+            pins = {pin: getattr(operator, pin) for pin in members}
         else:
-            module, ports = f"{self.prefix}_{plan.name}", _signature(plan).create(path=(name,))
+            module = f"{self.prefix}_{plan.name}"
             if module not in self.modules:
                 self.modules[module] = Operator(plan)
-            members = _signature(plan).members.items()
-            pins = [("i" if member.flow == In else "o", pin, getattr(ports, pin)) for pin, member in members]
-            m.submodules[name] = Instance(module, ("i", "clk", ClockSignal()), *pins)
+            pins = {pin: Signal(member.shape, name=f"{name}_{pin}") for pin, member in members.items()}
+            wires = [("i" if members[pin].flow == In else "o", pin, signal) for pin, signal in pins.items()]
+            m.submodules[name] = Instance(module, ("i", "clk", ClockSignal()), *wires)
         for pin, value in (*zip(_OPERAND_NAMES, operands, strict=False), ("advance", advance)):
-            m.d.comb += getattr(ports, pin).eq(value)
-        return ports.result
+            m.d.comb += pins[pin].eq(value)
+        return pins["result"]

@@ -50,35 +50,30 @@ class Pipeline:
         updates = {carry: self._register(carry) for carry in (loop.carries if loop else ())}
         for number, task in enumerate(schedule.graph.timings):
             if isinstance(task, Carry):
-                updates[task](self.path.at(task.next, schedule.stages[task]))
+                self.m.d.comb += updates[task].eq(self.path.at(task.next, schedule.stages[task]))
             elif isinstance(task, Op) and task.kind is not Kind.CARRIED:
                 self._operation(task, number)
 
-    def _register(self, carry: Carry) -> Callable[[Value], None]:
-        """Define the variable's current value, and give the function that sets its next."""
+    def _register(self, carry: Carry) -> Signal:
+        """Define the variable's current value, and give the signal that takes its next."""
         m, stages = self.m, self.schedule.stages
         reads, writes = self.advance[stages[carry.current]], self.advance[stages[carry]]
-        register = self.finals[carry.final] = signal_for(carry.current, self.path.widths, "_reg")
-        init = self.around.value(carry.init)
-        if carry.distance > 1:
-            m.submodules += (ring := Memory(shape=register.shape(), depth=carry.distance, init=[]))
-            head, tail = ring.read_port(domain="comb"), ring.write_port()
-            for port, step in ((head, reads), (tail, writes)):
-                with m.If(self.start | step):
-                    m.d.sync += port.addr.eq(Mux(self.start, 0, port.addr + 1))  # the distance is a power of two
-            m.d.comb += [register.eq(head.data), tail.en.eq(writes)]
-
-        def update(value: Value) -> None:
-            if carry.distance > 1:
-                m.d.comb += tail.data.eq(value)
-                return
-            with m.If(self.start):
-                m.d.sync += register.eq(init)
-            with m.Elif(writes):
-                m.d.sync += register.eq(value)
-
+        register, following = (signal_for(carry.current, self.path.widths, suffix) for suffix in ("_reg", "_next"))
         self.path.define(carry.current, register)
-        return update
+        self.finals[carry.final] = register
+        if carry.distance == 1:
+            with m.If(self.start):
+                m.d.sync += register.eq(self.around.value(carry.init))
+            with m.Elif(writes):
+                m.d.sync += register.eq(following)
+            return following
+        m.submodules += (ring := Memory(shape=register.shape(), depth=carry.distance, init=[]))
+        head, tail = ring.read_port(domain="comb"), ring.write_port()
+        for port, step in ((head, reads), (tail, writes)):
+            with m.If(self.start | step):
+                m.d.sync += port.addr.eq(Mux(self.start, 0, port.addr + 1))  # the distance is a power of two
+        m.d.comb += [register.eq(head.data), tail.en.eq(writes), tail.data.eq(following)]
+        return following
 
     def _operation(self, op: Op, number: int) -> None:
         path, around, stage = self.path, self.around, self.schedule.stages[op]

@@ -123,7 +123,7 @@ class Resources:
         return pipes[op.attr]
 
     def _ram(self, storage: Storage) -> Memory:
-        attrs = {} if storage in self.read_first else {"no_rw_check": 1}
+        attrs: dict[str, Any] = {} if storage in self.read_first else {"no_rw_check": 1}
         return self._once(
             storage,
             lambda: self._add(storage.name, Memory(shape=storage.width, depth=storage.depth, init=[], attrs=attrs)),
