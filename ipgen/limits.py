@@ -18,3 +18,4 @@ MAX_INLINE_DEPTH = 64  # of helpers that call helpers
 MAX_INTEGER_BITS = 4096  # of a Python integer
 MAX_RANK = 8  # axes of an array argument
 MAX_SILENT_SECONDS = 300  # that a simulator may take over a few thousand cycles before it counts as hung
+MAX_GROUP_SIZE = 65_536  # work-items

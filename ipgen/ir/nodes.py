@@ -298,3 +298,5 @@ class Function:
     may_alias: bool = False
     reassociate: bool = False
     autorun: bool = False
+    # The file, line and value of each constant negative index into an argument. Any other is out of range.
+    from_end: set[tuple[str, int, int]] = field(default_factory=set)

@@ -1,24 +1,90 @@
 """The `@kernel` decorator."""
 
 import functools
+import inspect
+import typing
 from collections.abc import Callable
-from typing import Any, overload
+from types import FunctionType
+from typing import Annotated, Any, overload
+
+import numpy as np
+
+from ipgen.errors import CompileError, LaunchError
+from ipgen.lang.item import Item
+from ipgen.limits import MAX_GROUP_SIZE
 
 
 class Kernel:
     """A Python function that ipgen can build. `__wrapped__` is the function itself."""
 
-    __wrapped__: Callable[..., Any]
+    __wrapped__: FunctionType
     __name__: str
 
     def __init__(
         self, function: Callable[..., Any], *, may_alias: bool, reassociate: bool, autorun: bool, max_group_size: int
     ) -> None:
+        if not inspect.isfunction(function):
+            raise CompileError(f"{function!r} is not a Python function", help="put `@kernel` directly above a `def`")
+        if not isinstance(max_group_size, int | np.integer) or not 1 <= max_group_size <= MAX_GROUP_SIZE:
+            raise CompileError(f"`max_group_size` must be from 1 to {MAX_GROUP_SIZE}, not {max_group_size!r}")
         functools.update_wrapper(self, function)
         self.may_alias = may_alias
         self.reassociate = reassociate
         self.autorun = autorun
-        self.max_group_size = max_group_size
+        self.max_group_size = int(max_group_size)
+        postponed = any(isinstance(annotation, str) for annotation in function.__annotations__.values())
+        self._scope = _defining_scope(function) if postponed else {}
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.__name__}>"
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """Run it as Python, with the scalars and the result converted to their annotations."""
+        signature = inspect.signature(self.__wrapped__, follow_wrapped=False)
+        if any(annotation_of(self, name) is Item for name in signature.parameters):
+            raise LaunchError(f"`{self.__name__}` is an ND-range kernel: submit it to a Queue with a `global_size`")
+        bound = signature.bind(*arguments, **keywords)
+        bound.apply_defaults()
+        for name, value in bound.arguments.items():
+            if kind := _scalar_annotation(self, name):
+                bound.arguments[name] = kind(value)
+        with np.errstate(all="ignore"):
+            result = self.__wrapped__(*bound.args, **bound.kwargs)
+            kind = _scalar_annotation(self, "return")
+            return result if kind is None or result is None else _wrap(result, kind)
+
+
+def annotation_of(kernel: Kernel, name: str) -> Any:
+    """The annotation of a parameter or of "return", evaluated if it was written as a string."""
+    function = kernel.__wrapped__
+    annotation = function.__annotations__.get(name, inspect.Parameter.empty)
+    while isinstance(annotation, str):
+        annotation = eval(annotation, function.__globals__, kernel._scope)
+    return annotation
+
+
+def _defining_scope(function: Callable[..., Any]) -> dict[str, Any]:
+    """The variables of the factories that are making `function`, which its annotations may name."""
+    scope: dict[str, Any] = {}
+    code, frame = function.__code__, inspect.currentframe()
+    while frame is not None:
+        if frame.f_locals is not frame.f_globals and any(constant is code for constant in frame.f_code.co_consts):
+            code, scope = frame.f_code, {**frame.f_locals, **scope}
+        frame = frame.f_back
+    return scope
+
+
+def _scalar_annotation(kernel: Kernel, name: str) -> type | None:
+    annotation = annotation_of(kernel, name)
+    if typing.get_origin(annotation) is Annotated:
+        annotation = typing.get_args(annotation)[0]
+    return annotation if isinstance(annotation, type) and issubclass(annotation, bool | np.generic) else None
+
+
+def _wrap(value: Any, kind: type) -> Any:
+    if isinstance(value, int) and issubclass(kind, np.integer):
+        value = np.uint64(value % 2**64)
+    return bool(value) if kind is bool else np.asarray(value).astype(kind)[()]
 
 
 @overload

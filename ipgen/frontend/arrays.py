@@ -1,0 +1,237 @@
+"""Subscripts, slices, fields, loads and stores, on every kind of array."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import NoReturn
+
+import numpy as np
+
+from ipgen.frontend import scalars
+from ipgen.frontend.constants import table_of
+from ipgen.frontend.trace import Retrace, Trace, Value
+from ipgen.frontend.unions import apply
+from ipgen.frontend.values import (
+    Axis,
+    Base,
+    Scalar,
+    Symbolic,
+    Union,
+    View,
+    describe,
+    is_bool,
+    is_float,
+    lift,
+    number_type,
+    range_of,
+    scalar_type,
+    settle,
+    type_name,
+)
+from ipgen.ir.nodes import Access, Global, Kind, Op, Storage
+from ipgen.ir.types import Range
+from ipgen.limits import MAX_RANK
+
+
+@dataclass(frozen=True, eq=False)
+class Shape(Symbolic):
+    """`array.shape`, kept apart from a tuple so that only the lengths that are read count as used."""
+
+    array: Value
+
+    def describe(self) -> str:
+        return "a shape"
+
+
+def integer(t: Trace, value: Value, role: str, allowed: tuple[type, ...] = (bool,)) -> Op:
+    """`value` where Python wants an integer. `allowed` are the boolean types that will do."""
+
+    def exact(x: Scalar) -> Scalar:
+        if is_float(x.type) or (is_bool(x.type) and x.type not in allowed):
+            remedy = "divide with `//`, or convert with `int(x)`" if is_float(x.type) else "convert it with `int(x)`"
+            refuse = t.error if is_bool(x.type) else t.raises
+            raise refuse(f"{role} must be an integer, not {type_name(x.type)}", remedy)
+        return Scalar(int, x.op)
+
+    if not isinstance(value, Scalar | Union) and number_type(value) is None:
+        raise t.error(f"{role} must be an integer, not {describe(value)}", "work on one element at a time, in a loop")
+    return lift(t, apply(t, exact, value)).op
+
+
+def more_axes(t: Trace, base: Base | None, count: int, what: str) -> NoReturn:
+    """Start again with a higher rank for an argument. Any other array has the rank that it has."""
+    if base is None or base.parameter is None or len(base.extents) + count > MAX_RANK:
+        raise t.raises(f"{what} has too few axes for this", "use one index for each axis")
+    t.discoveries.ranks[base.name] = len(base.extents) + count
+    raise Retrace
+
+
+def length(t: Trace, view: View, axis: int = 0) -> Op:
+    if not -len(view.axes) <= axis < len(view.axes):
+        more_axes(t, view.base, max(axis + 1, -axis) - len(view.axes), f"`{view.base.name}`")
+    if view.axes[axis].unmeasured:
+        t.measured.append(view.base.root)
+    return t.known(view.axes[axis].length)
+
+
+def part_of(t: Trace, view: View, key: Value) -> View:
+    """`view[key]`, as a reference even if it is one element."""
+    if isinstance(key, str):
+        return field(t, view, key)
+    keys = key if isinstance(key, tuple) else (key,)
+    if len(keys) > len(view.axes):
+        by_position = view.dtype.names and not view.axes and isinstance(key, int)
+        if by_position and not (view.base.parameter and view.dtype == view.base.dtype):
+            return field(t, view, scalars.run(t, tuple.__getitem__, view.dtype.names, key))
+        more_axes(t, view.base, len(keys) - len(view.axes), f"`{view.base.name}`")
+    subscripts, axes = list(view.subscripts), []
+    for at, (axis, item) in enumerate(zip(view.axes, keys, strict=False)):
+        if isinstance(item, slice):
+            first, kept = _slice(t, view, at, item)
+            axes.append(kept)
+        else:
+            first = _position(t, view, at, integer(t, item, "an index", allowed=()))
+        subscripts[axis.position] = t.add(subscripts[axis.position], t.mul(first, axis.step))
+    return View(view.base, view.dtype, tuple(subscripts), (*axes, *view.axes[len(keys) :]))
+
+
+def position(t: Trace, index: Op, count: Op, what: str) -> Op:
+    """An index that counts from the end if it is negative, as one that counts from the start."""
+    if not index.type.meet(Range(-count.type.hi, count.type.hi - 1)):
+        shown = index.type if index.constant is None else index.constant
+        raise t.raises(f"index {shown} is outside {what}, of length {count.type.hi}", "keep it below the length")
+    if index.type.signed and count.constant and count.constant > 1 and count.constant.bit_count() == 1:
+        return t.wrap(index, count.constant.bit_length() - 1)
+    return t.assume(t.select(t.lt(index, 0), t.add(index, count), index), Range(0, count.type.hi - 1))
+
+
+def _position(t: Trace, view: View, axis: int, index: Op) -> Op:
+    count = view.axes[axis].length
+    if view.base.root.parameter is None or (count.constant is not None and view.axes[axis].position):
+        return position(t, index, count, f"`{view.base.name}`")
+    if index.constant is None or index.constant >= 0:
+        return index
+    t.from_end.append((t.span.file, t.span.line, index.constant))
+    return t.add(length(t, view, axis), index)
+
+
+def _slice(t: Trace, view: View, at: int, key: slice) -> tuple[Op, Axis]:
+    """The first position of a slice, and the axis that is left."""
+    axis, argument = view.axes[at], view.base.root.parameter is not None
+    step = 1 if key.step is None else integer(t, key.step, "a slice's step").constant
+    if not step:
+        raise t.error("a slice's step must be a constant other than 0", "loop over `range(start, stop, step)`")
+    count, backward = axis.length, step < 0
+    low, high = t.value(-backward), t.sub(count, backward)
+
+    def clamped(bound: Op) -> Op:
+        return t.select(t.lt(bound, 0), t.op(Kind.MAX, t.add(bound, count), low), t.op(Kind.MIN, bound, high))
+
+    given = None if key.start is None else integer(t, key.start, "a slice's start")
+    if backward or (given and (not argument or (given.constant or 0) < 0)):
+        length(t, view, at)
+        start = clamped(given) if given else high
+    else:
+        start = given or low  # past the end the slice is empty, so an argument's address needs no clamp
+    stop = (low if backward else high) if key.stop is None else clamped(integer(t, key.stop, "a slice's stop"))
+    distance = t.op(Kind.MAX, t.sub(start, stop) if backward else t.sub(stop, start), 0)
+    kept = t.assume(t.op(Kind.FLOORDIV, t.add(distance, abs(step) - 1), abs(step)), Range(0, count.type.hi))
+    return start, replace(axis, step=t.mul(axis.step, step), length=kept)
+
+
+def field(t: Trace, view: View, name: str) -> View:
+    fields = view.dtype.fields or {}
+    if name not in fields:
+        raise t.raises(f"`{view.base.name}` has no field {name!r}", f"its fields are: {', '.join(fields) or 'none'}")
+    dtype, offset = fields[name][:2]
+    base, count = view.base, math.prod(dtype.shape)
+    if isinstance(base.parameter, Global):
+        subscripts, axes, unit = (
+            (*view.subscripts[:-1], t.add(view.subscripts[-1], offset)),
+            view.axes,
+            dtype.base.itemsize,
+        )
+    else:
+        base, subscripts, unit = field_base(base, name), (t.mul(view.subscripts[0], count),), 1
+        axes = tuple(replace(axis, step=t.mul(axis.step, count)) for axis in view.axes)
+    inner = (
+        Axis(len(subscripts) - 1, t.value(unit * math.prod(dtype.shape[at + 1 :])), t.value(extent))
+        for at, extent in enumerate(dtype.shape)
+    )
+    return View(base, dtype.base, subscripts, (*axes, *inner))
+
+
+def field_base(base: Base, name: str) -> Base:
+    if name not in base.fields:
+        assert base.dtype.fields is not None
+        dtype, offset = base.dtype.fields[name][:2]
+        constant = None if base.constant is None else np.ascontiguousarray(base.constant[name]).reshape(-1)
+        size = base.size * math.prod(dtype.shape)
+        base.fields[name] = Base(
+            f"{base.name}_{name}", dtype.base, base.span, size, constant=constant, owner=base, offset=offset
+        )
+    return base.fields[name]
+
+
+def storage_of(base: Base) -> Storage:
+    if base.storage is None:
+        width = 1 if base.dtype == np.bool_ else 8 * base.dtype.itemsize
+        base.storage = Storage(base.name, max(base.size, 1), width, base.span, base.root.shared)
+    return base.storage
+
+
+def element_type(dtype: np.dtype) -> type:
+    kind = scalar_type(dtype)
+    assert kind is not None
+    return kind
+
+
+def from_raw(t: Trace, raw: Op, kind: type) -> Scalar:
+    return Scalar(kind, t.op(Kind.WRAP, raw, attr=range_of(kind)))
+
+
+def to_raw(t: Trace, value: Value, dtype: np.dtype) -> Op:
+    """The bits that storing `value` leaves in an element."""
+    kind = element_type(dtype)
+    return t.wrap(lift(t, apply(t, lambda x: scalars.cast(t, x, kind), value)).op, range_of(kind).width)
+
+
+def read(t: Trace, view: View) -> Value:
+    """What a subscript gives: a number's value, but a reference to anything else."""
+    if view.axes or view.dtype.names:
+        return view
+    base, kind = view.base, element_type(view.dtype)
+    if base.constant is not None:
+        return settle(Scalar(kind, t.op(Kind.LOOKUP, view.subscripts[0], attr=table_of(t, base))))
+    if isinstance(base.parameter, Global):
+        base.parameter.read = True
+        size = view.dtype.itemsize
+        raw = t.act(Kind.LOAD, *view.subscripts, attr=Access(base.parameter, size), type=Range.of_bits(8 * size))
+    else:
+        storage = storage_of(base)
+        raw = t.act(Kind.GET, _in_storage(t, view), attr=storage, type=Range.of_bits(storage.width))
+    return replace(from_raw(t, raw, kind), element_of=base if view.dtype == base.dtype else None)
+
+
+def write(t: Trace, view: View, raw: Op) -> None:
+    """Store the bits of one number."""
+    check_writable(t, view.base)
+    if isinstance(parameter := view.base.parameter, Global):
+        parameter.written = True
+        t.act(Kind.STORE, raw, *view.subscripts, attr=Access(parameter, view.dtype.itemsize))
+    else:
+        t.act(Kind.SET, raw, _in_storage(t, view), attr=storage_of(view.base))
+
+
+def check_writable(t: Trace, base: Base) -> None:
+    if base.constant is None:
+        return
+    if any(base.span == span for _, span in t.made_arrays.values()):
+        t.discoveries.mutable.add(base.span)
+        raise Retrace
+    raise t.error("a constant array is frozen at build time", "work on a copy: `x = TABLE.copy()`")
+
+
+def _in_storage(t: Trace, view: View) -> Op:
+    return t.assume(view.subscripts[0], Range(0, storage_of(view.base).depth - 1))

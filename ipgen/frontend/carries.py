@@ -1,0 +1,261 @@
+"""The variables that a loop carries: which types each can have, and which ranges.
+
+A variable is taken apart into slots of one IR value each. The loop's body is traced with a guess at every slot's range,
+the guess is widened until the body stays inside it, and then it is narrowed to what the body really produces.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+from ipgen.frontend.constants import as_view
+from ipgen.frontend.growth import Growth, Recurrence, analyse
+from ipgen.frontend.trace import Trace, Value
+from ipgen.frontend.unions import carrier, counting_limit, make_union, whole_as
+from ipgen.frontend.values import (
+    NUMPY_TYPES,
+    Conflict,
+    Option,
+    Scalar,
+    Symbolic,
+    Union,
+    View,
+    describe,
+    identity,
+    is_float,
+    operands,
+    options_of,
+    range_of,
+    with_operands,
+)
+from ipgen.ir.nodes import Kind, Op
+from ipgen.ir.types import BIT, Range
+
+Place = tuple[Hashable, ...]  # a variable's name, then positions in nested tuples
+_LADDER = (0, 0, 32, 64, 256)  # the bits that a range is given, at least, each time that it proves too narrow
+
+
+class Slot(NamedTuple):
+    place: Place
+    option: Hashable  # an identity; None for the whole of a Union
+    part: int  # which of the option's operands, or -1 for its condition
+
+    @property
+    def name(self) -> str:
+        return str(self.place[0]).lstrip("%") + ("_is" if self.part < 0 else "")
+
+    @property
+    def unbounded(self) -> bool:
+        """Whether no type limits its range."""
+        return self.part >= 0 and (self.option is int or isinstance(self.option, tuple))
+
+
+@dataclass
+class Layout:
+    """What some variables can hold, over all the values that were added."""
+
+    skeletons: dict[str, Value] = field(default_factory=dict)  # tuples as they nest, with a Place for each leaf
+    options: dict[Place, dict[Hashable, Value]] = field(default_factory=dict)  # a sample for each identity
+    ranges: dict[Slot, Range] = field(default_factory=dict)
+    conflicts: dict[str, Conflict] = field(default_factory=dict)
+    counting: set[Place] = field(default_factory=set)
+
+    def add(self, t: Trace, variables: Mapping[str, Value]) -> bool:
+        """Make room for the types in `variables`, and say whether any was new. Known slots keep their ranges."""
+        before = len(self.ranges), len(self.conflicts)
+        for name, value in variables.items():
+            skeleton = _skeleton((name,), value)
+            if self.skeletons.setdefault(name, skeleton) != skeleton:
+                self.conflicts.setdefault(name, Conflict(f"only sometimes {describe(value)}", t.span))
+        for place, value in self._leaves(t, variables):
+            if isinstance(value, Conflict):
+                self.conflicts.setdefault(str(place[0]), value)
+                continue
+            if passing := [o.value for o in options_of(t, value) if not _storable(o.value)]:
+                self.conflicts.setdefault(str(place[0]), Conflict(f"{describe(passing[0])} made in a loop", t.span))
+                continue
+            if isinstance(value, Union) and value.counting:
+                self.counting.add(place)
+            samples = self.options.setdefault(place, {})
+            for option in options_of(t, value):
+                key, own = identity(option.value), option.value
+                if key not in samples or (isinstance(own, View) and any(axis.unmeasured for axis in own.axes)):
+                    samples[key] = own
+                self.ranges.setdefault(Slot(place, key, -1), BIT)
+                for part, op in enumerate(operands(own)):
+                    whole_type = key in NUMPY_TYPES or key is bool
+                    self.ranges.setdefault(Slot(place, key, part), range_of(own.type) if whole_type else op.type)
+        return before != (len(self.ranges), len(self.conflicts))
+
+    def cover(self, t: Trace, variables: Mapping[str, Value]) -> None:
+        """Make room for the types and the ranges in `variables`."""
+        self.add(t, variables)
+        for slot, op in self.split(t, variables).items():
+            if slot in self.ranges and not op.type.within(self.ranges[slot]):
+                self.ranges[slot] = range_of(float) if slot.option is float else self.ranges[slot] | op.type
+
+    def split(self, t: Trace, variables: Mapping[str, Value], wholes: Mapping[Place, type] = {}) -> dict[Slot, Op]:
+        """The value of each slot. One that is missing does not matter."""
+        ops = {}
+        for place, value in self._leaves(t, variables):
+            if len(self.options[place]) > 1:
+                ops.update({Slot(place, key, -1): t.value(0) for key in self.options[place]})
+            for option in options_of(t, value):
+                key = identity(option.value)
+                ops.update({Slot(place, key, part): op for part, op in enumerate(operands(option.value))})
+                if len(self.options[place]) > 1:
+                    ops[Slot(place, key, -1)] = option.when
+            if place in wholes and (whole := whole_as(t, value, wholes[place])):
+                ops[Slot(place, None, 0)] = whole.op
+        return ops
+
+    def instantiate(self, t: Trace, kind: Kind) -> Instance:
+        """A new leaf of the given kind for every slot that can vary."""
+        made = Instance()
+
+        def leaf(slot: Slot, values: Range) -> Op:
+            if values.lo == values.hi:
+                return t.value(values.lo)
+            made.leaves[slot] = t.leaf(kind, values, slot.name)
+            return made.leaves[slot]
+
+        for place, samples in self.options.items():
+            if place[0] in self.conflicts:
+                continue
+            options = []
+            for key, sample in samples.items():
+                slots = [Slot(place, key, part) for part in range(len(operands(sample)))]
+                when = leaf(Slot(place, key, -1), BIT) if len(samples) > 1 else t.value(1)
+                options.append(Option(when, with_operands(sample, [leaf(slot, self.ranges[slot]) for slot in slots])))
+            numbers = [option.value for option in options if isinstance(option.value, Scalar)]
+            whole = None
+            if len(numbers) > 1 and (whole_type := carrier(options)):
+                made.wholes[place] = whole_type
+                values = range_of(whole_type) if is_float(whole_type) else reduce(or_, (x.op.type for x in numbers))
+                whole = Scalar(whole_type, leaf(Slot(place, None, 0), values))
+            made.unions[place] = Union(tuple(options), whole, t.span, place in self.counting)
+        return made
+
+    def variables(self, t: Trace, instance: Instance) -> dict[str, Value]:
+        def build(skeleton: Value) -> Value:
+            if not isinstance(skeleton, _Leaf):
+                return type(skeleton)(map(build, skeleton))
+            union = instance.unions[skeleton.place]
+            return make_union(t, union.options, union.whole, union)
+
+        return {name: self.conflicts.get(name) or build(skeleton) for name, skeleton in self.skeletons.items()}
+
+    def _leaves(self, t: Trace, variables: Mapping[str, Value]) -> Iterator[tuple[Place, Value]]:
+        for name, value in variables.items():
+            if name not in self.conflicts:
+                yield from ((place, as_view(t, leaf)) for place, leaf in leaves((name,), value))
+
+
+@dataclass
+class Instance:
+    unions: dict[Place, Union] = field(default_factory=dict)
+    leaves: dict[Slot, Op] = field(default_factory=dict)
+    wholes: dict[Place, type] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Leaf:
+    place: Place
+
+
+def _storable(value: Value) -> bool:
+    return isinstance(value, Scalar | View) or not isinstance(value, Symbolic)
+
+
+def _skeleton(place: Place, value: Value) -> Value:
+    if isinstance(value, tuple | list):
+        parts = (_skeleton((*place, at), part) for at, part in enumerate(value))
+        return list(parts) if isinstance(value, list) else tuple(parts)
+    return _Leaf(place)
+
+
+def leaves(place: Place, value: Value) -> Iterator[tuple[Place, Value]]:
+    if isinstance(value, tuple | list):
+        for at, part in enumerate(value):
+            yield from leaves((*place, at), part)
+    else:
+        yield place, value
+
+
+class Solver:
+    """Improves a layout's ranges after each trace of the body."""
+
+    def __init__(self, layout: Layout, trips: int) -> None:
+        self.layout = layout
+        self.trips = trips
+        self.growth: dict[Slot, Growth] = {}
+        self.runaway: dict[Slot, Op] = {}  # integers with no bound, and their next values
+        self._widenings: dict[Slot, int] = {}
+        self._needed: dict[Slot, Range] = {}
+        self._narrowings = 0
+
+    def widen(self, t: Trace, current: Mapping[Slot, Op], init: Mapping[Slot, Op], after: Mapping[Slot, Op]) -> bool:
+        """Widen the ranges that one iteration leaves, and say whether there were any."""
+        ranges = self.layout.ranges
+        slots = [slot for slot in current if slot.unbounded]
+        recurrences = [Recurrence(current[slot], init.get(slot), after.get(slot)) for slot in slots]
+        results = dict(zip(slots, analyse(recurrences, self.trips, t.summaries), strict=True))
+        self.growth = {slot: growth for slot, (growth, _) in results.items()}
+        self._needed = {}
+        changed = False
+        for slot, op in after.items():
+            if slot not in ranges or slot in self.runaway:
+                continue
+            growth, cyclic = results.get(slot, (Growth(), False))
+            produced = op.type | init[slot].type if slot in init else op.type
+            bound = self._bound(slot, growth) if cyclic else None
+            if slot.unbounded:
+                self._needed[slot] = (bound and produced.meet(bound)) or produced
+            if op.type.within(ranges[slot]) or (bound and bound.within(ranges[slot])):
+                continue
+            changed = True
+            wider = range_of(float) if slot.option is float else ranges[slot] | op.type
+            if cyclic:
+                wider = self._extrapolate(slot, wider, growth, bound)
+            if wider is None:
+                self.runaway[slot] = op
+            else:
+                ranges[slot] = wider
+        return changed
+
+    def narrow(self, insist: bool) -> bool:
+        """Shrink the ranges to what the last trace needed, if that saves any bits or the caller insists."""
+        ranges = self.layout.ranges
+        smaller = {slot: needed for slot, needed in self._needed.items() if needed != ranges[slot]}
+        smaller = {slot: needed for slot, needed in smaller.items() if needed.within(ranges[slot])}
+        worthwhile = insist or any(needed.width < ranges[slot].width for slot, needed in smaller.items())
+        if not smaller or not worthwhile or self._narrowings > len(self._needed):
+            return False
+        self._narrowings += 1
+        ranges.update(smaller)
+        return True
+
+    def _bound(self, slot: Slot, growth: Growth) -> Range | None:
+        bound = growth.bound()
+        limit = counting_limit(list(self.layout.options[slot.place]))
+        counts = growth.gain == 1 and growth.step.hi > 0
+        if not (bound and limit and counts and bound.signed <= limit.signed):
+            return bound
+        if not all(source.type.within(limit) for source in growth.sources):
+            return bound
+        self.layout.counting.add(slot.place)
+        return bound.meet(limit)
+
+    def _extrapolate(self, slot: Slot, seen: Range, growth: Growth, bound: Range | None) -> Range | None:
+        step = self._widenings[slot] = self._widenings.get(slot, -1) + 1
+        if bound and (not growth.loose or step >= 3):
+            return bound | self.layout.ranges[slot]
+        if step >= len(_LADDER):
+            return None
+        old, bits = self.layout.ranges[slot], max(_LADDER[step], seen.width - seen.signed)
+        lo = old.lo if seen.lo == old.lo else seen.lo if step == 0 else 0 if seen.lo >= 0 else -(1 << bits)
+        return Range(lo, old.hi if seen.hi == old.hi else (1 << bits) - 1)

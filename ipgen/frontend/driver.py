@@ -1,0 +1,176 @@
+"""Traces a whole function into IR."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from ipgen.errors import CompileWarning, Span, diagnostic
+from ipgen.frontend import arrays
+from ipgen.frontend.constants import check_dtype, check_size, flat_view
+from ipgen.frontend.items import WorkItem, use_groups
+from ipgen.frontend.liveness import variables_of
+from ipgen.frontend.signature import Declared, Signature, read_signature
+from ipgen.frontend.source import find_definition
+from ipgen.frontend.statements import inline, run_function
+from ipgen.frontend.trace import Discoveries, Frame, Retrace, Trace, Unreachable, Value
+from ipgen.frontend.unused import drop_unused
+from ipgen.frontend.values import Axis, Base, Scalar, View, lift, range_of, settle
+from ipgen.ir import nodes
+from ipgen.ir.nodes import Function, Global, Kind, LocalArgument, Parameter, operations
+from ipgen.ir.types import EXTENT, Range
+from ipgen.lang.item import LocalLayout
+from ipgen.lang.kernel import Kernel
+from ipgen.lang.memory import Local
+from ipgen.limits import MAX_NESTING
+
+_FRAMES_PER_LEVEL = 16  # of Python's stack, for each level of the kernel's nesting
+
+
+def compile_kernel(kernel: Kernel) -> Function:
+    """The kernel as IR, or a CompileError."""
+    discoveries = Discoveries()
+    with _deep_stack():
+        signature = read_signature(kernel)
+        while True:
+            with suppress(Retrace):
+                return _compile(kernel, kernel.__wrapped__, signature, discoveries)
+
+
+def compile_pure(function: Callable[..., Any], operand_ranges: Sequence[Range]) -> Function:
+    """A function from Python integers to one Python integer, as IR without loops or effects."""
+    assert isinstance(function, FunctionType)
+    t = _start(function, Discoveries())
+    t.straight = True
+    names = function.__code__.co_varnames[: len(operand_ranges)]
+    inputs = [t.leaf(Kind.INPUT, values, name) for name, values in zip(names, operand_ranges, strict=True)]
+    arguments = {op.name: settle(Scalar(int, op)) if op.type.lo < op.type.hi else op.type.lo for op in inputs}
+    parameters: list[Parameter] = [nodes.Scalar(op.name, np.dtype(object), op, t.span) for op in inputs]
+    with _deep_stack():
+        result = arrays.integer(t, _run(t, function, arguments, None), "the result")
+    return drop_unused(Function(function.__name__, t.span, parameters, t.block, result))
+
+
+@contextmanager
+def _deep_stack() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + _FRAMES_PER_LEVEL * MAX_NESTING)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def _start(function: FunctionType, discoveries: Discoveries) -> Trace:
+    source, definition = find_definition(function, None)
+    return Trace(source.span(definition), discoveries, inline)
+
+
+def _run(t: Trace, function: FunctionType, arguments: dict[str, Value], result_type: type | None) -> Value:
+    source, definition = find_definition(function, None)
+    frame = Frame(source, definition, variables_of(definition), function, None, arguments, result_type=result_type)
+    result = 0
+    with suppress(Unreachable):
+        result = run_function(t, frame, definition)
+    for complaint in t.complaints:
+        if complaint.unless not in t.completed:
+            raise complaint.error.with_traceback(None)
+    return result
+
+
+def _compile(kernel: Kernel, function: FunctionType, signature: Signature, discoveries: Discoveries) -> Function:
+    t = _start(function, discoveries)
+    t.may_alias = kernel.may_alias
+    if kernel.autorun and (signature.parameters or signature.result):
+        raise t.error("an autorun kernel has no arguments and no result", "pass its data through pipes")
+    layout = LocalLayout(discoveries.local_bytes)
+    layout.start_arguments()
+    parameters: list[Parameter] = []
+    arguments: dict[str, Value] = {}
+    for declared in signature.parameters:
+        with t.setting(span=declared.span):
+            if declared.scalar:
+                op = t.leaf(Kind.INPUT, range_of(declared.scalar), declared.name)
+                parameters.append(nodes.Scalar(declared.name, np.dtype(declared.scalar), op, declared.span))
+                arguments[declared.name] = Scalar(declared.scalar, op)
+            elif declared.element is not None:
+                arguments[declared.name] = view = _array_argument(t, declared, declared.element, layout)
+                parameters += filter(None, [view.base.parameter])
+            else:
+                arguments[declared.name] = t.work_item = WorkItem(kernel.max_group_size)
+
+    result = _run(t, function, arguments, signature.result)
+
+    for view in arguments.values():
+        if isinstance(view, View) and view.base.parameter:
+            first, *rest = view.base.extents
+            view.base.parameter.shape = [first if view.base in t.measured else None, *rest]
+    made = Function(
+        kernel.__name__,
+        t.span,
+        parameters,
+        t.block,
+        may_alias=kernel.may_alias,
+        reassociate=kernel.reassociate,
+        autorun=kernel.autorun,
+        from_end=set(t.from_end),
+    )
+    if signature.result:
+        made = replace(made, result=lift(t, result).op, result_dtype=np.dtype(signature.result))
+    if item := t.work_item:
+        if signature.result:
+            raise t.error("an ND-range kernel has no result", "store it in an array argument")
+        if item.layout.size != discoveries.local_bytes:
+            discoveries.local_bytes = item.layout.size
+            if any(isinstance(parameter, LocalArgument) for parameter in parameters):
+                raise Retrace
+        made = replace(made, body=[*item.ids.values(), *t.block], grid=item.grid(t))
+    made = drop_unused(made)
+    _warn(t, made)
+    return made
+
+
+def _array_argument(t: Trace, declared: Declared, dtype: np.dtype, layout: LocalLayout) -> View:
+    name, place = declared.name, declared.place
+    base = Base(name, check_dtype(t, dtype), declared.span)
+    values = EXTENT
+    if isinstance(place, Local):
+        if t.work_item is None:
+            raise t.error("only ND-range kernels take `Local` arguments", "make `item: Item` the first parameter")
+        if not isinstance(place.max_size, int | np.integer) or place.max_size < 1:
+            raise t.error(f"`max_size` must be a positive integer, not {place.max_size!r}", "give a count of elements")
+        base.size, base.shared = int(place.max_size), True
+        check_size(t, [base.size], dtype)
+        use_groups(t)
+        base.parameter, base.offset = LocalArgument(name, dtype, base.size, t.span), layout.place(dtype, base.size)
+        values = Range(0, base.size)
+    else:
+        base.parameter = Global(name, dtype, place, declared.span)
+    rank = t.discoveries.ranks.get(name, 1)
+    base.extents = tuple(t.leaf(Kind.INPUT, values, f"{name}_shape_{axis}") for axis in range(rank))
+    if base.shared:
+        view = flat_view(t, base, base.extents)
+    else:
+        axes = (Axis(axis, t.value(1), extent) for axis, extent in enumerate(base.extents))
+        view = View(base, dtype, (t.value(0),) * (rank + 1), tuple(axes))
+    return replace(view, axes=(replace(view.axes[0], unmeasured=True), *view.axes[1:]))
+
+
+def _warn(t: Trace, function: Function) -> None:
+    used = set(operations(function.body))
+    warned: set[tuple[str, int]] = set()
+    for message, span, remedy, op in t.warnings:
+        if op in used and (span.file, span.line) not in warned:
+            warned.add((span.file, span.line))
+            _emit_warning(message, span, remedy)
+
+
+def _emit_warning(message: str, span: Span, remedy: str) -> None:
+    warnings.warn_explicit(diagnostic("warning", message, span, remedy), CompileWarning, span.file, span.line)

@@ -1,0 +1,239 @@
+"""The functions of Python, `math` and NumPy that kernels can call on run-time numbers."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ipgen.frontend import arrays, floats, scalars, sequences
+from ipgen.frontend.control import choose, truth
+from ipgen.frontend.trace import Trace, Value
+from ipgen.frontend.unions import apply, refine
+from ipgen.frontend.values import (
+    NUMPY_TYPES,
+    PYTHON_TYPES,
+    Scalar,
+    Union,
+    bits_of,
+    is_constant,
+    is_float,
+    lift,
+    options_of,
+    range_of,
+    scalar_type,
+    type_name,
+)
+from ipgen.ir.nodes import Kind, Op
+from ipgen.ir.types import Range
+
+Handler = Callable[..., Value]  # takes the Trace, then the call's own arguments
+COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
+
+
+def operate(t: Trace, function: Callable[..., Any], *operands: Value) -> Value:
+    """A function of the `operator` module, on numbers."""
+    if all(map(is_constant, operands)):
+        if len(operands) == 1:
+            return scalars.run(t, function, *operands)
+        return scalars.constant_binary(t, function, *operands)
+    if function in COMPARISONS:
+        return apply(t, functools.partial(scalars.compare, t, function), *operands)
+    single = functools.partial(scalars.unary if len(operands) == 1 else scalars.binary, t, function)
+    return apply(t, single, *operands, arithmetic=True, sums=function in (operator.add, operator.sub))
+
+
+def _construct(kind: type, t: Trace, x: Value) -> Value:
+    return apply(t, lambda x: scalars.cast(t, x, kind), x)
+
+
+def _extreme(beats: Callable[..., Any], t: Trace, *candidates: Value) -> Value:
+    """`min` or `max`: a later candidate replaces the best so far only if it beats it, which a NaN never does."""
+    if len(candidates) == 1:
+        candidates = sequences.items(t, candidates[0])
+    if not candidates:
+        raise t.raises("there is nothing to choose from", "give it at least one value")
+    return functools.reduce(functools.partial(_better, t, beats), candidates)
+
+
+def _better(t: Trace, beats: Callable[..., Any], best: Value, other: Value) -> Value:
+    wins = truth(t, operate(t, beats, other, best))
+    chosen = choose(t, wins, lambda: refine(t, other), lambda: refine(t, best))
+    wholes = [value.whole if isinstance(value, Union) else lift(t, value) for value in (best, other, chosen)]
+    a, b, whole = wholes
+    if wins.constant is not None or not (a and b and whole) or any(x and is_float(x.type) for x in wholes):
+        return chosen
+    # Later passes know more of MIN and MAX than of a SELECT.
+    extreme = t.op(Kind.MIN if beats is operator.lt else Kind.MAX, a.op, b.op)
+    whole = Scalar(whole.type, t.assume(extreme, whole.op.type))
+    return (
+        Union(chosen.options, whole, chosen.origin, chosen.counting) if isinstance(chosen, Union) else refine(t, whole)
+    )
+
+
+def _ufunc_extreme(ufunc: np.ufunc, t: Trace, a: Scalar, b: Scalar) -> Scalar:
+    kind = scalars.result_type(t, ufunc, a, b)
+    x, y = scalars.cast(t, a, kind), scalars.cast(t, b, kind)
+    if not is_float(kind):
+        return Scalar(kind, t.op(Kind.MIN if ufunc is np.minimum else Kind.MAX, x.op, y.op))
+    zero = kind(0)
+    if not np.signbit(ufunc(zero, -zero)) or np.signbit(ufunc(-zero, zero)):
+        x, y = y, x  # which of two equal zeros comes out depends on the processor
+    first = scalars.compare(t, operator.lt if ufunc is np.minimum else operator.gt, x, y).op
+    return Scalar(kind, t.select(t.or_(first, floats.is_nan(t, x.op, bits_of(kind))), x.op, y.op))
+
+
+def _clip(t: Trace, x: Scalar, low: Scalar, high: Scalar) -> Scalar:
+    kind = scalars.result_type(t, np.clip, x, low, high)
+    if is_float(kind):
+        raise t.error(
+            "np.clip on floats treats signed zeros differently between versions", "write `min(max(x, lo), hi)`"
+        )
+    bounds = (bound.op if bound.type is int else scalars.cast(t, bound, kind).op for bound in (low, high))
+    clipped = t.op(Kind.MIN, t.op(Kind.MAX, scalars.cast(t, x, kind).op, next(bounds)), next(bounds))
+    return Scalar(kind, t.op(Kind.WRAP, clipped, attr=range_of(kind)))
+
+
+def _rounding(function: Callable[..., Any], kind: Kind, t: Trace, x: Scalar) -> Scalar:
+    """`floor` or `ceil`, of `math` or of NumPy."""
+    result = scalars.result_type(t, function, x)
+    if not is_float(x.type):
+        return scalars.cast(
+            t, scalars.convert(t, x, float) if result is int and x.type in (np.int64, np.uint64) else x, result
+        )
+    return scalars.convert(t, Scalar(x.type, t.op(kind, x.op, attr=bits_of(x.type))), result)
+
+
+def _truncate(t: Trace, x: Scalar) -> Scalar:
+    kind = scalars.result_type(t, np.trunc, x)
+    if not is_float(x.type):
+        return scalars.cast(t, x, kind)
+    width = bits_of(kind)
+    size = t.wrap(t.op(Kind.FFLOOR, floats.magnitude(t, x.op, width), attr=width), width - 1)
+    return Scalar(kind, t.or_(t.shl(floats.sign(t, x.op, width), width - 1), size))
+
+
+def _nearest(function: Callable[..., Any], t: Trace, x: Scalar) -> Scalar:
+    """`round` or `np.rint`. Adding 2 ** (fraction bits) and taking it away again rounds, ties to even."""
+    result = scalars.result_type(t, function, x)
+    if not is_float(x.type):
+        return scalars.cast(t, x, result)
+    width = bits_of(x.type)
+    size, big = floats.magnitude(t, x.op, width), lift(t, x.type(2 ** floats.FRACTION_BITS[width])).op
+    rounded = t.op(Kind.FADD, t.op(Kind.FADD, size, big, attr=width), floats.negate(t, big, width), attr=width)
+    size = t.select(t.lt(size, big), floats.magnitude(t, rounded, width), size)
+    return scalars.convert(t, Scalar(x.type, t.or_(t.shl(floats.sign(t, x.op, width), width - 1), size)), result)
+
+
+def _sqrt(function: Callable[..., Any], t: Trace, x: Scalar) -> Scalar:
+    kind = scalars.result_type(t, function, x)
+    return scalars.float_operation(t, Kind.FSQRT, kind, [scalars.cast(t, x, kind).op], (x,))
+
+
+def _absolute(function: Callable[..., Any], t: Trace, x: Scalar) -> Scalar:
+    return scalars.unary(t, abs, scalars.cast(t, x, scalars.result_type(t, function, x)))
+
+
+def _square(t: Trace, x: Scalar) -> Scalar:
+    x = scalars.cast(t, x, scalars.result_type(t, np.square, x))
+    return scalars.binary(t, operator.mul, x, x)
+
+
+def _classify(function: Callable[..., Any], test: Callable[..., Op], t: Trace, x: Scalar) -> Scalar:
+    answer = test(t, x.op, bits_of(x.type)) if is_float(x.type) else t.value(bool(function(1)))
+    return Scalar(scalars.result_type(t, function, x), answer)
+
+
+def bit_length(t: Trace, x: Scalar) -> Scalar:
+    scalars.result_type(t, operator.methodcaller("bit_length"), x)
+    return Scalar(int, t.op(Kind.BIT_LENGTH, floats.absolute_integer(t, x.op)))
+
+
+def bit_count(t: Trace, x: Scalar, function: Callable[..., Any] = operator.methodcaller("bit_count")) -> Scalar:
+    kind, size = scalars.result_type(t, function, x), floats.absolute_integer(t, x.op)
+    counts = [t.field(size, bit, 1) for bit in range(size.type.width)]
+    while len(counts) > 1:
+        counts = [functools.reduce(t.add, counts[at : at + 2]) for at in range(0, len(counts), 2)]
+    return Scalar(kind, counts[0])
+
+
+def dtype_of(t: Trace, value: Value) -> np.dtype:
+    if not is_constant(value):
+        raise t.error("a dtype must be a constant", "name one type")
+    return scalars.run(t, np.dtype, value)
+
+
+def named_type(t: Trace, value: Value) -> type:
+    if (kind := scalar_type(dtype := dtype_of(t, value))) is None:
+        raise t.error(f"kernels have no {dtype}", "use bool, i8 to i64, u8 to u64, f32 or f64")
+    return kind
+
+
+def reinterpret(t: Trace, value: Value, dtype: Value) -> Value:
+    """`value.view(dtype)`."""
+    kind = named_type(t, dtype)
+
+    def one(x: Scalar) -> Scalar:
+        if x.type in PYTHON_TYPES or bits_of(x.type) != bits_of(kind) or kind is np.bool_:
+            refuse = t.error if kind is np.bool_ else t.raises
+            raise refuse(
+                f"{type_name(x.type)} cannot be viewed as {type_name(kind)}", "view a NumPy number of that size"
+            )
+        return arrays.from_raw(t, t.assume(x.op, Range(0, 1)) if x.type is np.bool_ else x.op, kind)
+
+    return apply(t, one, value)
+
+
+def _sum(t: Trace, values: Value, start: Value = 0) -> Value:
+    terms = sequences.items(t, values)
+    if any(isinstance(o.value, Scalar) and o.value.type is float for term in terms for o in options_of(t, term)):
+        raise t.error("`sum` of Python floats rounds differently between Python versions", "add them with `+`")
+    return functools.reduce(functools.partial(operate, t, operator.add), terms, start)
+
+
+def _quantifier(combine: Callable[..., Op], empty: bool, t: Trace, values: Value) -> Value:
+    bits = [truth(t, value) for value in sequences.items(t, values)]
+    return refine(t, Scalar(bool, functools.reduce(functools.partial(combine, t), bits))) if bits else empty
+
+
+def _on_scalars(function: Callable[..., Scalar], count: int = 1, arithmetic: bool = False) -> Handler:
+    def handler(t: Trace, *values: Value) -> Value:
+        if len(values) != count:
+            raise t.error(f"in a kernel this takes {count} argument{'s' * (count > 1)}", "leave the others out")
+        return apply(t, functools.partial(function, t), *values, arithmetic=arithmetic)
+
+    return handler
+
+
+_bind = functools.partial
+
+HANDLERS: dict[Any, Handler] = {
+    **{kind: _bind(_construct, kind) for kind in (*PYTHON_TYPES, *NUMPY_TYPES)},
+    bool: lambda t, x: refine(t, Scalar(bool, truth(t, x))),
+    abs: lambda t, x: operate(t, abs, x),
+    pow: lambda t, base, exp: operate(t, operator.pow, base, exp),
+    divmod: lambda t, a, b: (operate(t, operator.floordiv, a, b), operate(t, operator.mod, a, b)),
+    min: _bind(_extreme, operator.lt),
+    max: _bind(_extreme, operator.gt),
+    sum: _sum,
+    any: _bind(_quantifier, Trace.or_, False),
+    all: _bind(_quantifier, Trace.and_, True),
+    np.clip: _on_scalars(_clip, 3),
+    np.trunc: _on_scalars(_truncate),
+    np.square: _on_scalars(_square, arithmetic=True),
+    np.bitwise_count: _on_scalars(_bind(bit_count, function=np.bitwise_count)),
+    **{f: _on_scalars(_bind(_ufunc_extreme, f), 2) for f in (np.minimum, np.maximum)},
+    **{f: _on_scalars(_bind(_rounding, f, Kind.FFLOOR)) for f in (np.floor, math.floor)},
+    **{f: _on_scalars(_bind(_rounding, f, Kind.FCEIL)) for f in (np.ceil, math.ceil)},
+    **{f: _on_scalars(_bind(_nearest, f)) for f in (np.rint, round)},
+    **{f: _on_scalars(_bind(_sqrt, f), arithmetic=True) for f in (np.sqrt, math.sqrt)},
+    **{f: _on_scalars(_bind(_absolute, f), arithmetic=True) for f in (np.abs, np.fabs, math.fabs)},
+    **{f: _on_scalars(_bind(_classify, f, floats.is_nan)) for f in (np.isnan, math.isnan)},
+    **{f: _on_scalars(_bind(_classify, f, floats.is_infinite)) for f in (np.isinf, math.isinf)},
+    **{f: _on_scalars(_bind(_classify, f, floats.is_finite)) for f in (np.isfinite, math.isfinite)},
+    **{f: lambda t, *xs, f=f: operate(t, f, *xs) for f in (*COMPARISONS, *scalars.OPERATORS)},
+}
