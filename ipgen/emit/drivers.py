@@ -10,7 +10,7 @@ from ipgen.interface.model import Interface, KernelInterface
 from ipgen.interface.names import Namespace
 from ipgen.ir.nodes import Global, Parameter, Scalar
 
-_PYTHON_TYPES = {"b": "bool", "i": "int", "u": "int", "f": "float", "V": "np.void"}  # by NumPy's kind
+_PYTHON_TYPES = {"b": "bool", "i": "int", "u": "int", "f": "float"}  # by NumPy's kind
 _SIZES = ("global_size", "local_size", "num_groups")
 
 

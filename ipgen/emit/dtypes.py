@@ -19,8 +19,8 @@ def portable(dtype: np.dtype) -> Any:
     }
 
 
-def c_type(dtype: np.dtype) -> str | None:
-    """None for a record, which C sees as bytes."""
+def c_type(dtype: np.dtype) -> str:
+    """A record is `void`: C only ever points at one."""
     if dtype.kind in "iu":
         return f"{dtype.name}_t"
-    return {"bool": "bool", "float32": "float", "float64": "double"}.get(dtype.name)
+    return {"bool": "bool", "float32": "float", "float64": "double"}.get(dtype.name, "void")

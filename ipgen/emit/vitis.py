@@ -82,17 +82,18 @@ def _arguments(interface: Interface) -> Element:
     arguments, names = Element("args"), Namespace()
 
     def add(name: str, qualifier: int, port: str, offset: int, size: int, type: str) -> None:
+        """XRT writes whole words, so only the host's size of a small scalar is less."""
         attributes = {"name": names.claim(name), "addressQualifier": str(qualifier), "id": str(len(arguments))}
-        attributes |= {"port": port, "size": _hex(size), "offset": _hex(offset), "hostOffset": "0x0"}
+        attributes |= {"port": port, "size": _hex(size + -size % 4), "offset": _hex(offset), "hostOffset": "0x0"}
         SubElement(arguments, "arg", attributes, hostSize=_hex(size), type=type)
 
     for kernel in interface.launched:
         for register in kernel.registers:
             name, offset = register_name(interface, kernel, register.name), kernel.base + register.offset
             if isinstance(array := register.drives, Global):
-                add(name, _GLOBAL, interface.port_of[array].prefix, offset, 8, f"{c_type(array.dtype) or 'void'}*")
+                add(name, _GLOBAL, interface.port_of[array].prefix, offset, 8, f"{c_type(array.dtype)}*")
             elif register.role != "return":
-                type = c_type(kernel.dtype_of(register)) or f"ap_uint<{register.bits}>"
+                type = c_type(kernel.dtype_of(register))
                 add(name, _SCALAR, CONTROL["axi4"], offset, register.bits // 8, type)
     for stream in interface.streams:
         add(stream.prefix, _STREAM, stream.prefix, 0, stream.data_width // 8, "void*")

@@ -60,13 +60,13 @@ def _place_on_axi(registers: list[Register]) -> Iterator[Register]:
 
 
 def _place_on_avalon(registers: list[Register]) -> Iterator[Register]:
-    """Values are packed at their natural alignment, up to a 64-bit word's."""
+    """Values are packed at their natural alignment."""
     offset = Avalon.ARGUMENTS
     for register in registers:
         if register.role in _AVALON_GRID:
             yield dataclasses.replace(register, offset=_AVALON_GRID[register.role] + 4 * (register.axis or 0))
             continue
         size = register.bits // 8
-        offset += -offset % min(1 << (size - 1).bit_length(), 8)
+        offset += -offset % size
         yield dataclasses.replace(register, offset=offset)
         offset += size

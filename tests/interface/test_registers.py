@@ -1,8 +1,8 @@
 """Register maps, names and stream ports."""
 
+import runpy
 from typing import Annotated
 
-import numpy as np
 import pytest
 
 from ipgen import Array, BoardError, CompileError, Item, Local, Pipe, f64, i8, i16, i32, kernel, u8
@@ -75,13 +75,11 @@ def test_nd_range_sizes_and_the_shapes_of_local_arguments_have_registers():
     }
 
 
-def test_arguments_that_overflow_the_map_are_refused():
-    Huge = np.dtype([(f"field{k}", f64) for k in range(512)])
-
-    @kernel
-    def heavy(record: Huge, out: Array[f64]):
-        out[0] = record["field7"]
-
+def test_arguments_that_overflow_the_map_are_refused(tmp_path):
+    parameters = ", ".join(f"x{k}: ipgen.f64" for k in range(400))
+    (tmp_path / "heavy.py").write_text(f"import ipgen\n@ipgen.kernel\ndef heavy({parameters}):\n    pass\n")
+    heavy = runpy.run_path(str(tmp_path / "heavy.py"))["heavy"]
+    assert layout(heavy, "avalon")[-1] == ("x399", 0x80 + 399 * 8, 64)
     with pytest.raises(CompileError, match="4096 bytes"):
         interface(heavy)
 

@@ -188,7 +188,7 @@ def test_vitis_sees_every_bus_and_argument(built, design, protocol):
     }
     manifest = json.loads((folder / f"{design}.json").read_text())
     assert [
-        (int(arg.get("offset"), 16), int(arg.get("size"), 16) * 8, arg.get("port"))
+        (int(arg.get("offset"), 16), int(arg.get("hostSize"), 16) * 8, arg.get("port"))
         for arg in described.iter("arg")
         if arg.get("addressQualifier") != "4"
     ] == [
