@@ -1,0 +1,102 @@
+"""Runs a kernel's file in CPython, and raises where the language leaves the result unspecified."""
+
+import ast
+
+import numpy as np
+
+MAX_ITERATIONS = 5000
+INTEGER_CASTS = {"i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"}
+ON_CHIP = ("chip", "TABLE")  # how the names of arrays that take any negative index begin
+
+
+class Unspecified(Exception):
+    pass
+
+
+class Monitor:
+    def __init__(self):
+        self.iterations = 0
+
+    def iteration(self):
+        self.iterations += 1
+        if self.iterations > MAX_ITERATIONS:
+            raise Unspecified("too many iterations")
+
+    def index(self, value):
+        if value < 0:
+            raise Unspecified("a negative index into an argument")
+        return value
+
+    def held(self, value):
+        if type(value) is int and not -(2**63) <= value < 2**63:
+            raise Unspecified("a Python integer beyond 64 bits")
+
+    def cast(self, kind, value):
+        info = np.iinfo(np.int64 if kind is int else kind)
+        if isinstance(value, float | np.floating) and not info.min <= int(value) <= info.max:
+            raise Unspecified("a float outside the integer type")
+        return kind(value)
+
+    def viewed(self, value):
+        if value != value:
+            raise Unspecified("the bits of a NaN")
+        return value
+
+
+def _check(method, *arguments):
+    return ast.Call(ast.Attribute(ast.Name("monitor", ast.Load()), method, ast.Load()), list(arguments), [])
+
+
+class _Instrument(ast.NodeTransformer):
+    def visit_arguments(self, node):
+        return node
+
+    def visit_For(self, node):
+        self.generic_visit(node)
+        node.body.insert(0, ast.Expr(_check("iteration")))
+        return node
+
+    visit_While = visit_For
+
+    def visit_AugAssign(self, node):
+        self.generic_visit(node)
+        if isinstance(node.target, ast.Name):
+            return [node, ast.Expr(_check("held", ast.Name(node.target.id, ast.Load())))]
+        return node
+
+    def visit_Subscript(self, node):
+        on_chip = ast.unparse(node.value).startswith(ON_CHIP)
+        self.generic_visit(node)
+        if not on_chip:
+            node.slice = self._index(node.slice)
+        return node
+
+    def _index(self, node):
+        match node:
+            case None | ast.Constant() | ast.UnaryOp(operand=ast.Constant()):
+                return node
+            case ast.Tuple():
+                return ast.Tuple([self._index(element) for element in node.elts], ast.Load())
+            case ast.Slice():
+                return ast.Slice(self._index(node.lower), self._index(node.upper), node.step)
+        return _check("index", node)
+
+    def visit_Call(self, node):
+        self.generic_visit(node)
+        match node.func:
+            case ast.Name(id=name) if name == "int" or name in INTEGER_CASTS:
+                return _check("cast", node.func, *node.args)
+            case ast.Attribute(attr="view"):
+                node.func.value = _check("viewed", node.func.value)
+        return node
+
+
+def monitored(source, filename):
+    """The file's names, with checks in every function. Its `monitor` must be replaced before each run."""
+    tree = ast.parse(source)
+    for node in tree.body:
+        if isinstance(node, ast.FunctionDef):
+            _Instrument().visit(node)
+    names = {"__name__": "monitored"}
+    exec(compile(ast.fix_missing_locations(tree), filename, "exec"), names)
+    return names

@@ -1,0 +1,215 @@
+"""The generator's third layer: statements other than loops. Each method returns lines of source."""
+
+import math
+import re
+
+import numpy as np
+
+from tests.fuzz.expressions import Expressions, result_type
+from tests.fuzz.model import INTEGERS, Array, Axis, Value, each, indent, is_float, spell
+
+
+class Statements(Expressions):
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.budget = self.rng.choice([2, 3, 4, 6, 9, 14])  # statements left to write
+        self.prologue = []  # lines at the start of the kernel
+        self.observed = []  # values that the kernel stores as it ends
+
+    def loop(self, scope):
+        raise NotImplementedError
+
+    def block(self, scope, most=3):
+        lines = self.statement(scope)
+        for _ in range(self.rng.randrange(most)):
+            if self.budget > 0:
+                lines += self.statement(scope)
+        return lines
+
+    def statement(self, scope):
+        self.budget -= 1
+        forms = {self.store: 8, self.update: 3, self.assign: 3, self.reduce: 3, self.define: 2, self.swap: 1}
+        forms |= {self.window: 2, self.recurrence: 2, self.append: 1.5, self.leave: 1.5, self.name_part: 1.5}
+        if self.budget > 0 and scope.depth < 4:
+            forms |= {self.branch: 3, self.call: 1, self.loop: 2, self.declare_array: 0.5}
+        return self.pick(forms)(scope)
+
+    def stored(self, value, kind):
+        """Text to store into an element of type `kind`, at times leaving the conversion to the store."""
+        implicit = is_float(kind) or kind is np.bool_ or value.small or np.can_cast(value.type, kind)
+        return (value if implicit and value.type is not int and self.chance(0.7) else self.convert(value, kind)).text
+
+    def store(self, scope, value=None):
+        value = value or self.expression(scope)
+        target = self.place(scope, write=True)
+        return [f"{target.text} = {self.stored(value, target.type)}"]
+
+    def augmented(self, target, value):
+        operators = "+++-*" if is_float(target.type) else "&|^" if target.type in (bool, np.bool_) else "++++-*&|^"
+        operator = self.rng.choice(operators)
+        value = self.fit(value, target.type)
+        if result_type(f"{{}} {operator} {{}}", target.type, value.type) is not target.type:
+            value = self.convert(value, target.type)
+        return [f"{target.text} {operator}= {value.text}"]
+
+    def update(self, scope):
+        value = self.literal(int) if self.chance(0.3) else self.expression(scope)
+        return self.augmented(self.place(scope, write=True), value)
+
+    def bounded(self, value, kind):
+        """A value for a variable of type `kind`. A Python integer must not be able to grow without end."""
+        text = self.convert(value, kind).text
+        return (
+            f"{text} {self.rng.choice(['% 1009', '& 0xFFFF', '% 7', '% 1000000007', '% -50'])}" if kind is int else text
+        )
+
+    def assign(self, scope):
+        if not scope.variables:
+            return self.define(scope)
+        target = self.rng.choice(scope.variables)
+        return [f"{target.text} = {self.bounded(self.expression(scope), target.type)}"]
+
+    def define(self, scope):
+        value = self.expression(scope)
+        scope.variables.append(variable := Value(self.name("v"), value.type))
+        return [f"{variable.text} = {self.bounded(value, value.type)}"]
+
+    def reduce(self, scope):
+        if not scope.variables:
+            return self.define(scope)
+        target, value = self.rng.choice(scope.variables), self.expression(scope, self.rng.randint(0, 1))
+        if target.type is int:
+            term = self.convert(self.convert(value, self.rng.choice([np.uint8, np.int16, np.int32])), int)
+            return [f"{target.text} {self.rng.choice('++-')}= {self.rng.choice([term.text, 1])}"]
+        if self.chance(0.25):
+            extreme = self.rng.choice(["min", "max"])
+            return [f"{target.text} = {extreme}({target.text}, {self.convert(value, target.type).text})"]
+        return self.augmented(target, value)
+
+    def swap(self, scope):
+        a, b = (
+            self.rng.choice(scope.variables) if scope.variables and self.chance(0.5) else self.place(scope, write=True)
+            for _ in range(2)
+        )
+        return [f"{a.text}, {b.text} = {self.bounded(b, a.type)}, {self.bounded(a, b.type)}"]
+
+    def taps(self, scope, array, count):
+        """A weighted sum of elements of one array, which are mostly neighbours."""
+        total = self.place(scope, array=array)
+        for _ in range(count - 1):
+            tap = self.place(scope, array=array)
+            total = self.binary(
+                self.rng.choice("++-"), total, self.binary("*", tap, Value("3", int, True)) if self.chance(0.3) else tap
+            )
+        return total
+
+    def window(self, scope):
+        return self.store(scope, self.taps(scope, self.new_data(write=False), self.rng.randint(2, 5)))
+
+    def recurrence(self, scope):
+        known = self.visible(scope, write=True)
+        array = self.rng.choice(known) if known and self.chance(0.6) else self.new_data(write=True)
+        value = self.binary(self.rng.choice("+-"), self.taps(scope, array, self.rng.randint(1, 2)), self.leaf(scope))
+        target = self.place(scope, write=True, array=array)
+        return [f"{target.text} = {self.stored(value, target.type)}"]
+
+    def append(self, scope):
+        if scope.in_helper:
+            return self.store(scope)
+        value, kind = self.expression(scope), self.rng.choice([int, int, np.int32, np.uint32])
+        array, count = self.new_argument(self.rng.choice(self.types), 1, writable=False), self.name("count")
+        repeats = self.rng.choice([1, 1, 2])
+        array.axes[0].extent = scope.iterations * repeats
+        self.prologue.append(f"{count} = {spell(kind)}(0)" if kind is not int else f"{count} = 0")
+        self.observed.append(Value(count, kind))
+        lines = [f"{array.name}[{count}] = {self.stored(value, array.element)}", f"{count} += 1"]
+        if self.chance(0.2):
+            lines = [lines[1], lines[0].replace(f"[{count}]", f"[{count} - 1]")]
+        return [line for _ in range(repeats) for line in (f"if {self.condition(scope)}:", *indent(lines))]
+
+    def returning(self, scope):
+        return f"return {', '.join(self.convert(self.expression(scope), kind).text for kind in scope.results)}".strip()
+
+    def leave(self, scope):
+        if not scope.exits:
+            return self.store(scope)
+        inner, word = scope.inner(), self.rng.choice(scope.exits)
+        before = self.assign(inner) if self.chance(0.3) else []
+        return [f"if {self.condition(scope)}:", *indent([*before, self.returning(inner) if word == "return" else word])]
+
+    def branch(self, scope):
+        lines = [f"if {self.condition(scope)}:", *indent(self.block(scope.inner(), 2))]
+        if self.chance(0.2):
+            lines += [f"elif {self.condition(scope)}:", *indent(self.block(scope.inner(), 2))]
+        return [*lines, "else:", *indent(self.block(scope.inner(), 2))] if self.chance(0.5) else lines
+
+    def call(self, scope):
+        """A helper whose parameters have the names of what its body uses from the caller."""
+        results = tuple(self.rng.choices(self.types, k=self.rng.choice([0, 1, 1, 2])))
+        inner = scope.inner(exits=("return",), results=results, in_helper=True)
+        body = [*self.block(inner), self.returning(inner)]
+        outside = {x.text for x in scope.variables + scope.readable + scope.indices + self.scalars}
+        outside |= {array.name for array in self.arguments + scope.arrays} | {size.text for size, _ in self.sizes}
+        used = sorted(name for name in outside & set(re.findall(r"\w+", " ".join(body))) if name.islower())
+        call = f"{self.name('helper')}({', '.join(used)})"
+        self.definitions += [f"def {call}:", *indent(body)]
+        targets = [Value(self.name("v"), kind) for kind in results]
+        scope.variables += targets
+        return [f"{', '.join(target.text for target in targets)} = {call}" if targets else call]
+
+    def name_part(self, scope):
+        """Bind a row, a record or a slice to a name."""
+        known = [array for array in self.visible(scope) if array.axes and not array.own]
+        if not known:
+            return self.store(scope)
+        array = self.rng.choice(known)
+        if len(array.axes) > 1 or isinstance(array.element, dict):
+            subscripts, axes = self.subscripts(scope, array, 1), array.axes[1:]
+            if subscripts is None:
+                return self.store(scope)
+            text = subscripts[0]
+        else:
+            text, axes = self.slice_of(scope, array.axes[0])
+        scope.arrays.append(part := Array(self.name("part"), array.element, axes, array.writable, array.on_chip))
+        return [f"{part.name} = {array.name}[{text}]", *self.store(scope, self.place(scope, array=part))]
+
+    def slice_of(self, scope, axis):
+        if scope.indices and self.chance(0.5):
+            start, length = self.affine(scope, axis), self.rng.randint(1, 6)
+            if axis.admit(start.hi + length, scope):
+                return f"{start.text} : {(start + length).text}", [Axis(each(length))]
+        axis.admit(self.lengths(12), scope)
+        axis.limit = 0
+        bounds = [self.rng.choice(options) for options in ([None, 1, 2, -3], [None, None, -1, 5], [None] * 4 + [2, -1])]
+        extents = np.array([len(range(extent)[slice(*bounds)]) for extent in axis.extent])
+        return ":".join("" if bound is None else str(bound) for bound in bounds), [Axis(extents)]
+
+    def numbers(self, kind, count):
+        if is_float(kind):
+            return [self.rng.randint(-40, 40) / 8 for _ in range(count)]
+        lo, hi = (np.iinfo(kind).min, np.iinfo(kind).max) if kind in INTEGERS else (0, 1)
+        return [self.rng.randint(lo, hi) >> self.rng.choice([0, 4]) for _ in range(count)]
+
+    def declare_array(self, scope):
+        """An on-chip array, or a constant table."""
+        kind = self.rng.choice(self.types)
+        shapes = [(2,), (4,), (5,), (8,), (8,), (16,), (24,), (48,), (3, 4), (4, 8), (2, 2, 3)]
+        shape = self.rng.choice(shapes + ([(256,), (300,), (20, 16)] if scope.depth == 0 else []))
+        axes, style = (
+            [Axis(each(n)) for n in shape],
+            self.rng.choice(["zeros", "zeros", "full", "array", "table", "record"]),
+        )
+        listed = np.array(self.numbers(kind, math.prod(shape)), object).reshape(shape).tolist()
+        if style == "table":
+            scope.arrays.append(table := Array(self.name("TABLE"), kind, axes, writable=False, on_chip=True))
+            self.definitions.append(f"{table.name} = np.array({listed}, {spell(kind)})")
+            return []
+        scope.arrays.append(
+            array := Array(self.name("chip"), self.record if style == "record" else kind, axes, on_chip=True)
+        )
+        if style == "record":
+            return [f"{array.name} = np.zeros({shape}, RECORD)"]
+        if style == "array" and math.prod(shape) <= 16:
+            return [f"{array.name} = np.array({listed}, {spell(kind)})"]
+        fill = f"full({shape}, {self.literal(kind).text}" if style == "full" else f"zeros({shape}"
+        return [f"{array.name} = np.{fill}, {spell(kind)})"]
