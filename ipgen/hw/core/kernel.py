@@ -52,7 +52,7 @@ class KernelCore(Elaboratable):
         if function.result is not None:
             with m.If(finished):
                 m.d.sync += self.result.eq(sequencer.value(function.result))
-        for name, pipeline in sequencer.pipelines.items():
+        for name, pipeline in reversed(sequencer.pipelines.items()):  # a later one may still ask an earlier for values
             m.submodules[name] = pipeline.finish()
         resources.connect()
         return m
