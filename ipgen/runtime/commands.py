@@ -46,7 +46,7 @@ class Launch(Command):
     sizes: NDRange | None = None
     allocations: dict[Global, Allocation] = field(default_factory=dict)
     rtol: float | None = None
-    lines: int | None = None  # how many the Python function ran, if it has been run
+    lines: int | None = None  # if it has ended as Python: how many lines that took, with all that ran beside it
 
     @property
     def arrays(self) -> dict[Global, np.ndarray]:

@@ -26,6 +26,8 @@ class ReplayedDevice:
     def __init__(self, ip: IP, hardware: Device) -> None:
         self._hardware = hardware
         self._python = CpuDevice(ip, count_lines=True)
+        self._has_pipes = bool(ip._interface.pipes or ip._interface.streams)
+        self._earlier_lines = 0  # of work that the hardware is known to have finished
         self._twins: dict[Command, Command] = {}
         # A pipeline holds a few elements beyond its pipe's depth, so the hardware may finish before Python can.
         self._unchecked: list[tuple[Command, dict[str, np.ndarray]]] = []
@@ -53,8 +55,8 @@ class ReplayedDevice:
     def advance(self) -> list[Command]:
         self._python.settle()
         for command, twin in self._twins.items():
-            if isinstance(command, Launch) and isinstance(twin, Launch) and twin.done:
-                command.lines = twin.lines
+            if isinstance(command, Launch) and twin.done:
+                command.lines = self._python.lines - self._earlier_lines
         finished = self._hardware.advance()
         for command in finished:
             if (twin := self._twins.pop(command, None)) is not None:
@@ -64,6 +66,8 @@ class ReplayedDevice:
             if twin.done:
                 _compare(twin, outcome)
         self._unchecked = [(twin, outcome) for twin, outcome in self._unchecked if not twin.done]
+        if not self._twins and not self._has_pipes:
+            self._earlier_lines = self._python.lines
         return finished
 
     def close(self, *, orderly: bool) -> None:

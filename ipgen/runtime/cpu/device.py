@@ -17,6 +17,7 @@ from ipgen.errors import Error, SimulationError, diagnostic
 from ipgen.interface.model import StreamPort
 from ipgen.ip import IP
 from ipgen.ir.nodes import Channel
+from ipgen.lang.kernel import _scalar_annotation
 from ipgen.lang.pipe import Beat, fifo_of
 from ipgen.limits import MAX_FRUITLESS_POLLS, MAX_UNREAD_ELEMENTS
 from ipgen.runtime.commands import Blocked, Command, Copy, Deadlock, Launch, Read
@@ -65,15 +66,15 @@ class _Fifo:
 
 
 class CpuDevice:
-    """With `count_lines`, a finished launch says how many lines of Python it ran."""
+    """With `count_lines`, `lines` counts the lines of Python that the kernels have run."""
 
     cycles = 0
 
     def __init__(self, ip: IP, count_lines: bool = False) -> None:
         self.moves = 0  # elements that have entered or left a pipe
+        self.lines = 0
         self._ip = ip
         self._count_lines = count_lines
-        self._lines = 0
         interface = ip._interface
         self._fifos = {channel.pipe: _Fifo(self, channel, channel.depth) for channel in interface.pipes}
         for port in interface.streams:
@@ -165,16 +166,16 @@ class CpuDevice:
 
     def _resume(self, task: _Task) -> None:
         launch = task.launch
-        self._running, self._lines, task.root.parent = task, launch.lines or 0, self._host
+        self._running, task.root.parent = task, self._host
         tracer = sys.gettrace()
         if self._count_lines:
             sys.settrace(self._on_call)
         try:
             task.suspended.switch()
         finally:
+            self._running = None
             if self._count_lines:
                 sys.settrace(tracer)
-        launch.lines = self._lines
         if task.root.dead:
             self._tasks[launch.kernel].popleft()
             self.moves += 1
@@ -185,7 +186,7 @@ class CpuDevice:
         return self._on_line if is_users(frame.f_code) else None
 
     def _on_line(self, frame: FrameType, event: str, argument: Any) -> Any:
-        self._lines += 1
+        self.lines += 1
         return self._on_line
 
     def _serve_reads(self) -> None:
@@ -211,11 +212,13 @@ class CpuDevice:
             each.name: ArgumentView.of(array, each.name, function.from_end) for each, array in launch.arrays.items()
         }
         arguments = launch.arguments | views
+        arguments |= {name: kind(arguments[name]) for name in arguments if (kind := _scalar_annotation(kernel, name))}
         fifo_of.set(self._fifos.__getitem__)
         try:
             with np.errstate(all="ignore"):
                 if launch.sizes is None:
-                    launch.result = kernel(*arguments.values())
+                    result = kernel(*arguments.values())
+                    launch.result = None if function.result_dtype is None else function.result_dtype.type(result)
                 else:
                     run_ndrange(kernel.__wrapped__, launch, arguments)
         except Error:

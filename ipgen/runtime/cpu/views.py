@@ -18,7 +18,7 @@ class KernelFault(Exception):
 class ArgumentView(np.ndarray):
     """An array argument. A negative index is out of range, unless the compiler saw it as a constant."""
 
-    name = ""
+    name = ""  # stays empty in a copy, which is an on-chip array
     from_end: Set[tuple[str, int, int]] = frozenset()
 
     @classmethod
@@ -28,7 +28,7 @@ class ArgumentView(np.ndarray):
         return view
 
     def __array_finalize__(self, source: Any) -> None:
-        if isinstance(source, ArgumentView):
+        if isinstance(source, ArgumentView) and self.base is not None:
             self.name, self.from_end = source.name, source.from_end
 
     def __getitem__(self, key: Any) -> Any:
@@ -49,7 +49,7 @@ class ArgumentView(np.ndarray):
 
     def _check_sign(self, key: Any) -> None:
         for index in key if type(key) is tuple else (key,):
-            if isinstance(index, int | np.signedinteger) and index < 0:
+            if isinstance(index, int | np.signedinteger) and index < 0 and self.name:
                 frame = sys._getframe(2)
                 if (frame.f_code.co_filename, frame.f_lineno, int(index)) not in self.from_end:
                     raise KernelFault(

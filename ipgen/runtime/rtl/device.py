@@ -67,8 +67,6 @@ class RtlDevice:
                 if self._session and self._link.next_due is None:
                     self._session.check_progress([(read, self._rings[read.port].rows_held) for read in self._reads])
         except KeyboardInterrupt as interrupt:
-            if self._session:
-                self._session.simulator.kill()
             interrupt.add_note(f"ipgen: the simulation was stopped near cycle {self.cycles:,}")
             raise
         for command in finished:

@@ -98,6 +98,9 @@ class Simulator:
                 self._process.wait(5)
             status = self._process.returncode or 0
             problem = f"was ended by {signal.Signals(-status).name}" if status < 0 else f"ended with status {status}"
+        except KeyboardInterrupt:
+            self.kill()  # its answer would be taken for that of the next request
+            raise
         else:
             problem = f"hung: it gave no answer in {self._patience:g} seconds"
         last_words = "".join(f"\n    {line}" for line in self.log()[-25:])

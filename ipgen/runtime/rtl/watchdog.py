@@ -34,15 +34,15 @@ class Watchdog:
         """
         if quiet > self._calm:
             self._check_pipes(quiet, launches, reads)
-        lines = [launch.lines for launch in launches if launch.lines is not None]
-        if not launches or len(lines) < len(launches) or self._probes.pipes:
-            return  # there is no telling how much work there is, or on whom it waits
+        if not launches or any(launch.lines is None for launch in launches):
+            return  # there is no telling how much work there is
+        lines = max(launch.lines or 0 for launch in launches)
         names = ", ".join(repr(launch.function.name) for launch in launches)
-        ran = f"though the Python function ends after {sum(lines):,} lines"
-        if quiet > self._calm + sum(lines) * self._line_cycles:
+        ran = f"though the Python function ends after {lines:,} lines"
+        if quiet > self._calm + lines * self._line_cycles:
             raise SimulationError(f"the hardware of {names} hangs: no bus has moved for {quiet:,} cycles, {ran}")
         line_cycles = self._line_cycles + _TRIPS_PER_LINE * (self._latency + 16 * self._slowdown)
-        if busy > self._calm + (sum(lines) + 8) * line_cycles:
+        if busy > self._calm + (lines + 8) * line_cycles:
             raise SimulationError(f"the hardware of {names} does not end: it has run for {busy:,} cycles, {ran}")
 
     def _check_pipes(self, quiet: int, launches: Collection[Launch], reads: Iterable[tuple[Read, int]]) -> None:
