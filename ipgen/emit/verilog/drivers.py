@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from amaranth.hdl import _ast as ast
-
 from ipgen.emit.verilog.graph import Node
 from ipgen.emit.verilog.netlist import Scope
 
@@ -99,9 +97,10 @@ class Drivers:
         """Assertions and prints are not hardware, and are left out."""
         plain: list[Statement] = []
         for statement in statements:
-            if isinstance(statement, ast.Assign):
+            kind = type(statement).__name__
+            if kind == "Assign":
                 plain += self._assign(statement.lhs, 0, len(statement.lhs), statement.rhs, 0, scope, clocked)
-            elif isinstance(statement, ast.Switch):
+            elif kind == "Switch":
                 cases = [(patterns, self._convert(body, scope, clocked)) for patterns, body, _ in statement.cases]
                 plain.append(Branch(statement.test, cases))
         return plain

@@ -127,7 +127,7 @@ class Lowering:
         assert piece.driver is not None
         signal, width = piece.signal, piece.hi - piece.lo
         bits = "" if width == len(signal) else f"_{piece.lo}" if width == 1 else f"_{piece.hi - 1}_{piece.lo}"
-        return Wire(self.pins.get(id(signal), signal.name) + bits, width, piece.driver.scope, attributes=signal.attrs)
+        return Wire(f"{self.pins.get(id(signal), signal.name)}{bits}", width, piece.driver.scope, attributes=signal.attrs)
 
     def _loop(self, piece: Piece) -> Node:
         warnings.warn(f"{piece.signal!r} of {piece.signal.src_loc} depends on itself", RuntimeWarning, stacklevel=1)
