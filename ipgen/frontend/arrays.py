@@ -211,7 +211,7 @@ def read(t: Trace, view: View) -> Value:
     else:
         storage = storage_of(base)
         raw = t.act(Kind.GET, _in_storage(t, view), attr=storage, type=Range.of_bits(storage.width))
-    return replace(from_raw(t, raw, kind), element_of=base if view.dtype == base.dtype else None)
+    return replace(from_raw(t, raw, kind), element_of=base.root)
 
 
 def write(t: Trace, view: View, raw: Op) -> None:

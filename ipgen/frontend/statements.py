@@ -159,7 +159,7 @@ def _note_lengths(t: Trace, node: ast.stmt) -> None:
                 | ast.Attribute(value=ast.Name(id=name), attr="shape" | "size")
                 | ast.For(iter=ast.Name(id=name))
             ) if part not in inner_axes:
-                view = t.state.variables.get(name) or t.frame.arguments.get(name)
+                view = t.state.variables.get(name, t.frame.arguments.get(name))
                 if isinstance(view, View) and view.axes and view.axes[0].unmeasured:
                     t.measured.append(view.base.root)
 

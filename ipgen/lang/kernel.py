@@ -46,11 +46,11 @@ class Kernel:
         bound = signature.bind(*arguments, **keywords)
         bound.apply_defaults()
         for name, value in bound.arguments.items():
-            if kind := _scalar_annotation(self, name):
+            if kind := scalar_annotation(self, name):
                 bound.arguments[name] = kind(value)
         with np.errstate(all="ignore"):
             result = self.__wrapped__(*bound.args, **bound.kwargs)
-            kind = _scalar_annotation(self, "return")
+            kind = scalar_annotation(self, "return")
             return result if kind is None or result is None else _wrap(result, kind)
 
 
@@ -74,7 +74,7 @@ def _defining_scope(function: Callable[..., Any]) -> dict[str, Any]:
     return scope
 
 
-def _scalar_annotation(kernel: Kernel, name: str) -> type | None:
+def scalar_annotation(kernel: Kernel, name: str) -> type | None:
     annotation = annotation_of(kernel, name)
     if typing.get_origin(annotation) is Annotated:
         annotation = typing.get_args(annotation)[0]

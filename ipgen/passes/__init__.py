@@ -17,6 +17,7 @@ from ipgen.passes.count_whiles import count_whiles
 from ipgen.passes.drains import insert_drains
 from ipgen.passes.fills import lower_fills
 from ipgen.passes.gathers import make_gathers
+from ipgen.passes.ndrange import lower_ndrange
 from ipgen.passes.parity import flatten_parity
 from ipgen.passes.registers import promote_to_registers
 from ipgen.passes.run_ahead import run_ahead
@@ -41,6 +42,7 @@ def optimize(function: Function, links: Mapping[Global, Link] | None = None, not
     links, notes = links or defaultdict(Link), notes or Notes()
     rewrites: list[Callable[[Function], Function]] = [
         clean,
+        lower_ndrange,
         partial(promote_to_registers, promoted=notes.registers),
         count_whiles,
         share_reads,

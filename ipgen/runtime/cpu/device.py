@@ -17,7 +17,7 @@ from ipgen.errors import Error, SimulationError, diagnostic
 from ipgen.interface.model import StreamPort
 from ipgen.ip import IP
 from ipgen.ir.nodes import Channel
-from ipgen.lang.kernel import _scalar_annotation
+from ipgen.lang.kernel import scalar_annotation
 from ipgen.lang.pipe import Beat, fifo_of
 from ipgen.limits import MAX_FRUITLESS_POLLS, MAX_UNREAD_ELEMENTS
 from ipgen.runtime.commands import Blocked, Command, Copy, Deadlock, Launch, Read
@@ -212,7 +212,7 @@ class CpuDevice:
             each.name: ArgumentView.of(array, each.name, function.from_end) for each, array in launch.arrays.items()
         }
         arguments = launch.arguments | views
-        arguments |= {name: kind(arguments[name]) for name in arguments if (kind := _scalar_annotation(kernel, name))}
+        arguments |= {name: kind(arguments[name]) for name in arguments if (kind := scalar_annotation(kernel, name))}
         fifo_of.set(self._fifos.__getitem__)
         try:
             with np.errstate(all="ignore"):
