@@ -5,10 +5,11 @@ stalled, so whoever asks has reserved the room. A write burst is offered only wh
 withdraw a read command that has not been taken: only an adapter's own registers face the bus.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from amaranth import Signal, Value
+from amaranth import Module, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.data import StructLayout
 from amaranth.lib.wiring import In, Out
@@ -72,7 +73,7 @@ def _signature(port: MemoryPort) -> wiring.Signature:
     )
 
 
-class Adapter(wiring.Component):
+class Adapter(wiring.Component, ABC):
     """Turns the protocol into one kind of bus. It may tie off a direction that is not in use."""
 
     bus: wiring.PureInterface
@@ -95,6 +96,9 @@ class Adapter(wiring.Component):
                 "error": Out(1),
             }
         )
+
+    @abstractmethod
+    def elaborate(self, platform: object) -> Module: ...
 
     def _pin(self, name: str) -> Signal:
         return getattr(self.bus, name)

@@ -5,7 +5,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.data import StructLayout
 from amaranth.lib.wiring import In, Out
 
-from ipgen.hw.bus.logic import wire
+from ipgen.hw.bus.logic import register, wire
 from ipgen.hw.bus.protocol import Geometry
 from ipgen.hw.memory.lanes import Lanes
 from ipgen.hw.memory.stages import Stages
@@ -89,12 +89,9 @@ class BurstCutter(wiring.Component):
             lowest, highest, block = final, first, (more_blocks - count).as_unsigned()[: len(count)]
         low = wire(m, Mux(lowest, start[lane_bits:block_bits], 0)[: geometry.length_bits], "low")
         high = Mux(highest, reach[lane_bits:block_bits], geometry.block_words - 1)
-        command = Signal(commands.payload.shape(), reset_less=True)
-        with m.If(issue):
-            m.d.sync += [
-                command.address.eq(Cat(low, start[block_bits:] + block)),
-                command.length.eq(high - low),
-                command.tag.eq(Cat(final, begin, end)),
-            ]
-        m.d.comb += commands.payload.eq(command)
+        m.d.comb += [
+            commands.payload.address.eq(register(m, Cat(low, start[block_bits:] + block), "address", issue)),
+            commands.payload.length.eq(register(m, high - low, "length", issue)),
+            commands.payload.tag.eq(register(m, Cat(final, begin, end), "edges", issue)),
+        ]
         return m

@@ -98,7 +98,7 @@ class Packer(wiring.Component):
         with m.If(step):
             m.d.sync += next_piece.eq(Mux(finishes, 0, piece + 1))
 
-        word = Signal(self.words.payload.shape())
+        word: Any = Signal(self.words.payload.shape())
         m.d.comb += [
             word.data.eq(select(piece, placed.data)),
             word.strobes.eq(select(piece, placed.strobes)),

@@ -25,7 +25,7 @@ def port(bus="axi4", data_width=32, max_burst=16, latency=8, address_width=64, a
 
 class Bench:
     def __init__(self, port, units, *, seed=0, stall=0.0, pause=0.0, serial=False, faulty=False):
-        """The memory stalls with chance `stall` and the users with `pause`. A `serial` memory serves one burst at a time."""
+        """`stall` is the memory's chance to wait, `pause` a user's. A `serial` memory serves one burst at a time."""
         self.port, self.system = port, MemorySystem(port, units)
         self.rng, self.stall, self.pause, self.serial, self.faulty = random.Random(seed), stall, pause, serial, faulty
         self.word = port.data_width // 8
@@ -257,14 +257,16 @@ def reading(unit, runs, *, taken=None):
 
 
 def gathering(unit, offsets):
+    requested = []
+
     def request(bench):
         for offset in offsets:
             bench.may_read(bench.pointer[unit] + offset, unit.size)
             yield from bench.send(bench.system.units[unit].requests, (offset, unit.offset_bits))
-            bench.requested = getattr(bench, "requested", 0) + 1
+            requested.append(offset)
 
     def check(bench):
-        while getattr(bench, "requested", 0) < min(unit.pending, len(offsets)):
+        while len(requested) < min(unit.pending, len(offsets)):
             yield
         for offset in offsets:
             reply = yield from bench.receive(bench.system.units[unit].replies)
@@ -276,7 +278,7 @@ def gathering(unit, offsets):
 
 
 def writing(unit, *batches, impatient=False):
-    """A user that makes each batch of writes, an offset and a mask each, and drains. An `impatient` one drains all along."""
+    """A user that drains after each batch of (offset, mask) writes or, if `impatient`, all along."""
 
     def user(bench):
         built, pointer = bench.system.units[unit], bench.pointer[unit]

@@ -7,7 +7,7 @@ from ipgen.hw.fifo import Fifo
 
 
 def run(fifo, chances):
-    """Offer and take items with the given chances, one pair a cycle. Returns how many went in, and those that came out."""
+    """Offer and take items with the given chances, one pair a cycle. Returns the number sent and the items taken."""
     rng, taken, sent = random.Random(1), [], 0
 
     async def bench(ctx):

@@ -106,3 +106,49 @@ def test_units_that_share_a_port(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_a_reset_in_mid_run_leaves_nothing_behind(seed):
     run_random(seed, [random_reader, random_writer], reset_at=37 + 11 * seed)
+
+
+@pytest.mark.parametrize("maker", [random_reader, random_gatherer, random_writer])
+def test_faulty_responses_are_reported_and_the_transfers_still_end(maker):
+    unit, users = maker(random.Random(0))
+    bench = Bench(port(), [unit], faulty=True)
+    bench.run(*users)
+    assert bench.errors == sum(bench.read_bursts) + len(bench.write_bursts) > 0
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_disabled_lanes_may_lie_before_the_array(descending):
+    unit = Writer(array=None, alignment=4, offset_bits=64, size=16, grain=4, descending=descending, pipelined=True)
+    writes = [(-8, 0b1100), (8, 0b1111)][:: -1 if descending else 1]
+    bench = Bench(port(data_width=64), [unit])
+    bench.run(*writing(unit, writes))
+    assert len(bench.writable) == 24
+
+
+@pytest.mark.parametrize("bits", [0, 1, 3])
+def test_offsets_may_be_tiny(bits):
+    common = {"array": None, "alignment": 4, "offset_bits": bits}
+    reader = Reader(**common, length_bits=3, stride=-4, span=4)
+    gatherer, writer = Gatherer(**common, size=8), Writer(**common, size=4, grain=4, pipelined=True)
+    users = reading(reader, [(0, 4)]) + gathering(gatherer, [0, 0]) + writing(writer, [(0, 1), (0, 1)])
+    bench = Bench(port(data_width=128), [reader, gatherer, writer])
+    bench.run(*users)
+    assert bench.write_bursts == [1]
+
+
+@pytest.mark.parametrize("bus", ["axi4", "avalon"])
+def test_a_reader_that_nobody_reads_does_not_hold_up_the_others(bus):
+    stuck = Reader(
+        array=None, alignment=4, offset_bits=8, length_bits=16, stride=4, span=4, queued=True, abandoned=True
+    )
+    unit, users = random_writer(random.Random(1))
+    bench = Bench(port(bus), [stuck, unit], serial=True)
+
+    def open_then_abandon(bench):
+        bench.may_read(bench.pointer[stuck], 4000)
+        yield from bench.send(bench.system.units[stuck].runs, (0, 8), (4000, 16))
+        yield from users[0](bench)
+        yield from bench.drain(bench.system.units[stuck])
+
+    bench.run(open_then_abandon)
+    assert 0 < sum(bench.read_bursts) < 1000

@@ -1,0 +1,1 @@
+"""Proofs of the bus logic, with Yosys, SymbiYosys and Boolector. Run them with `python -m formal`."""

@@ -1,0 +1,77 @@
+"""What is proved, and the faults that each kind of proof must find."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from formal import control, memory
+from formal.harness import Harness
+from ipgen.interface.model import MemoryPort
+
+
+@dataclass(frozen=True)
+class Proof:
+    build: Callable[[Harness], None]
+    depth: int  # cycles from reset; for an induction, the cycles that its step assumes
+    inductive: bool = False  # then it holds for ever
+
+
+@dataclass(frozen=True)
+class Fault:
+    """An edit of a source file, which `proof` must refute."""
+
+    proof: str
+    file: str
+    right: str
+    wrong: str
+
+
+def bounded(depth: int, build: Callable[..., None], /, **parameters: Any) -> Proof:
+    return Proof(partial(build, **parameters), depth)
+
+
+def inductive(build: Callable[..., None], **parameters: Any) -> Proof:
+    return Proof(partial(build, **parameters), 6, inductive=True)
+
+
+# Sizes are small so that queues fill, and counters wrap, within the depth that a solver can reach.
+_AXI = MemoryPort(0, "device", "axi4", "m", 32, 13, max_burst=2, latency=1, reads=True, writes=True, base=0, size=8192)
+_AVALON = replace(_AXI, bus="avalon")
+_FULL_SIZE = {"data_width": 64, "address_width": 64, "max_burst": 16}
+_WIDE = replace(_AXI, data_width=1024, address_width=15, max_burst=64)  # its longest burst would be 8 KiB
+_CRAMPED = replace(_AVALON, max_burst=1, latency=-14)  # no memory is so quick, but the buffer then holds four words
+
+PROOFS = {
+    **{f"fifo-{depth}": bounded(14, memory.queue, depth=depth) for depth in (1, 2, 4, 33)},
+    "adapter-axi4": inductive(memory.adapter, port=replace(_AXI, **_FULL_SIZE)),
+    "adapter-avalon": inductive(memory.adapter, port=replace(_AVALON, **_FULL_SIZE)),
+    "read-arbiter": bounded(10, memory.arbiters, port=_AXI, readers=2),
+    "write-arbiter": bounded(24, memory.arbiters, port=_AXI, writers=2),
+    "avalon-turns": bounded(14, memory.arbiters, port=_AVALON, readers=1, writers=1),
+    "avalon-allowance": bounded(
+        14, memory.arbiters, port=replace(_AVALON, waitrequest_allowance=2), readers=1, writers=1
+    ),
+    "reader": bounded(14, memory.reader, port=_AXI, size=3, alignment=1, stride=3, abandoned=True),
+    "reader-descending": bounded(16, memory.reader, port=_AVALON, size=4, alignment=4, stride=-4),
+    "reader-full": bounded(17, memory.reader, port=_CRAMPED, size=4, alignment=4, stride=4, queued=True),
+    "reader-4k": bounded(15, memory.reader, port=_WIDE, size=128, alignment=128, stride=128),
+    "gatherer": bounded(16, memory.gatherer, port=_AXI, size=3, alignment=1),
+    "writer": bounded(17, memory.writer, port=_AXI, size=3, alignment=1, pipelined=True),
+    "writer-descending": bounded(16, memory.writer, port=_AVALON, size=4, alignment=4, pipelined=True, descending=True),
+    "writer-small": bounded(22, memory.writer, port=_AXI, size=8, alignment=4),
+    "registers-axi4": inductive(control.axi_registers),
+    "registers-avalon": inductive(control.avalon_registers),
+    **{f"done-{bus}": bounded(20, control.done_bit, kind=bus) for bus in ("axi4", "avalon")},
+}
+
+FAULTS = {
+    "valid-drops-under-stall": Fault("adapter-axi4", "hw/bus/axi.py", "valid.eq(load | stalled)", "valid.eq(load)"),
+    "allowance-exceeded": Fault("avalon-allowance", "hw/bus/avalon.py", "used < allowance - 1", "used < allowance"),
+    "bursts-interleaved": Fault("write-arbiter", "hw/bus/logic.py", "~offered & ~inside", "~offered"),
+    "page-crossed": Fault("reader-4k", "hw/bus/protocol.py", "PAGE_BYTES = 4096", "PAGE_BYTES = 8192"),
+    "buffer-overflows": Fault("reader-full", "hw/memory/reader.py", "= ~spare[-1],", "= 1,"),
+    "idle-before-response": Fault("writer-small", "hw/memory/writer.py", " | self.unanswered", ""),
+    "response-dropped": Fault("registers-axi4", "hw/control/axi.py", "write | bus.bvalid & ~bus.bready", "write"),
+    "done-lost": Fault("done-avalon", "hw/control/avalon.py", "done.eq(call.done)", "done.eq(0)"),
+}
