@@ -39,8 +39,9 @@ def manifest(interface: Interface) -> str:
 
 def _memory(port: MemoryPort) -> dict[str, Any]:
     keys = ("buffer_location", "kind", "bus", "prefix", "data_width", "address_width", "max_burst", "latency")
-    more = ("reads", "writes", "base", "size", "waitrequest_allowance")
-    return {key: getattr(port, key) for key in keys + more}
+    more = ("reads", "writes", "waitrequest_allowance", "base")
+    # A size can be 2**64, which few readers of JSON can hold.
+    return {key: getattr(port, key) for key in keys + more} | {"last_address": port.base + port.size - 1}
 
 
 def _stream(port: StreamPort, interface: Interface) -> dict[str, Any]:

@@ -52,10 +52,10 @@ if __name__ == "__main__":
 
 @pytest.fixture
 def ipgen(tmp_path, monkeypatch, capsys):
-    """Runs a command beside `design.py`, and returns what it printed: its output, or its errors if it must fail."""
+    """Runs a command beside `filters.py`, and returns what it printed: its output, or its errors if it must fail."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    Path("design.py").write_text(KERNELS, "utf-8")
+    Path("filters.py").write_text(KERNELS, "utf-8")
 
     def run(command, status=0):
         returned = main(command.split())
@@ -67,23 +67,23 @@ def ipgen(tmp_path, monkeypatch, capsys):
 
 
 def test_build_writes_the_files_and_explains_them(ipgen):
-    summary = ipgen("build design.py:offset,chase -o out --bus avalon --data-width 128")
-    assert [kernel["name"] for kernel in json.loads(Path("out/design.json").read_text())["kernels"]] == [
+    summary = ipgen("build filters.py:offset,chase -o out --bus avalon --data-width 128")
+    assert [kernel["name"] for kernel in json.loads(Path("out/filters.json").read_text())["kernels"]] == [
         "offset",
         "chase",
     ]
     rows = [" ".join(line.split()) for line in summary.splitlines()]
-    assert any(row.startswith("design.py:8 for i in range(len(dst)): II 1, depth") for row in rows)
+    assert any(row.startswith("filters.py:8 for i in range(len(dst)): II 1, depth") for row in rows)
     assert any(row.startswith("cause: ") for row in rows)
-    assert "design.py:9 src read yes" in rows
-    assert any(row.startswith("design.py:16 table read no: ") for row in rows)
+    assert "filters.py:9 src read yes" in rows
+    assert any(row.startswith("filters.py:16 table read no: ") for row in rows)
     assert any(row.startswith("avm_mem_gmem0_0_port_0_0_rw Avalon-MM") and "128 bits" in row for row in rows)
 
 
 def test_the_kernels_of_a_file_are_taken_once_each(ipgen):
-    names = [kernel["name"] for kernel in json.loads(ipgen("report design.py --json"))["kernels"]]
+    names = [kernel["name"] for kernel in json.loads(ipgen("report filters.py --json"))["kernels"]]
     assert names == ["offset", "chase", "running_sum", "transpose"]
-    assert "dst_shape0" in ipgen("report design.py:offset")
+    assert "dst_shape0" in ipgen("report filters.py:offset")
 
 
 @pytest.mark.parametrize(
@@ -92,9 +92,9 @@ def test_the_kernels_of_a_file_are_taken_once_each(ipgen):
     ids=["crlf", "bom", "tabs"],
 )
 def test_the_way_a_file_is_saved_changes_nothing(ipgen, saved):
-    assert ipgen("build design.py:offset -q") == ""
-    Path("design.py").write_bytes(saved)
-    ipgen("build design.py:offset -o again")
+    assert ipgen("build filters.py:offset -q") == ""
+    Path("filters.py").write_bytes(saved)
+    ipgen("build filters.py:offset -o again")
     for name in ("offset.v", "offset.json"):
         assert Path("again", name).read_bytes() == Path("build/offset", name).read_bytes()
 
@@ -109,21 +109,21 @@ def test_a_kernel_file_imports_its_neighbours(ipgen):
 
 def test_boards_are_listed_and_a_spec_is_exported(ipgen):
     assert "16 GiB at 0x1000000000000" in ipgen("boards")
-    ipgen("board-spec design.py:offset --board pcie_card -o spec.xml")
-    assert Path("spec.xml").read_text() == ipgen("board-spec design.py:offset --board spec.xml")
+    ipgen("board-spec filters.py:offset --board pcie_card -o spec.xml")
+    assert Path("spec.xml").read_text() == ipgen("board-spec filters.py:offset --board spec.xml")
     assert "16 GiB at 0x1000000000000" in ipgen("boards spec.xml")
 
 
 def test_sim_runs_files_and_saves_the_results(ipgen):
     np.save("in.npy", np.arange(40, dtype=">i4"))
-    printed = ipgen("sim design.py:offset -a src=in.npy -a by=-0x10 --size 40 --stall 0.2 -o out --waves w.vcd")
+    printed = ipgen("sim filters.py:offset -a src=in.npy -a by=-0x10 --size 40 --stall 0.2 -o out --waves w.vcd")
     assert "PASS" in printed and "-16" in printed
     assert np.load("out/dst.npy").tolist() == list(range(-16, 24))
     assert "m_axi_gmem0_ARVALID" in Path("w.vcd").read_text()
 
 
 def test_sim_makes_up_inputs_for_streams_and_nd_ranges(ipgen):
-    ipgen("sim design.py:running_sum,transpose --size 6 -a samples=2..2 -a transpose.a=6x6:5..6 -o out")
+    ipgen("sim filters.py:running_sum,transpose --size 6 -a samples=2..2 -a transpose.a=6x6:5..6 -o out")
     assert np.load("out/sums.npy").tolist() == [2, 4, 6, 8, 10, 12]
     values = np.load("out/transpose.b.npy")
     assert values.shape == (6, 6) and values.min() >= 5 and len(np.unique(values)) == 36
@@ -134,21 +134,21 @@ def test_sim_makes_up_inputs_for_streams_and_nd_ranges(ipgen):
     [
         ("build absent.py", "absent.py: error: cannot read the file"),
         ("build .", ".: error: cannot read the file"),
-        ("build design.py:ofset", "design.py: error: there is no kernel 'ofset'; the file has offset, chase"),
-        ("build design.py:samples", "design.py: error: 'samples' is not a kernel"),
-        ("build design.py --data-width 48", "design.py: error: data_width must be one of 32, 64"),
-        ("build design.py --bus pcie", "design.py: error: bus must be one of"),
-        ("build design.py --board design.py", "design.py:1: error: malformed XML"),
-        ("build design.py:offset -o design.py/out", "design.py/out: error: cannot write"),
-        ("board-spec design.py:offset -o design.py", "design.py: error: the output would replace this input"),
+        ("build filters.py:ofset", "filters.py: error: there is no kernel 'ofset'; the file has offset, chase"),
+        ("build filters.py:samples", "filters.py: error: 'samples' is not a kernel"),
+        ("build filters.py --data-width 48", "filters.py: error: data_width must be one of 32, 64"),
+        ("build filters.py --bus pcie", "filters.py: error: bus must be one of"),
+        ("build filters.py --board filters.py", "filters.py:1: error: malformed XML"),
+        ("build filters.py:offset -o filters.py/out", "filters.py/out: error: cannot write"),
+        ("board-spec filters.py:offset -o filters.py", "filters.py: error: the output would replace this input"),
         ("boards absent.xml", "absent.xml: error: no such file"),
-        ("sim design.py:offset -a n=1", "design.py: error: --arg n=1: expected NAME=VALUE, where the names are: src"),
-        ("sim design.py:offset -a by=1.5", "design.py: error: --arg offset.by: '1.5' is not a value of type int32"),
-        ("sim design.py:offset -a src=big", "design.py: error: --arg offset.src=big: expected a .npy file"),
-        ("sim design.py:offset -a src=9..1", "design.py: error: --arg offset.src=9..1: the range is empty"),
-        ("sim design.py:offset -a src=no.npy", "design.py: error: cannot read offset.src from no.npy"),
-        ("sim design.py:offset --size 99999999999", "design.py: error: offset.src would take more than"),
-        ("sim design.py:offset --size 8 -a src=4", "note: dst, by had default values"),
+        ("sim filters.py:offset -a n=1", "filters.py: error: --arg n=1: expected NAME=VALUE, where the names are: src"),
+        ("sim filters.py:offset -a by=1.5", "filters.py: error: --arg offset.by: '1.5' is not a value of type int32"),
+        ("sim filters.py:offset -a src=big", "filters.py: error: --arg offset.src=big: expected a .npy file"),
+        ("sim filters.py:offset -a src=9..1", "filters.py: error: --arg offset.src=9..1: the range is empty"),
+        ("sim filters.py:offset -a src=no.npy", "filters.py: error: cannot read offset.src from no.npy"),
+        ("sim filters.py:offset --size 99999999999", "filters.py: error: offset.src would take more than"),
+        ("sim filters.py:offset --size 8 -a src=4", "note: dst, by had default values"),
     ],
     ids=lambda text: text[:40],
 )

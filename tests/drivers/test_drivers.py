@@ -29,24 +29,15 @@ def folder(tmp_path_factory):
         ipgen.build(*KERNELS, name=name, bus=bus).write(folder)
         subprocess.run(["verilator", "--cc", "--Mdir", ".", f"{name}.v"], cwd=folder, check=True)
     include = Path(subprocess.check_output(["verilator", "--getenv", "VERILATOR_ROOT"], text=True).strip(), "include")
-    sources = [
-        include / "verilated.cpp",
-        include / "verilated_threads.cpp",
-        *folder.glob("V*.cpp"),
-        HERE / "system.cpp",
-    ]
-    (folder / "all.cpp").write_text("".join(f'#include "{source}"\n' for source in sources))
-    flags = [
-        "-std=c++17",
-        "-shared",
-        "-fPIC",
-        "-pthread",
-        "-DVL_TIME_CONTEXT",
-        "-I.",
-        f"-I{include}",
-        f"-I{include}/vltstd",
-    ]
-    subprocess.run(["c++", *flags, "all.cpp", "-o", "system.so"], cwd=folder, check=True)
+    # Each unit pays for Verilator's large headers, so there are as few as can be.
+    units = {f"{name}.cpp": folder.glob(f"V{name}*.cpp") for name in BASES}
+    units["runtime.cpp"] = [include / "verilated.cpp", include / "verilated_threads.cpp", HERE / "system.cpp"]
+    for unit, sources in units.items():
+        (folder / unit).write_text("".join(f'#include "{source}"\n' for source in sources))
+    flags = ["-std=c++17", "-shared", "-fPIC", "-pthread", "-DVL_TIME_CONTEXT"]
+    subprocess.run(
+        ["c++", *flags, "-I.", f"-I{include}", f"-I{include}/vltstd", *units, "-o", "system.so"], cwd=folder, check=True
+    )
     return folder
 
 
