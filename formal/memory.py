@@ -20,9 +20,9 @@ _NO_ARRAY: Any = None
 _OFFSET_BITS = 5
 
 
-def queue(h: Harness, depth: int) -> None:
+def queue(h: Harness, depth: int, leisurely: bool = False) -> None:
     """Items are numbered as they go in, and must come out so."""
-    h.add(fifo := Fifo(3, depth))
+    h.add(fifo := Fifo(3, depth, leisurely=leisurely))
     h.leave_free(fifo.i.valid, fifo.o.ready)
     push, pop = h.wire(fifo.i.valid & fifo.i.ready), h.wire(fifo.o.valid & fifo.o.ready)
     h.m.d.comb += fifo.i.payload.eq(h.count(push, width=3))
@@ -81,8 +81,8 @@ def _any_writer(h: Harness, geometry: Geometry) -> Any:
     beats = stream.Signature(geometry.write_beat()).create()
     beat, taken, sent = beats.payload, h.wire(beats.valid & beats.ready), Signal(geometry.length_bits)
     h.leave_free(beats.valid, beat.length)
-    h.m.d.comb += [beat.last.eq(sent == beat.length), beat.strobes.eq(1)]
-    h.assume((sent == 0) | (beat.length == h.last(beat.length, taken)))
+    length = Mux(beat.first, beat.length, h.last(beat.length, taken & beat.first))
+    h.m.d.comb += [beat.first.eq(sent == 0), beat.last.eq(sent == length), beat.strobes.eq(1)]
     with h.m.If(taken):
         h.m.d.sync += sent.eq(Mux(beat.last, 0, sent + 1))
     return SimpleNamespace(beats=beats, bursts_in_flight=1, unanswered=Signal())

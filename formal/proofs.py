@@ -44,6 +44,7 @@ _CRAMPED = replace(_AVALON, max_burst=1, latency=-14)  # no memory is so quick, 
 
 PROOFS = {
     **{f"fifo-{depth}": bounded(14, memory.queue, depth=depth) for depth in (1, 2, 4, 33)},
+    "fifo-leisurely": bounded(14, memory.queue, depth=2, leisurely=True),
     "adapter-axi4": inductive(memory.adapter, port=replace(_AXI, **_FULL_SIZE)),
     "adapter-avalon": inductive(memory.adapter, port=replace(_AVALON, **_FULL_SIZE)),
     "read-arbiter": bounded(10, memory.arbiters, port=_AXI, readers=2),
@@ -68,7 +69,7 @@ PROOFS = {
 FAULTS = {
     "valid-drops-under-stall": Fault("adapter-axi4", "hw/bus/axi.py", "valid.eq(load | stalled)", "valid.eq(load)"),
     "allowance-exceeded": Fault("avalon-allowance", "hw/bus/avalon.py", "used < allowance - 1", "used < allowance"),
-    "bursts-interleaved": Fault("write-arbiter", "hw/bus/logic.py", "~offered & ~inside", "~offered"),
+    "bursts-interleaved": Fault("write-arbiter", "hw/bus/logic.py", "~offered & beat.first", "~offered"),
     "page-crossed": Fault("reader-4k", "hw/bus/protocol.py", "PAGE_BYTES = 4096", "PAGE_BYTES = 8192"),
     "buffer-overflows": Fault("reader-full", "hw/memory/reader.py", "= ~spare[-1],", "= 1,"),
     "idle-before-response": Fault("writer-small", "hw/memory/writer.py", " | self.unanswered", ""),

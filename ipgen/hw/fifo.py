@@ -23,15 +23,16 @@ class Fifo(wiring.Component):
 
     An item takes one cycle to cross registers (depths 1 and 2), two to cross LUT RAM and three to cross block RAM.
     The writer of a `credited` queue promises that there is room, so `i.ready` is constant and costs no logic.
+    A `leisurely` queue of depth 2 passes only two items in three cycles, and needs no multiplexer.
     """
 
     i: stream.Interface
     o: stream.Interface
     level: Signal
 
-    def __init__(self, shape: "ShapeLike", depth: int, *, credited: bool = False) -> None:
+    def __init__(self, shape: "ShapeLike", depth: int, *, credited: bool = False, leisurely: bool = False) -> None:
         self.depth = self._slots = depth
-        self._credited = credited
+        self._credited, self._leisurely = credited, leisurely
         self._width = Shape.cast(shape).width
         super().__init__(
             {
@@ -66,9 +67,14 @@ class Fifo(wiring.Component):
             spare = Signal(self._width, reset_less=True)
             with m.If(push):
                 m.d.sync += spare.eq(item)
-            m.d.sync += room.eq(vacant | room & ~push)
-            m.d.comb += self.level.eq(Mux(room, self.o.valid, 2))
-            offered, following = push | ~room, Mux(room, item, spare)
+            if self._leisurely:
+                offered, following = Signal(), spare
+                m.d.sync += offered.eq(push | offered & ~vacant)
+                m.d.comb += [room.eq(~(offered & self.o.valid)), self.level.eq(offered + self.o.valid)]
+            else:
+                offered, following = push | ~room, Mux(room, item, spare)
+                m.d.sync += room.eq(vacant | ~offered)
+                m.d.comb += self.level.eq(Mux(room, self.o.valid, 2))
         else:
             with m.If(push != pop):
                 m.d.sync += self.level.eq(self.level + Mux(pop, -1, 1))

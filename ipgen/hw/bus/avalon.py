@@ -20,13 +20,13 @@ class AvalonAdapter(Adapter):
         m.d.comb += [commands.ready.eq(free & ~writers_turn), beats.ready.eq(free & writers_turn)]
         m.d.sync += [reading.eq(take_read | reading & stalled), writing.eq(take_write | writing & stalled)]
 
-        take = wire(m, take_read | take_write, "take")
-        payload = {
-            "address": self._byte_address(Mux(writers_turn, beat.address, command.address)),
-            "burstcount": Mux(writers_turn, beat.length, command.length) + 1,
-            "byteenable": Mux(writers_turn, beat.strobes, (1 << len(beat.strobes)) - 1),
-        }
-        m.d.comb += [self._pin(name).eq(register(m, value, name, take)) for name, value in payload.items()]
+        opens = wire(m, take_read | take_write & beat.first, "opens")
+        for name, value, load in (
+            ("address", self._byte_address(Mux(writers_turn, beat.address, command.address)), opens),
+            ("burstcount", Mux(writers_turn, beat.length, command.length) + 1, opens),
+            ("byteenable", Mux(writers_turn, beat.strobes, (1 << len(beat.strobes)) - 1), take_read | take_write),
+        ):
+            m.d.comb += self._pin(name).eq(register(m, value, name, load))
         m.d.comb += [self._pin("read").eq(reading & ~ResetSignal()), self._pin("write").eq(writing & ~ResetSignal())]
         if self._reads:
             m.d.sync += self.read_words.valid.eq(self._pin("readdatavalid"))
@@ -51,7 +51,7 @@ class AvalonAdapter(Adapter):
         if not (self._reads and self._writes):
             return Value.cast(self._writes)
         beats, turn = self.write_beats, Signal()
-        write_over = between_bursts(m, beats.valid, take_write, beats.payload.last)
+        write_over = between_bursts(beats.valid, take_write, beats.payload)
         release = Mux(turn, write_over, take_read | ~self.read_commands.valid)
         m.d.comb += turn.eq(take_turns(m, [self.read_commands.valid, beats.valid], release))
         return turn

@@ -42,12 +42,10 @@ class AxiAdapter(Adapter):
 
     def _write(self, m: Module) -> None:
         beats, beat = self.write_beats, self.write_beats.payload
-        take, first = wire(m, beats.valid & beats.ready, "take_write"), Signal(init=1)
-        with m.If(take):
-            m.d.sync += first.eq(beat.last)
-        address_free = self._offer(m, "AW", wire(m, take & first, "take_address"), **self._burst(beat))
+        take = wire(m, beats.valid & beats.ready, "take_write")
+        address_free = self._offer(m, "AW", wire(m, take & beat.first, "take_address"), **self._burst(beat))
         data_free = self._offer(m, "W", take, DATA=beat.data, STRB=beat.strobes, LAST=beat.last)
-        m.d.comb += beats.ready.eq(data_free & (address_free | ~first))
+        m.d.comb += beats.ready.eq(data_free & (address_free | ~beat.first))
         m.d.sync += self.written.eq(self._pin("BVALID"))
 
     def _offer(self, m: Module, channel: str, load: Value, **payload: Value) -> Value:

@@ -52,9 +52,6 @@ def take_turns(m: Module, requests: Sequence[Value], release: Value) -> Signal:
     return turn
 
 
-def between_bursts(m: Module, offered: Value, taken: Value, last: Value) -> Value:
+def between_bursts(offered: Value, taken: Value, beat: Any) -> Value:
     """Whether a writer can give up its turn after this cycle: its burst ends, or it has none."""
-    inside = Signal()
-    with m.If(taken):
-        m.d.sync += inside.eq(~last)
-    return Mux(taken, last, ~offered & ~inside)
+    return Mux(taken, beat.last, ~offered & beat.first)

@@ -60,9 +60,9 @@ class Geometry:
         return StructLayout({"data": self.word_bits, "last": 1, "tag": tag})
 
     def write_beat(self) -> StructLayout:
-        """Every beat repeats the address and length of its burst."""
+        """The address and the length count only on a burst's `first` beat."""
         burst = {"address": self.address_bits, "length": self.length_bits}
-        return StructLayout(burst | {"data": self.word_bits, "strobes": self.word_bytes, "last": 1})
+        return StructLayout(burst | {"data": self.word_bits, "strobes": self.word_bytes, "first": 1, "last": 1})
 
 
 def _signature(port: MemoryPort) -> wiring.Signature:

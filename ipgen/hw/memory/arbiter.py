@@ -74,7 +74,7 @@ class WriteArbiter(Elaboratable):
         ready = wire(m, bus.ready & room, "ready")
         taken = wire(m, offered & ready, "taken")
         m.d.comb += [
-            release.eq(between_bursts(m, offered, taken, bus.payload.last)),
+            release.eq(between_bursts(offered, taken, bus.payload)),
             bus.valid.eq(offered & room),
             bus.payload.eq(select(turn, [offer.payload for offer in offers])),
         ]

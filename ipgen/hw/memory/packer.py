@@ -38,9 +38,8 @@ class _Placed:
 class Packer(wiring.Component):
     """Gives the words that writes touch, in order. Neighbours share a word, which is held back for them until `flush`.
 
-    A word's `address` counts from the block that the pointer is in. It `follows` if its place in its block comes after
-    that of the word before, and is not `used` if no strobe is set. A descending writer's words are mirror images.
-    `words.valid` is raised only when `words.ready` is high.
+    A word `follows` if it is in the same block as the word before and in the next place, and is not `used` if no strobe
+    is set. A descending writer's words are mirror images. `words.valid` is raised only when `words.ready` is high.
     """
 
     pointer: Signal
@@ -57,8 +56,7 @@ class Packer(wiring.Component):
         self._lane_strobes = lanes.bytes // self.strobe_bytes
         self._count = lanes.covering(unit.size)
         self._pieces = lanes.most_words(self._count)
-        furthest = (1 << unit.offset_bits) // geometry.word_bytes + (1 << place_bits) + self._pieces
-        self._address_bits = min(furthest.bit_length(), geometry.address_bits)
+        self._address_bits = geometry.address_bits
         word = {"data": geometry.word_bits, "strobes": self._word_strobes, "address": self._address_bits}
         super().__init__(
             {
@@ -116,11 +114,11 @@ class Packer(wiring.Component):
         return m
 
     def _locate(self, m: Module, stages: Stages, write: Any) -> tuple[Value, Value, Value]:
-        """A write's first lane, counted from the pointer's block, with its data and its strobes."""
+        """A write's first lane, with its data and its strobes."""
         unit, lanes = self._unit, self.lanes
         stages.step()
-        skew = lanes.count(self.pointer)[: lanes.index_bits + self._place_bits]
-        position = lanes.count(write.offset) + (wire(m, skew + (self._count - 1), "top") if unit.descending else skew)
+        offset = lanes.count(write.offset)
+        position = lanes.count(self.pointer) + (offset + (self._count - 1) if unit.descending else offset)
         position = stages.compute(_resize(position, lanes.index_bits + self._address_bits), "position")
         data = _resize(stages.keep(write.data, "data"), self._count * lanes.bits)
         mask = stages.keep(write.mask, "mask") if len(write.mask) > 1 else C(1)
@@ -174,10 +172,10 @@ class Packer(wiring.Component):
 
     def _compare(self, m: Module, stages: Stages, address: Value, last: Value) -> tuple[Value, Value]:
         """Whether a write starts in the word where the one before it ended, and whether in the next."""
+        # Two writes cannot be far apart, so the low bits can tell.
+        apart = self._pieces + (0 if self._unit.sequential else (8 << self._unit.offset_bits) // self._word_bits + 1)
         low = self._place_bits
-        if self._unit.sequential:
-            # It starts at most a write's length further on, which the low bits can tell.
-            address = address[: max(low, self._pieces.bit_length())]
+        address = address[: max(low, apart.bit_length())]
         ended = stages.compute((address + last)[: len(address)], "ended")
         same_block = wire(m, address[low:] == ended[low:], "same_block")
         joins = stages.compute(same_block & (address[:low] == ended[:low]), "joins")

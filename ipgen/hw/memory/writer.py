@@ -12,7 +12,6 @@ from ipgen.hw.fifo import Fifo
 from ipgen.hw.memory.lanes import mirror
 from ipgen.hw.memory.packer import Packer, write_layout
 from ipgen.hw.memory.reversing import burst_buffer
-from ipgen.hw.memory.stages import Stages
 from ipgen.ir.units import Writer
 
 _SLACK = 12  # words that pile up between the end of a burst and its first beat on the bus
@@ -27,16 +26,18 @@ class WriteUnit(wiring.Component):
     unanswered: Signal  # from the cycle after a burst's last beat until the memory has it
 
     def __init__(self, unit: Writer, geometry: Geometry) -> None:
-        self._unit, self._geometry = unit, geometry
+        self._unit = unit
         self._longest = geometry.block_words if unit.pipelined else 1
         self._place_bits = exact_log2(self._longest)
         self._packer = Packer(unit, geometry, self._place_bits)
         if not unit.pipelined:
-            self.bursts_in_flight, self._waiting_bursts = 8, 1
+            self.bursts_in_flight, waiting = 8, 1
         elif unit.sequential and self._longest >= 4:
-            self.bursts_in_flight, self._waiting_bursts = geometry.round_trip // self._longest + 2, 2
+            self.bursts_in_flight, waiting = geometry.round_trip // self._longest + 2, 2
         else:
-            self.bursts_in_flight, self._waiting_bursts = geometry.round_trip, 16
+            self.bursts_in_flight, waiting = geometry.round_trip, 16
+        burst = StructLayout({"address": geometry.address_bits, "length": self._place_bits})
+        self._bursts = Fifo(burst, waiting, leisurely=waiting == 2)
         super().__init__(
             {
                 "pointer": In(64),
@@ -55,8 +56,7 @@ class WriteUnit(wiring.Component):
         m.d.comb += [packer.pointer.eq(self.pointer), packer.flush.eq(self.drain)]
         words, word = packer.words, packer.words.payload
 
-        burst = StructLayout({"address": len(word.address), "length": self._place_bits})
-        m.submodules.bursts = bursts = Fifo(burst, self._waiting_bursts)
+        m.submodules.bursts = bursts = self._bursts
         buffer = burst_buffer(
             m,
             StructLayout({"data": len(word.data), "strobes": len(word.strobes)}),
@@ -96,26 +96,21 @@ class WriteUnit(wiring.Component):
             m.d.sync += growing.eq(0)
 
     def _send(self, m: Module, bursts: stream.Interface, words: stream.Interface) -> None:
-        beats, beat, low = self.beats, self.beats.payload, self._place_bits
-        stages = Stages(m, bursts, overlapped=self._unit.pipelined)
-        stages.step()
-        first_block = self.pointer[exact_log2(self._geometry.word_bytes) + low :]
-        address = Cat(bursts.payload.address[:low], first_block + bursts.payload.address[low:])
+        beats, beat = self.beats, self.beats.payload
+        first, left = Signal(init=1), Signal(self._place_bits, reset_less=True)
+        to_come = wire(m, Mux(first, bursts.payload.length, left), "to_come")
+        begun = wire(m, bursts.valid | ~first, "begun")
         m.d.comb += [
-            beat.address.eq(stages.compute(address[: len(beat.address)], "address")),
-            beat.length.eq(stages.keep(bursts.payload.length, "length")),
-        ]
-        stages.close()
-
-        sent = Signal(low)
-        m.d.comb += [
-            beats.valid.eq(stages.valid & words.valid),
-            words.ready.eq(stages.valid & beats.ready),
-            beat.last.eq(sent == beat.length),
-            stages.done.eq(beats.valid & beats.ready & beat.last),
+            beats.valid.eq(begun & words.valid),
+            words.ready.eq(begun & beats.ready),
+            bursts.ready.eq(first & words.valid & beats.ready),
+            beat.address.eq(bursts.payload.address),
+            beat.length.eq(bursts.payload.length),
+            beat.first.eq(first),
+            beat.last.eq(to_come == 0),
         ]
         with m.If(beats.valid & beats.ready):
-            m.d.sync += sent.eq(Mux(beat.last, 0, sent + 1))
+            m.d.sync += [first.eq(beat.last), left.eq(to_come - 1)]
 
         lanes, data = self._packer.lanes, words.payload.data
         strobes: Value = Cat(bit.replicate(self._packer.strobe_bytes) for bit in words.payload.strobes)
