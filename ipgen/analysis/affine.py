@@ -73,9 +73,13 @@ class Site:
 
 
 class Affine:
-    """The analysis of one block. Values from outside it are atoms that no loop of it changes."""
+    """The analysis of one block. Values from outside it are atoms that no loop of it changes.
 
-    def __init__(self, block: Block) -> None:
+    The language says that index arithmetic of 32 bits or more does not wrap. That is relied on unless `exact`.
+    """
+
+    def __init__(self, block: Block, exact: bool = False) -> None:
+        self.exact = exact
         self.nests: dict[Op | Loop, Nest] = {}
         self.sites: dict[Op, Site] = {}
         self._carries: dict[Op, tuple[Loop, Carry]] = {}
@@ -133,7 +137,7 @@ class Affine:
         """The values that `op` is a polynomial of; none if it is an atom."""
         if op.kind is Kind.SHL:
             return op.operands if op.operands[1].kind is Kind.CONST else ()
-        if op.kind in _ARITHMETIC or _transparent(op):
+        if op.kind in _ARITHMETIC or self._transparent(op):
             return op.operands
         if op in self._carries and (steps := self._steps(*self._carries[op])):
             return self._carries[op][1].init, *(step for _, step in steps)
@@ -163,7 +167,7 @@ class Affine:
         value = carry.next
         while value is not carry.current:
             changing = [operand for operand in value.operands if self.varies(operand, loop)]
-            if _transparent(value):
+            if self._transparent(value):
                 value = value.operands[0]
             elif value.kind is Kind.SELECT and implies(loop.again, value.operands[0]):
                 value = value.operands[1]  # the other arm is taken only when the loop ends
@@ -177,9 +181,7 @@ class Affine:
                 return []
         return steps if carry.distance == 1 else []
 
-
-def _transparent(op: Op) -> bool:
-    """The language says that index arithmetic of 32 bits or more does not wrap."""
-    if op.kind is Kind.WRAP:
-        return op.attr.width >= 32 and op.operands[0].kind in _ARITHMETIC
-    return op.kind is Kind.ASSUME
+    def _transparent(self, op: Op) -> bool:
+        if op.kind is Kind.WRAP and not self.exact:
+            return op.attr.width >= 32 and op.operands[0].kind in _ARITHMETIC
+        return op.kind is Kind.ASSUME

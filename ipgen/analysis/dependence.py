@@ -10,6 +10,8 @@ from ipgen.ir.types import Range
 
 MAX_PAIRS = 20_000  # of accesses to one array that are worth comparing one by one
 
+Bound = tuple[Poly, int]  # a fraction
+
 
 def may_overlap(a: Place, b: Place, may_alias: bool) -> bool:
     return a is b or (may_alias and isinstance(a, Global) and isinstance(b, Global))
@@ -24,28 +26,34 @@ class Iterations:
 
     def __init__(self, affine: Affine) -> None:
         self.affine = affine
-        self.limits: dict[Op, list[Poly]] = {}  # each index is at most any of these; inner loops come later
+        self.limits: dict[Op, list[Bound]] = {}  # each index is at most any of these; inner loops come later
         self.known: dict[Op, Range] = {}
 
     def enter(self, nest: Nest, renamed: dict[Op, Poly] | None = None) -> "Iterations":
         for loop in nest:
             index = next(iter(renamed[loop.index].atoms)) if renamed else loop.index
-            self.limit(index, [trips.substitute(renamed or {}) - 1 for trips in self.trip_limits(loop)])
+            self.limit(index, [(top.substitute(renamed or {}) - by, by) for top, by in self.trip_limits(loop)])
         return self
 
-    def limit(self, index: Op, limits: list[Poly]) -> None:
+    def limit(self, index: Op, limits: list[Bound]) -> None:
         self.limits[index] = limits
-        for limit in limits:
+        for limit, _ in limits:
             # The loop is running, so its last index is not negative. That bounds a lone atom.
             if len(atoms := limit.atoms) == 1 and limit.variable == Poly.of(atom := atoms.pop()):
                 before = self.known.get(atom, atom.type)
                 self.known[atom] = before.meet(Range(-limit.offset, before.hi)) or before
 
-    def trip_limits(self, loop: Loop) -> list[Poly]:
-        pending, found = [] if loop.trips is None else [loop.trips], []
+    def trip_limits(self, loop: Loop) -> list[Bound]:
+        pending, found = [] if loop.trips is None else [(loop.trips, 1)], []
         while pending:
-            found.append(self.affine.poly(trips := pending.pop()))
-            pending += trips.operands if trips.kind is Kind.MIN else ()
+            trips, divisor = pending.pop()
+            found.append((poly := self.affine.poly(trips), divisor))
+            for atom in (atom for atom in poly.atoms if Poly.of(atom) == poly and atom.operands):
+                by = atom.operands[-1].constant
+                if atom.kind is Kind.MIN:
+                    pending += [(operand, divisor) for operand in atom.operands]
+                elif atom.kind in (Kind.SHR, Kind.FLOORDIV) and by and by > 0:
+                    pending.append((atom.operands[0], divisor * (1 << by if atom.kind is Kind.SHR else by)))
         return found
 
     def never_negative(self, poly: Poly) -> bool:
@@ -58,9 +66,9 @@ class Iterations:
             indices = indices[:-1]
         if indices and (parts := poly.split(indices[-1])):
             slope = parts[0].bounds(self.known)
-            ends = [Poly()] if slope.lo >= 0 else self.limits[indices[-1]] if slope.hi <= 0 else []
-            for end in ends:
-                yield from self._worst_cases(parts[0] * end + parts[1], indices[:-1])
+            ends = [(Poly(), 1)] if slope.lo >= 0 else self.limits[indices[-1]] if slope.hi <= 0 else []
+            for end, divisor in ends:  # scaling by the divisor keeps the sign
+                yield from self._worst_cases(parts[0] * end + parts[1] * divisor, indices[:-1])
 
 
 def distance(affine: Affine, first: Site, second: Site, carrier: Loop | None) -> int | None:
@@ -74,7 +82,7 @@ def distance(affine: Affine, first: Site, second: Site, carrier: Loop | None) ->
         return least
     shared = first.nest.index(carrier) if carrier else len(common_loops(first.nest, second.nest))
     space = Iterations(affine).enter(first.nest)
-    polys = [*second.axes, *(trips for loop in second.nest[shared:] for trips in space.trip_limits(loop))]
+    polys = [*second.axes, *(trips for loop in second.nest[shared:] for trips, _ in space.trip_limits(loop))]
     atoms = {loop.index for loop in second.nest}.union(*(poly.atoms for poly in polys))
     private = sorted((atom for atom in atoms if len(affine.nests.get(atom, ())) > shared), key=lambda x: x.serial)
     later = {atom: Poly.of(Op(atom.kind, (), atom.type, atom.span)) for atom in private}
@@ -82,7 +90,7 @@ def distance(affine: Affine, first: Site, second: Site, carrier: Loop | None) ->
     if carrier:
         gap = next(iter(later[carrier.index].atoms))
         later[carrier.index] += Poly.of(carrier.index) + 1
-        space.limit(gap, [trips - 2 - carrier.index for trips in space.trip_limits(carrier)])
+        space.limit(gap, [(top - (Poly.of(carrier.index) + 2) * by, by) for top, by in space.trip_limits(carrier)])
     space.enter(second.nest[shared + least :], later)
 
     for axis, (a, b) in enumerate(zip(first.axes, second.axes, strict=True), 1):

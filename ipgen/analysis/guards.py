@@ -64,3 +64,13 @@ def rejoined(guards: Iterable[Conjunction]) -> list[Conjunction]:
 def emit_guard(b: Builder, conjunction: Conjunction, value: Callable[[Op], Op]) -> Op:
     ordered = sorted(conjunction, key=lambda literal: (literal[0].serial, literal[1]))
     return reduce(b.and_, (value(bit) if holds else b.not_(value(bit)) for bit, holds in ordered), b.value(1))
+
+
+def comparison(test: Op, holds: bool) -> tuple[Op, Op, bool] | None:
+    """If the literal orders two values: the lower, the higher, and whether they may not be equal."""
+    if test.kind not in (Kind.LT, Kind.EQ):
+        return None
+    a, b = test.operands
+    if test.kind is Kind.LT:
+        return (a, b, True) if holds else (b, a, False)
+    return (b, a, True) if not holds and b.constant == a.type.lo else None

@@ -80,10 +80,10 @@ class Patterns:
             for subscript, extent in zip(site.subscripts, array.shape, strict=False)
         )
 
-    def too_sparse(self, array: Global, stride: int, span: int) -> str | None:
+    def too_sparse(self, array: Global, stride: int, span: int, alignment: int) -> str | None:
         """Why fetching everything between the items would take more beats than fetching each by itself."""
-        word = self.links[array].word_bytes
-        return f"its stride of {abs(stride)} bytes skips whole bus words" if abs(stride) > span + -span % word else None
+        touched = span + max(self.links[array].word_bytes - alignment, 0)  # on average, in whole words
+        return f"its stride of {abs(stride)} bytes skips whole bus words" if abs(stride) > touched else None
 
     def appends(self, site: Site) -> bool:
         """Whether the index follows a counter that the loop sometimes advances."""

@@ -9,9 +9,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
-from ipgen.analysis.affine import Site
+from ipgen.analysis.affine import Affine, Site
 from ipgen.analysis.patterns import Patterns
 from ipgen.analysis.polynomial import Poly
+from ipgen.analysis.stretches import stretch_of
 from ipgen.ir.nodes import Function, Global, Kind, Loop, Op
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import EXTENT, Range
@@ -34,7 +35,6 @@ def stream_borders(function: Function, links: Mapping[Global, Link], notes: list
 class _Window:
     reader: Reader
     sites: list[Site]  # the one that meets each element first comes last
-    end: Poly  # the elements below this are known to exist
 
     def age(self, site: Site) -> int:
         """How many iterations after it is fetched the read wants its element."""
@@ -44,13 +44,13 @@ class _Window:
 class _Clipper(Rewriter):
     def __init__(self, function: Function, links: Mapping[Global, Link]) -> None:
         super().__init__(function.span)
-        self.patterns = Patterns(function, links)
+        self.patterns, self.exact = Patterns(function, links), Affine(function.body, exact=True)
         self.windows: dict[Loop, list[_Window]] = defaultdict(list)
         self.items: dict[Op, Op] = {}
         for cluster, stride in self._candidates():
-            if (end := self._end(cluster[-1], stride)) is not None:
+            if self._bounded(cluster):
                 sites = cluster if stride > 0 else cluster[::-1]
-                self.windows[cluster[0].nest[-1]].append(_Window(reader_for(cluster, stride, abs(stride)), sites, end))
+                self.windows[cluster[0].nest[-1]].append(_Window(reader_for(cluster, stride, abs(stride)), sites))
 
     def _candidates(self) -> Iterator[tuple[list[Site], int]]:
         """Neighbouring reads of whole elements, one after another, of which some cannot be plain streams."""
@@ -67,15 +67,28 @@ class _Clipper(Rewriter):
                 if not plain:
                     yield cluster, stride
 
-    def _end(self, highest: Site, stride: int) -> Poly | None:
-        """The array's size if the kernel knows it; else as far as the highest read goes, if that is always made."""
-        loop, shape = highest.nest[-1], array_of(highest).shape
-        if all(shape):
-            return reduce(Poly.__mul__, filter(None, shape), Poly.of(1))
-        if not loop.counted or loop.trips is None or highest.op.guard.constant != 1:
-            return None
-        last = self.patterns.affine.poly(loop.trips) - 1 if stride > 0 else Poly()
-        return highest.element.substitute({loop.index: last}) + 1
+    def _bounded(self, cluster: list[Site]) -> bool:
+        """Whether `_end` can tell how far the array is sure to reach."""
+        loop = cluster[0].nest[-1]
+        needed = cluster[-1:] if cluster[-1].op.guard.constant == 1 else cluster
+        return all(array_of(cluster[0]).shape) or all(stretch_of(self.exact, site.op.guard, loop) for site in needed)
+
+    def _end(self, window: _Window) -> Op:
+        """The array's size if the kernel knows it; else just past the highest element that the loop reads."""
+        b, array = self.b, window.reader.array
+        if all(array.shape):
+            return reduce(b.mul, filter(None, array.shape))
+        end = b.value(0)
+        for site in window.sites[:: -1 if window.reader.stride > 0 else 1]:
+            stretch = stretch_of(self.exact, site.op.guard, site.nest[-1])
+            assert stretch is not None
+            reads, first, last = stretch.emit(b, self.__getitem__)
+            start = (site.element.substitute({site.nest[-1].index: Poly()}) + 1).emit(b, self.__getitem__)
+            beyond = b.add(start, last) if window.reader.stride > 0 else b.sub(start, first)
+            end = b.op(Kind.MAX, end, b.select(reads, beyond, 0))
+            if site.op.guard.constant == 1:
+                break
+        return end
 
     def op(self, op: Op) -> Op:
         return self.items.get(op) or self.copy(op)
@@ -102,13 +115,12 @@ class _Clipper(Rewriter):
         b, reader = self.b, window.reader
         b.span = window.sites[0].op.span
         assert new.trips is not None
-        start = window.sites[-1].element.substitute({loop.index: Poly.of(-lead)})  # the element of iteration 0
-        inside = (-start, window.end - start) if reader.stride > 0 else (start - window.end + 1, start + 1)
-        first, end = (bound.emit(b, self.__getitem__) for bound in inside)
+        origin = window.sites[-1].element.substitute({loop.index: Poly.of(-lead)}).emit(b, self.__getitem__)
+        size, above = self._end(window), b.add(origin, 1)
+        first, end = (b.sub(0, origin), b.sub(size, origin)) if reader.stride > 0 else (b.sub(above, size), above)
         first = b.op(Kind.MAX, first, lead - window.age(window.sites[0]))
         end = b.op(Kind.MIN, end, new.trips)
-        origin = start.emit(b, self.__getitem__)
-        lowest = b.add(origin, first) if reader.stride > 0 else b.sub(b.add(origin, 1), end)
+        lowest = b.add(origin, first) if reader.stride > 0 else b.sub(above, end)
         length = b.mul(b.assume(b.sub(end, first), Range(1, EXTENT.hi)), reader.span)
         fetches = b.and_(new.guard, b.lt(first, end))
         b.effect(Kind.OPEN, fetches, byte_offset(b, reader.array, lowest, 0), length, attr=reader)

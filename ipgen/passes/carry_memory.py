@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from ipgen.analysis.affine import READS, Affine, Site, place_of, subscripts_of
 from ipgen.analysis.dependence import MAX_PAIRS, conflict_within, distance, may_overlap
 from ipgen.analysis.polynomial import Poly
+from ipgen.analysis.stretches import stretch_of
 from ipgen.ir.nodes import Carry, Function, Kind, Loop, Op, Storage, operations
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import BIT
@@ -40,6 +41,7 @@ class _Carrier(Rewriter):
     def __init__(self, function: Function) -> None:
         super().__init__(function.span)
         self.affine, self.may_alias = Affine(function.body), function.may_alias
+        self.exact = Affine(function.body, exact=True)
         self.cells: dict[Op, _Cell] = {}
         self.recalled: dict[Op, Op] = {}
 
@@ -72,15 +74,11 @@ class _Carrier(Rewriter):
             if cell.write:
                 value, dirty = (carry.final for carry in cell.carries)
                 b.span = cell.write.span
-                always = any(other is cell and op.guard.constant == 1 for op, other in self._writes())
-                guard = self._reaches(new, 0) if always else dirty
+                guard = self._reaches(loop, 0) if cell.dirty.constant == 1 else dirty
                 b.effect(cell.write.kind, guard, value, *self._subscripts(cell.site), attr=cell.write.attr)
 
-    def _writes(self) -> Iterator[tuple[Op, _Cell]]:
-        return ((op, cell) for op, cell in self.cells.items() if op.kind not in READS)
-
     def _reaches(self, loop: Loop, iteration: int) -> Op:
-        return self.b.and_(loop.guard, 1 if loop.trips is None else self.b.lt(iteration, loop.trips))
+        return self.b.and_(self[loop.guard], 1 if loop.trips is None else self.b.lt(iteration, self[loop.trips]))
 
     def _subscripts(self, site: Site) -> list[Op]:
         return [self[subscript] for subscript in subscripts_of(site.op)]
@@ -99,11 +97,21 @@ class _Carrier(Rewriter):
             first, written = group[0], any(site.writes for site in group)
             if len({site.op.guard for site in group}) > 1 and first.op.guard.constant != 1:
                 continue
-            if self.affine.varies(first.op.guard, loop) and not isinstance(first.place, Storage):
+            if self._touched(first) is None:
                 continue  # it may be out of range
             others = [other for other in self._rivals(first, sites) if other not in group and (written or other.writes)]
             if not any(conflict_within(self.affine, first, other, loop) for other in others):
                 yield group
+
+    def _touched(self, site: Site) -> Op | None:
+        """The condition under which it is safe to read the element before the loop."""
+        b, loop = self.b, site.nest[-1]
+        if isinstance(site.place, Storage):
+            return b.value(1)
+        if not self.affine.varies(site.op.guard, loop):
+            return b.and_(self._reaches(loop, 0), self[site.op.guard])
+        stretch = stretch_of(self.exact, site.op.guard, loop)
+        return stretch and b.and_(self[loop.guard], stretch.emit(b, self.__getitem__)[0])
 
     def _cell(self, new: Loop, group: list[Site]) -> _Cell:
         b, site = self.b, group[0]
@@ -111,7 +119,8 @@ class _Carrier(Rewriter):
         before, type = b.value(0), site.op.operands[1].type if read is None else read.type
         if read:
             b.span = read.span
-            guard = 1 if isinstance(site.place, Storage) else b.and_(self._reaches(new, 0), self[site.op.guard])
+            guard = self._touched(site)
+            assert guard is not None
             before = b.effect(read.kind, guard, *self._subscripts(site), attr=read.attr, type=type)
         for other in group:
             type |= other.op.operands[1].type if other.writes else type
@@ -157,7 +166,7 @@ class _Carrier(Rewriter):
             at = {loop.index: Poly.of(lag - age)}
             b.span = read.op.span
             subscripts = [subscript.substitute(at).emit(b, self.__getitem__) for subscript in read.subscripts]
-            guard = self._reaches(new, lag - age)
+            guard = self._reaches(loop, lag - age)
             first = b.effect(read.op.kind, guard, *subscripts, attr=read.op.attr, type=read.op.type)
             chain.append(b.carry(new, first, read.op.type, f"{read.place.name}_{age}_back"))
         self.recalled.update((read.op, chain[lag - 1].current) for read, lag in reads.items())

@@ -1,8 +1,11 @@
 """Turns `while i < n: ...; i += step` into a counted loop, so that it can burst like a `for`."""
 
+from collections.abc import Container
+
 from ipgen.analysis.affine import Affine
-from ipgen.analysis.guards import implies, literals
+from ipgen.analysis.guards import comparison, implies, literals
 from ipgen.analysis.polynomial import Poly
+from ipgen.analysis.uses import count_uses
 from ipgen.ir.nodes import GUARDED, Function, Kind, Loop, Op
 from ipgen.ir.rewriter import Rewriter
 
@@ -15,6 +18,7 @@ class _Counter(Rewriter):
     def __init__(self, function: Function) -> None:
         super().__init__(function.span)
         self.affine = Affine(function.body)
+        self.used = {function.result, *count_uses(function.body)}
         self.settled: dict[Op, bool] = {}
 
     def op(self, op: Op) -> Op:
@@ -23,7 +27,7 @@ class _Counter(Rewriter):
     def loop(self, loop: Loop) -> None:
         tests = literals(loop.again) if loop.trips is None else ()
         for test, holds in sorted(tests, key=lambda literal: literal[0].serial):
-            if (room := self._room(loop, test, holds)) and _idle_unless(loop, test, holds):
+            if (room := self._room(loop, test, holds)) and _idle_unless(loop, test, holds, self.used):
                 self.settled[test] = holds
                 start, step = room
                 trips = self.b.op(Kind.FLOORDIV, (start + step - 1).emit(self.b, self.__getitem__), step)
@@ -34,7 +38,7 @@ class _Counter(Rewriter):
 
     def _room(self, loop: Loop, test: Op, holds: bool) -> tuple[Poly, int] | None:
         """If the test says that a quantity which falls evenly is still positive: its start, and its fall."""
-        compared = _comparison(test, holds)
+        compared = comparison(test, holds)
         if compared is None or not self.affine.varies(test, loop):
             return None
         low, high, strict = compared
@@ -61,22 +65,13 @@ class _Counter(Rewriter):
         return self.affine.poly(side)
 
 
-def _comparison(test: Op, holds: bool) -> tuple[Op, Op, bool] | None:
-    """The lower side, the higher side, and whether they may not be equal."""
-    if test.kind is Kind.LT:
-        return (*test.operands, True) if holds else (test.operands[1], test.operands[0], False)  # type: ignore[return-value]
-    if test.kind is Kind.EQ and not holds and test.operands[1].constant == test.operands[0].type.lo:
-        return test.operands[1], test.operands[0], True
-    return None
-
-
-def _idle_unless(loop: Loop, test: Op, holds: bool) -> bool:
+def _idle_unless(loop: Loop, test: Op, holds: bool, used: Container[Op]) -> bool:
     """Whether the iteration that fails the test does nothing, so that it can be left out."""
     for node in loop.body:
-        guarded = isinstance(node, Loop) or (isinstance(node, Op) and node.kind in GUARDED)
-        if guarded and (test, holds) not in literals(node.guard):  # type: ignore[union-attr]
+        guard = node.guard if isinstance(node, Loop) or (isinstance(node, Op) and node.kind in GUARDED) else None
+        if guard and (test, holds) not in literals(guard):
             return False
-    for carry in loop.carries:
+    for carry in (carry for carry in loop.carries if carry.final in used):
         value = carry.next
         while value.kind in (Kind.ASSUME, Kind.SELECT):
             if value.kind is Kind.ASSUME:

@@ -44,10 +44,11 @@ class _Forwarder(LoopRewriter):
             return value
         newer = [self[op.guard], self[op.operands[1]], index]
         self.recent[op.attr].append(newer)
-        for carries in reversed(self.history[op]):
+        for age, carries in enumerate(reversed(self.history[op]), 1):
             for carry, next in zip(carries, newer, strict=True):
                 b.set_next(carry, next)
-            newer = [carry.current for carry in carries]
+            # Older data does not pass through the newer's register, so it can be chosen a stage earlier.
+            carries[1].distance, newer = age, [carries[0].current, newer[1], carries[2].current]
         return value
 
 

@@ -15,7 +15,7 @@ from ipgen.ir.nodes import Function, Global, Kind, Loop, Op
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import EXTENT, Range
 from ipgen.ir.units import Link, Reader
-from ipgen.passes.addresses import array_of, byte_offset, clusters, placement, reader_for
+from ipgen.passes.addresses import alignment_of, array_of, byte_offset, clusters, placement, reader_for
 from ipgen.report import AccessReport
 
 _MAX_WINDOW_GAP = 64  # items between two reads that still share a window
@@ -62,7 +62,7 @@ class _Streamer(Rewriter):
 
     def _plan(self, cluster: list[Site], stride: int, guard: Op | None) -> None:
         array, nest, (starts, span) = array_of(cluster[0]), cluster[0].nest, placement(cluster)
-        reason = self.patterns.too_sparse(array, stride, span)
+        reason = self.patterns.too_sparse(array, stride, span, alignment_of(cluster))
         self.reasons.update((site.op, reason) for site in cluster)
         if reason is None:
             stream = _Stream(reader_for(cluster, stride, span), starts, [nest[-1]], guard)
@@ -144,7 +144,9 @@ class _Streamer(Rewriter):
         for cluster in (cluster for sites in groups.values() for cluster in clusters(sites, 0)):
             stride = self.patterns.stride(cluster[0])
             if isinstance(stride, int):
-                reason = self.patterns.too_sparse(array_of(cluster[0]), stride, placement(cluster)[1])
+                reason = self.patterns.too_sparse(
+                    array_of(cluster[0]), stride, placement(cluster)[1], alignment_of(cluster)
+                )
             else:
                 reason = None if self.patterns.appends(cluster[0]) else stride
             self.reasons.update((site.op, reason) for site in cluster)

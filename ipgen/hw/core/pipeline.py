@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.memory import Memory
+from amaranth.utils import ceil_log2
 
 from ipgen.hw.core.datapath import Datapath, signal_for
 from ipgen.hw.core.operators import OperatorModules
@@ -67,11 +68,11 @@ class Pipeline:
             with m.Elif(writes):
                 m.d.sync += register.eq(following)
             return following
-        m.submodules += (ring := Memory(shape=register.shape(), depth=carry.distance, init=[]))
+        m.submodules += (ring := Memory(shape=register.shape(), depth=1 << ceil_log2(carry.distance), init=[]))
         head, tail = ring.read_port(domain="comb"), ring.write_port()
-        for port, step in ((head, reads), (tail, writes)):
+        for port, step, first in ((head, reads, 0), (tail, writes, carry.distance)):
             with m.If(self.start | step):
-                m.d.sync += port.addr.eq(Mux(self.start, 0, port.addr + 1))  # the distance is a power of two
+                m.d.sync += port.addr.eq(Mux(self.start, first, port.addr + 1))
         m.d.comb += [register.eq(head.data), tail.en.eq(writes), tail.data.eq(following)]
         return following
 

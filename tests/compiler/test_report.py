@@ -1,0 +1,108 @@
+"""The report says what limits each loop and each access, in the source's terms."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import ipgen
+from ipgen import Array, f32, i32, kernel, pipeline, unroll
+from ipgen.schedule.check import InvalidSchedule, check_schedule
+from ipgen.schedule.delays import stage_budget_ps
+
+
+@kernel
+def float_sum(a: Array[f32]) -> f32:
+    total = f32(0)
+    for x in a:
+        total += x
+    return total
+
+
+def line_in(k, offset):
+    return k.__wrapped__.__code__.co_firstlineno + offset
+
+
+def test_a_recurrence_is_named_with_its_remedy():
+    (loop,) = ipgen.build(float_sum).report.loops
+    assert loop.ii > 1
+    assert loop.span.line == line_in(float_sum, 3)
+    assert (
+        f"`total` depends on its value in an earlier iteration through float add (line {loop.span.line + 1})"
+        in loop.cause
+    )
+    assert "reassociate=True" in loop.remedy
+    assert [step.operation for step in loop.steps if step.critical] == ["float add"]
+
+
+def test_a_faster_clock_lengthens_the_recurrence():
+    slow, fast = (ipgen.build(float_sum, clock_mhz=mhz).report.loops[0].ii for mhz in (50, 200))
+    assert slow < fast
+
+
+def test_a_shared_port_is_named():
+    @kernel
+    def pairs(table: Array[i32], a: Array[i32], out: Array[i32]):
+        for i in range(len(out)):
+            out[i] = table[a[i] & 255] + table[a[i] >> 8]
+
+    report = ipgen.build(pairs).report
+    assert report.loops[0].ii == 2
+    assert "of `table`" in report.loops[0].cause and "share one port" in report.loops[0].cause
+    verdicts = {(access.array, access.burst, access.reason) for access in report.accesses}
+    assert verdicts == {
+        ("a", True, None),
+        ("out", True, None),
+        ("table", False, "its index does not move evenly with the loop"),
+    }
+
+
+def test_a_wait_for_memory_is_named():
+    @kernel
+    def count(a: Array[i32], bins: Array[i32]):
+        for x in a:
+            bins[x] += 1
+
+    (loop,) = ipgen.build(count).report.loops
+    assert loop.waits
+    assert "earlier write to `bins`" in loop.cause and "on-chip" in loop.remedy
+
+
+def test_an_ii_that_was_asked_for_is_kept_or_refused():
+    def make(ii):
+        @kernel
+        def product(a: Array[f32]) -> f32:
+            total = f32(1)
+            for x in pipeline(a, ii=ii):
+                total *= x
+            return total
+
+        return product
+
+    assert ipgen.build(make(20)).report.loops[0].ii == 20
+    with pytest.raises(ipgen.CompileError, match=r"cannot reach ii=1: `total` depends (?s:.*)help: ask for ii=\d"):
+        ipgen.build(make(1))
+
+
+def test_storage_is_listed_with_its_banks():
+    @kernel
+    def buffered(a: Array[i32]) -> i32:
+        buffer = np.empty(256, i32)
+        last = np.zeros(2, i32)
+        for i in unroll(range(256), 4):
+            buffer[i] = a[i]
+        for i in range(256):
+            last[i & 1] += buffer[255 - i]
+        return last[0] - last[1]
+
+    storage = {(s.name, s.kind, s.banks, s.depth) for s in ipgen.build(buffered).report.storage}
+    assert storage == {("buffer", "ram", 4, 64), ("last", "registers", 1, 2)}
+
+
+def test_the_schedule_checker_notices_a_broken_schedule():
+    (schedule,) = (s for s in ipgen.build(float_sum)._plans[0].schedules.values() if s.graph.loop)
+    check_schedule(schedule, stage_budget_ps(100))
+    with pytest.raises(InvalidSchedule, match="is broken"):
+        check_schedule(replace(schedule, ii=schedule.ii - 1), stage_budget_ps(100))
+    with pytest.raises(InvalidSchedule, match="too late"):
+        check_schedule(schedule, stage_budget_ps(400))
