@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import math
 import operator
 import sys
 from collections.abc import Hashable, Mapping
@@ -26,15 +27,17 @@ from ipgen.frontend.unions import apply
 from ipgen.frontend.values import NUMPY_TYPES, Scalar, Symbolic, Union, View, describe, is_constant
 from ipgen.lang.kernel import Kernel
 from ipgen.lang.pipe import Pipe
-from ipgen.limits import MAX_INTEGER_BITS, MAX_ON_CHIP_BYTES
+from ipgen.limits import MAX_INTEGER_BITS
 
 _PURE_BUILTINS = {abs, all, any, bin, bool, bytes, chr, divmod, float, hex, int, isinstance, issubclass, max, min}
 _PURE_BUILTINS |= {ord, pow, round, slice, sorted, str, sum, type}
-_PURE_MODULES = {"math", "cmath", "_operator", "numpy", "numpy.linalg", "numpy.fft"}
+_PURE_MODULES = {"math", "cmath", "numpy", "numpy.linalg", "numpy.fft"}
 _IMPURE_NUMPY = ("load", "save", "fromfile", "fromregex", "genfromtxt", "memmap", "set", "show", "test", "info")
-_IMMUTABLE = (int, float, complex, str, bytes, tuple, range, frozenset, np.generic, np.ndarray, np.dtype)
+_IMMUTABLE = (int, float, complex, str, bytes, tuple, range, frozenset, np.generic, np.ndarray, np.dtype, np.ufunc)
 _READING_METHODS = {"get", "keys", "values", "items", "index", "count"}
-_GROWING = {np.arange, np.linspace, np.eye, np.identity, np.tile, np.repeat, np.resize, np.indices, bytes}
+_WRITING_METHODS = {"tofile", "dump", "setflags", "resize", "at"}
+_GROWING = (np.arange, np.linspace, np.eye, np.identity, np.tile, np.repeat, np.resize, bytes)
+_BYTE = np.dtype(np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,30 +64,26 @@ class Closure(Symbolic):
         return "a function"
 
 
-def _on_numpy(handler: Handler) -> Handler:
-    def checked(t: Trace, owner: Value, *arguments: Value) -> Value:
-        def one(x: Scalar) -> Scalar:
-            if x.type not in NUMPY_TYPES:
-                raise t.raises("a Python number has no such method", "cast it to a NumPy type first")
-            return handler(t, x, *arguments)
+def _numpy_method(name: str, *, typed: bool) -> Handler:
+    """A method that only converts a NumPy number, to the type that it is given if `typed`."""
 
-        return apply(t, one, owner)
+    def convert(t: Trace, owner: Value, *arguments: Value) -> Value:
+        method = operator.methodcaller(name, *(library.dtype_of(t, argument) for argument in arguments))
+        return apply(t, lambda x: scalars.convert(t, x, scalars.result_type(t, method, x)), owner)
 
-    return checked
+    return (lambda t, owner, dtype: convert(t, owner, dtype)) if typed else (lambda t, owner: convert(t, owner))
 
 
 _SCALAR_METHODS: dict[str, Handler] = {
     "view": library.reinterpret,
-    "astype": _on_numpy(lambda t, x, dtype: scalars.convert(t, x, library.named_type(t, dtype))),
-    "item": _on_numpy(
-        lambda t, x: Scalar(type(x.type(0).item()), x.op) if x.type is not np.float32 else scalars.convert(t, x, float)
-    ),
+    "astype": _numpy_method("astype", typed=True),
+    "item": _numpy_method("item", typed=False),
     "bit_length": lambda t, x: apply(t, functools.partial(library.bit_length, t), x),
     "bit_count": lambda t, x: apply(t, functools.partial(library.bit_count, t), x),
 }
 _ARRAY_METHODS: dict[str, Handler] = {
     "copy": lambda t, view: bulk.duplicate(t, view),
-    "fill": lambda t, view, value: bulk.assign(t, view, value),
+    "fill": bulk.assign,
     "reshape": reshape,
 }
 
@@ -93,26 +92,17 @@ def attribute(t: Trace, value: Value, name: str) -> Value:
     """`value.name`."""
     if isinstance(value, Scalar | Union) and name in _SCALAR_METHODS:
         return Method(_SCALAR_METHODS[name], value)
-    if isinstance(value, Union) and name not in ("shape", *_ARRAY_METHODS, *PIPE_METHODS):
-        return for_each(t, value, lambda own: attribute(t, own, name))
-    if isinstance(value, Union) and name != "shape":
-        return Method(
-            lambda t, union, *args, **named: for_each(
-                t, union, lambda own: call(t, attribute(t, own, name), args, named)
-            ),
-            value,
-        )
-    if (
-        isinstance(value, Scalar)
-        and name in ("shape", "size", *_ARRAY_METHODS)
-        and value.element_of
-        and value.element_of.parameter
-    ):
-        arrays.more_axes(t, value.element_of, 1, describe(value))
-    if isinstance(value, Scalar) and name == "dtype" and value.type in NUMPY_TYPES:
-        return np.dtype(value.type)
     if isinstance(value, View | Union) and name == "shape":
         return Shape(value)
+    if isinstance(value, Union):
+        if name in _ARRAY_METHODS or name in PIPE_METHODS:
+            return Method(functools.partial(_call_on_each, name), value)
+        return for_each(t, value, lambda own: attribute(t, own, name))
+    if isinstance(value, Scalar):
+        if name == "dtype" and value.type in NUMPY_TYPES:
+            return np.dtype(value.type)
+        if name in ("shape", "size", "fill") and value.element_of and value.element_of.parameter:
+            arrays.more_axes(t, value.element_of, 1, describe(value))
     if isinstance(value, View) or (isinstance(value, np.ndarray) and name == "fill"):
         return _array_attribute(t, as_view(t, value), name)
     methods = ITEM_METHODS if isinstance(value, WorkItem) else PIPE_METHODS if isinstance(value, Pipe) else {}
@@ -121,6 +111,10 @@ def attribute(t: Trace, value: Value, name: str) -> Value:
     if isinstance(value, Symbolic) or not is_constant(value):
         raise t.error(f"kernels cannot use `.{name}` of {describe(value)}", "write it with operators and loops")
     return frozen(scalars.run(t, getattr, value, name))
+
+
+def _call_on_each(name: str, t: Trace, union: Union, /, *arguments: Value, **keywords: Value) -> Value:
+    return for_each(t, union, lambda own: call(t, attribute(t, own, name), arguments, keywords))
 
 
 def _array_attribute(t: Trace, view: View, name: str) -> Value:
@@ -155,12 +149,7 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
         return call(t, callee.func, (*callee.args, *arguments), callee.keywords | dict(keywords))
     if isinstance(callee, Symbolic) or not callable(callee):
         raise t.raises(f"{describe(callee)} cannot be called", "call a function")
-    key = (
-        callee
-        if (isinstance(callee, Hashable) and not isinstance(callee, BuiltinFunctionType | MethodType))
-        or _is_function(callee)
-        else None
-    )
+    key = callee if _is_function(callee) and isinstance(callee, Hashable) else None
     if handler := CONSTRUCTORS.get(key) or LOCAL_FUNCTIONS.get(key):
         return _handle(t, handler, arguments, keywords)
     arguments = tuple(sequences.items(t, value) if isinstance(value, Shape) else value for value in arguments)
@@ -203,50 +192,38 @@ def _is_function(callee: Value) -> bool:
 
 
 def _is_users(callee: Value) -> bool:
-    package = (getattr(callee, "__module__", None) or "").partition(".")[0]
-    standard = (
-        package in sys.stdlib_module_names
-        and isinstance(callee, FunctionType)
-        and callee.__code__.co_filename.startswith((sys.base_prefix, "<frozen"))
-    )
-    return isinstance(callee, FunctionType) and package != "numpy" and not standard
+    """Whether `callee` is Python code to inline. That of NumPy and of the standard library is not."""
+    if not isinstance(callee, FunctionType):
+        return False
+    package = (callee.__module__ or "").partition(".")[0]
+    installed = callee.__code__.co_filename.startswith((sys.base_prefix, "<frozen"))
+    return package != "numpy" and not (installed and package in sys.stdlib_module_names)
 
 
 def _is_pure(callee: Value) -> bool:
+    """Whether Python may run `callee` at build time: it changes nothing, and always gives the same result."""
     name = getattr(callee, "__name__", "")
     if not _is_function(callee):
         owner = callee.__self__
-        if isinstance(owner, np.ndarray) and name in ("tofile", "dump", "setflags", "resize"):
-            return False
-        if isinstance(owner, np.ufunc) or owner in (int, float, bytes) if isinstance(owner, type | np.ufunc) else False:
-            return name != "at"
-        return isinstance(callee, BuiltinFunctionType) and (isinstance(owner, _IMMUTABLE) or name in _READING_METHODS)
+        unchanging = isinstance(owner, _IMMUTABLE) or owner is int or owner is float or owner is bytes
+        reads = name not in _WRITING_METHODS if unchanging else name in _READING_METHODS
+        return reads and isinstance(callee, BuiltinFunctionType)
     if isinstance(callee, np.ufunc) or (isinstance(callee, Hashable) and callee in _PURE_BUILTINS):
         return True
     module = getattr(callee, "__module__", None)
-    if module == "_operator":
-        return callee in HANDLERS or callee is operator.index
-    return module in _PURE_MODULES and not name.startswith(_IMPURE_NUMPY)
+    return (module in _PURE_MODULES and not name.startswith(_IMPURE_NUMPY)) or (
+        module == "_operator" and callee in HANDLERS
+    )
 
 
 def _check_effort(t: Trace, callee: Value, arguments: tuple[Value, ...]) -> None:
     """Refuse a call that would take Python too long or too much memory, before it does."""
-    integers = [abs(int(value)) for value in arguments if isinstance(value, int | np.integer)]
+    integers = [int(value) for value in arguments if isinstance(value, int | np.integer)]
     if callee is pow and len(arguments) == 2:
         scalars.constant_binary(t, operator.pow, *arguments)
-    elif (
-        getattr(callee, "__name__", "") in ("factorial", "comb", "perm") and min(integers, default=0) > MAX_INTEGER_BITS
-    ):
+    elif callee in (math.factorial, math.comb, math.perm) and min(integers, default=0) > MAX_INTEGER_BITS:
         raise t.error(f"this Python integer has more than {MAX_INTEGER_BITS} bits", "use a smaller constant")
-    elif _is_function(callee) and callee in _GROWING and integers:
-        count = (
-            len(range(*map(int, arguments[:3])))
-            if callee is np.arange and len(integers) == len(arguments) and all(arguments[2:3])
-            else max(integers)
-        )
-        if callee is not np.arange or len(integers) == len(arguments) or len(integers) == 1:
-            check_size(
-                t,
-                [min(count, MAX_ON_CHIP_BYTES << 20)] * (2 if callee in (np.eye, np.identity) else 1),
-                np.dtype(np.uint8),
-            )
+    elif callee is np.arange and len(integers) > 1:
+        check_size(t, [(integers[1] - integers[0]) // ([*integers[2:], 1][0] or 1)], _BYTE)
+    elif callee in _GROWING and integers:
+        check_size(t, [max(integers)] * (2 if callee in (np.eye, np.identity) else 1), _BYTE)

@@ -13,6 +13,7 @@ from operator import or_
 from typing import NamedTuple
 
 from ipgen.frontend.constants import as_view
+from ipgen.frontend.facts import unassumed
 from ipgen.frontend.growth import Growth, Recurrence, analyse
 from ipgen.frontend.trace import Trace, Value
 from ipgen.frontend.unions import carrier, counting_limit, make_union, whole_as
@@ -197,6 +198,8 @@ class Solver:
         self._widenings: dict[Slot, int] = {}
         self._needed: dict[Slot, Range] = {}
         self._narrowings = 0
+        self._guesses: dict[Slot, Range] = {}
+        self._guessed: set[Slot] = set()
 
     def widen(self, t: Trace, current: Mapping[Slot, Op], init: Mapping[Slot, Op], after: Mapping[Slot, Op]) -> bool:
         """Widen the ranges that one iteration leaves, and say whether there were any."""
@@ -205,7 +208,7 @@ class Solver:
         recurrences = [Recurrence(current[slot], init.get(slot), after.get(slot)) for slot in slots]
         results = dict(zip(slots, analyse(recurrences, self.trips, t.summaries), strict=True))
         self.growth = {slot: growth for slot, (growth, _) in results.items()}
-        self._needed = {}
+        self._needed, self._guesses = {}, {}
         changed = False
         for slot, op in after.items():
             if slot not in ranges or slot in self.runaway:
@@ -215,6 +218,11 @@ class Solver:
             bound = self._bound(slot, growth) if cyclic else None
             if slot.unbounded:
                 self._needed[slot] = (bound and produced.meet(bound)) or produced
+            if cyclic and growth.compounds:
+                self.runaway[slot] = op
+                continue
+            if cyclic and slot in init and slot not in self._guessed and (guess := _turning_point(current[slot], op)):
+                self._guesses[slot] = guess | init[slot].type
             if op.type.within(ranges[slot]) or (bound and bound.within(ranges[slot])):
                 continue
             changed = True
@@ -230,10 +238,11 @@ class Solver:
     def narrow(self, insist: bool) -> bool:
         """Shrink the ranges to what the last trace needed, if that saves any bits or the caller insists."""
         ranges = self.layout.ranges
-        smaller = {slot: needed for slot, needed in self._needed.items() if needed != ranges[slot]}
+        self._guessed |= self._guesses.keys()
+        smaller = {slot: needed for slot, needed in (self._needed | self._guesses).items() if needed != ranges[slot]}
         smaller = {slot: needed for slot, needed in smaller.items() if needed.within(ranges[slot])}
         worthwhile = insist or any(needed.width < ranges[slot].width for slot, needed in smaller.items())
-        if not smaller or not worthwhile or self._narrowings > len(self._needed):
+        if not smaller or not worthwhile or self._narrowings > len(self._needed) + 1:
             return False
         self._narrowings += 1
         ranges.update(smaller)
@@ -259,3 +268,19 @@ class Solver:
         old, bits = self.layout.ranges[slot], max(_LADDER[step], seen.width - seen.signed)
         lo = old.lo if seen.lo == old.lo else seen.lo if step == 0 else 0 if seen.lo >= 0 else -(1 << bits)
         return Range(lo, old.hi if seen.hi == old.hi else (1 << bits) - 1)
+
+
+def _turning_point(current: Op, following: Op) -> Range | None:
+    """Where a variable that is reset on reaching a constant, as in `if k == 5: k = 0`, may well stay."""
+    following = unassumed(following)
+    if following.kind is not Kind.SELECT:
+        return None
+    test, *arms = following.operands
+    if test.kind is Kind.EQ and (limit := test.operands[1].constant) is not None:
+        tested = unassumed(test.operands[0])
+        if tested.kind is Kind.ADD and tested.operands[1].constant is not None:
+            tested, limit = unassumed(tested.operands[0]), limit - tested.operands[1].attr
+        if tested is current:
+            return arms[0].type | Range(limit, limit)
+    moved = [arm for arm in arms if unassumed(arm) is not current]
+    return _turning_point(current, moved[0]) if len(moved) == 1 else None

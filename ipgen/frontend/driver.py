@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.errors import CompileWarning, Span, diagnostic
+from ipgen.errors import CompileWarning
 from ipgen.frontend import arrays
 from ipgen.frontend.constants import check_dtype, check_size, flat_view
 from ipgen.frontend.items import WorkItem, use_groups
@@ -169,8 +169,4 @@ def _warn(t: Trace, function: Function) -> None:
     for message, span, remedy, op in t.warnings:
         if op in used and (span.file, span.line) not in warned:
             warned.add((span.file, span.line))
-            _emit_warning(message, span, remedy)
-
-
-def _emit_warning(message: str, span: Span, remedy: str) -> None:
-    warnings.warn_explicit(diagnostic("warning", message, span, remedy), CompileWarning, span.file, span.line)
+            warnings.warn_explicit(f"{message}; {remedy}", CompileWarning, span.file, span.line)

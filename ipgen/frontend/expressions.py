@@ -34,9 +34,9 @@ from ipgen.frontend.values import (
     number_type,
     options_of,
 )
-from ipgen.ir.nodes import LEAVES, Kind
+from ipgen.ir.nodes import LEAVES, Kind, Op
 from ipgen.lang.pipe import Pipe
-from ipgen.limits import MAX_NESTING, MAX_OPERATIONS
+from ipgen.limits import MAX_NESTING
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -63,8 +63,9 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.GtE: operator.ge,
 }
 _REMEDIES = {
-    "Dict": "define it outside the kernel, or use an array",
-    "Set": "use a tuple",
+    "Dict": "put only constants in it, or use an array",
+    "Set": "put only constants in it, or use a tuple",
+    "GeneratorExp": "write a `for` loop, or put it straight into sum, min, max, any, all or tuple",
     "Yield": "write the values to an array or a Pipe",
     "Try": "test for the case with `if`",
     "Match": "write `if` and `elif`",
@@ -74,7 +75,17 @@ _REMEDIES = {
     "Nonlocal": "return the new value from the helper",
     "Delete": "leave it out",
 }
-_WORDS = {"JoinedStr": "f-strings", "ClassDef": "`class`", "ImportFrom": "`import`", "Delete": "`del`"}
+_WORDS = {
+    "JoinedStr": "f-strings",
+    "ClassDef": "`class`",
+    "ImportFrom": "`import`",
+    "Delete": "`del`",
+    "Dict": "this dict",
+    "Set": "this set",
+    "GeneratorExp": "this generator",
+    "DictComp": "dict comprehensions",
+    "SetComp": "set comprehensions",
+}
 
 
 def unsupported(t: Trace, node: ast.AST) -> Exception:
@@ -91,8 +102,7 @@ def at(t: Trace, node: ast.AST) -> Iterator[None]:
     try:
         if t.nesting > MAX_NESTING:
             raise t.error(f"this is nested more than {MAX_NESTING} deep", "split it, or use a loop and a table")
-        if t.size > MAX_OPERATIONS:
-            raise t.error(f"the kernel has more than {MAX_OPERATIONS} operations by here", "unroll less")
+        t.check_size()
         yield
     finally:
         t.span = span
@@ -139,8 +149,16 @@ def _evaluate(t: Trace, node: ast.expr) -> Value:
             return _spread(t, node.elts)
         case ast.List():
             return list(_spread(t, node.elts))
-        case ast.ListComp() | ast.GeneratorExp():
-            return _comprehension(t, node)
+        case ast.Set() if is_constant(members := _spread(t, node.elts)):
+            return scalars.run(t, frozenset, members)
+        case ast.Dict() if all(node.keys):
+            pairs = [
+                (evaluate(t, key), evaluate(t, item)) for key, item in zip(node.keys, node.values, strict=True) if key
+            ]
+            if is_constant(pairs):
+                return scalars.run(t, dict, pairs)
+        case ast.ListComp():
+            return _items_of(t, node)
         case ast.NamedExpr():
             bind(t, node.target.id, value := evaluate(t, node.value))
             return value
@@ -149,11 +167,11 @@ def _evaluate(t: Trace, node: ast.expr) -> Value:
     raise unsupported(t, node)
 
 
-def boolean(t: Trace, bit: Any) -> Value:
+def boolean(t: Trace, bit: Op) -> Value:
     return Scalar(bool, bit) if bit.constant is None else bool(bit.constant)
 
 
-def condition(t: Trace, node: ast.expr) -> Any:
+def condition(t: Trace, node: ast.expr) -> Op:
     """The truth of an expression, as a bit. Only that is merged, not the operands of `and` and `or`."""
     with at(t, node):
         if not isinstance(node, ast.BoolOp):
@@ -186,7 +204,8 @@ def _chain(t: Trace, left: Value, ops: Sequence[ast.cmpop], rest: Sequence[ast.e
     result = _compare(t, ops[0], left, right)
     if len(ops) == 1:
         return result
-    return _short_circuit(t, [lambda: result, lambda: _chain(t, refine(t, right), ops[1:], rest[1:])], True)
+    remainder = _deferred(t, rest[1], lambda t, _: _chain(t, refine(t, right), ops[1:], rest[1:]))
+    return _short_circuit(t, [lambda: result, remainder], True)
 
 
 def _compare(t: Trace, op: ast.cmpop, a: Value, b: Value) -> Value:
@@ -233,7 +252,7 @@ def _equal(t: Trace, a: Value, b: Value) -> Value:
     raise t.error(f"kernels cannot compare {describe(a)} with {describe(b)}", 'compare numbers, as in `c == ord("a")`')
 
 
-def _contains(t: Trace, container: Value, value: Value) -> Any:
+def _contains(t: Trace, container: Value, value: Value) -> Op:
     if is_constant((container, value)):
         return t.value(scalars.run(t, operator.contains, container, value))
     if isinstance(container, range) and container.step == 1:
@@ -273,12 +292,6 @@ def _call(t: Trace, node: ast.Call) -> Value:
         value = evaluate(t, keyword.value)
         keywords.update({keyword.arg: value} if keyword.arg else scalars.run(t, dict, value))
     return calls.call(t, callee, arguments, keywords)
-
-
-def _comprehension(t: Trace, node: ast.ListComp | ast.GeneratorExp) -> list[Value]:
-    if isinstance(node, ast.GeneratorExp):
-        raise t.error("a generator works only inside sum, min, max, any, all or tuple", "write a `for` loop")
-    return _items_of(t, node)
 
 
 def _items_of(t: Trace, node: ast.ListComp | ast.GeneratorExp) -> list[Value]:
@@ -390,7 +403,11 @@ def _variable(t: Trace, name: str) -> Value:
 
 
 def _name_pipe(t: Trace, node: ast.expr, pipe: Pipe) -> None:
-    """Call a pipe after the first variable, attribute or item that it is reached through."""
+    """Call a pipe after its global variable, or else the first variable, attribute or item that leads to it."""
+    if pipe in t.pipe_names:
+        return
+    if names := [name for name, value in t.frame.function.__globals__.items() if value is pipe]:
+        t.pipe_names[pipe] = names[0]
     match node:
         case ast.Name(id=name) | ast.Attribute(attr=name):
             t.pipe_names.setdefault(pipe, name)

@@ -15,6 +15,19 @@ def unassumed(op: Op) -> Op:
     return op
 
 
+def constant_choices(op: Op, depth: int = 3) -> list[tuple[tuple[tuple[Op, bool], ...], int]]:
+    """If `op` only selects among a few constants: each of them, after the conditions that lead to it."""
+    op = unassumed(op)
+    if op.constant is not None:
+        return [((), op.constant)]
+    if op.kind is not Kind.SELECT or not depth:
+        return [(((op, holds),), int(holds)) for holds in (True, False)] if op.type == BIT else []
+    condition, arms = op.operands[0], [constant_choices(arm, depth - 1) for arm in op.operands[1:]]
+    if not all(arms):
+        return []
+    return [(((condition, arm is arms[0]), *path), value) for arm in arms for path, value in arm]
+
+
 @dataclass(frozen=True)
 class Facts:
     _ranges: dict[Op, Range] = field(default_factory=dict)

@@ -17,6 +17,7 @@ from ipgen.ir.types import Range
 from ipgen.limits import MAX_INTEGER_BITS
 
 _ZERO = Range(0, 0)
+_SHORT_LOOP = 1 << 16  # a sum of no more terms is given all the bits that it can need
 _COUNT = Range(-(1 << 63), (1 << 63) - 1)
 _UNSIGNED_COUNT = Range.of_bits(64)
 _FOLLOWED = frozenset(
@@ -34,6 +35,8 @@ class Growth:
     terms: frozenset[Op] = frozenset()  # the values that `gain` and `step` come from
     mirrored: bool = False  # whether the sign can change
     loose: bool = False  # whether the bound is likely to be far too wide
+    compounds: bool = False  # whether an inner sum, held to 64 bits, has terms that grow with it
+    trips: int = 1  # the most iterations that went into `step`
 
     def __or__(self, other: Growth) -> Growth:
         return Growth(
@@ -43,6 +46,8 @@ class Growth:
             self.terms | other.terms,
             self.mirrored or other.mirrored,
             self.loose or other.loose,
+            self.compounds or other.compounds,
+            max(self.trips, other.trips),
         )
 
     def plus(self, step: Range) -> Growth:
@@ -51,7 +56,7 @@ class Growth:
     def times(self, factor: Range) -> Growth:
         ends = [x * y for x in (self.step.lo, self.step.hi) for y in (factor.lo, factor.hi)]
         largest = max(-factor.lo, factor.hi)
-        gain = self.gain * largest if largest.bit_length() < 512 else math.inf
+        gain = self.gain * largest if max(largest, self.gain) < 2**500 else math.inf
         return replace(self, gain=gain, step=Range(min(ends), max(ends)), mirrored=self.mirrored or factor.signed)
 
     def repeated(self, trips: int) -> Growth:
@@ -64,7 +69,7 @@ class Growth:
             return replace(self, gain=math.inf)
         total = math.ceil(gain) ** trips if gain == int(gain) else math.ceil(gain**trips) + 1
         count = trips if gain == 1 else (total - 1) // (int(gain) - 1) if gain == int(gain) else trips * total
-        return replace(self, gain=total, step=Range(step.lo * count, step.hi * count))
+        return replace(self, gain=total, step=Range(step.lo * count, step.hi * count), trips=self.trips * trips)
 
     def bound(self) -> Range | None:
         """The values that the variables can reach, with a count or a sum held to 64 bits."""
@@ -74,7 +79,7 @@ class Growth:
         if self.mirrored:
             start |= Range(-start.hi, -start.lo)
         reach = Range(start.lo * int(self.gain) + self.step.lo, start.hi * int(self.gain) + self.step.hi)
-        if self.gain == 1 and all(op.type.width <= 66 for op in self.terms | self.sources):
+        if self.gain == 1 and self.trips > _SHORT_LOOP and all(op.type.width <= 66 for op in self.terms | self.sources):
             roomy = not reach.signed and any(op.type.width > 31 for op in self.terms)
             return (reach.meet(_UNSIGNED_COUNT if roomy else _COUNT) or reach) | start
         return reach if reach.width <= MAX_INTEGER_BITS else None
@@ -161,10 +166,11 @@ def _grow(op: Op, inputs: list[Op], grown: Mapping[Op, Growth], inner: Mapping[O
     unbounded = replace(everything, gain=math.inf)
     if (loop := inner.get(op)) is not None:
         if loop.gain == math.inf or any(term in grown for term in loop.terms):
-            return unbounded
+            huge = any(term in grown and term.type.width > 60 for term in loop.terms)
+            return replace(unbounded, compounds=unbounded.compounds or (huge and loop.trips > _SHORT_LOOP))
         factor = Range(-int(loop.gain) if loop.mirrored else 0, int(loop.gain))
         growth = _either(loop.sources, grown).times(factor).plus(loop.step)
-        return replace(growth, terms=growth.terms | loop.terms, loose=growth.loose or loop.loose)
+        return replace(growth, terms=growth.terms | loop.terms, loose=growth.loose or loop.loose, trips=loop.trips)
     if op.kind in (Kind.SELECT, Kind.MIN, Kind.MAX, Kind.ASSUME):
         return everything
     if op.kind is Kind.MOD or (op.kind is Kind.AND and not op.type.signed):

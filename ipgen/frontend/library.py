@@ -101,10 +101,10 @@ def _clip(t: Trace, x: Scalar, low: Scalar, high: Scalar) -> Scalar:
 def _rounding(function: Callable[..., Any], kind: Kind, t: Trace, x: Scalar) -> Scalar:
     """`floor` or `ceil`, of `math` or of NumPy."""
     result = scalars.result_type(t, function, x)
+    if result is int and x.type in (np.int64, np.uint64):
+        raise t.error("this would round an integer through a double", "write `int(x)`")
     if not is_float(x.type):
-        return scalars.cast(
-            t, scalars.convert(t, x, float) if result is int and x.type in (np.int64, np.uint64) else x, result
-        )
+        return scalars.cast(t, x, result)
     return scalars.convert(t, Scalar(x.type, t.op(kind, x.op, attr=bits_of(x.type))), result)
 
 

@@ -102,7 +102,9 @@ def _bindings(pending: list[ast.AST]) -> Iterator[str]:
                 yield node.id
             case ast.FunctionDef():
                 yield node.name
-            case ast.Lambda() | ast.comprehension():
+            case ast.comprehension():
+                pending += node.ifs
+            case ast.Lambda():
                 pass
             case _:
                 pending.extend(ast.iter_child_nodes(node))

@@ -11,12 +11,13 @@ from ipgen.frontend import bulk
 from ipgen.frontend.carries import Instance, Layout, Place, Slot, Solver, leaves
 from ipgen.frontend.constants import flat_view
 from ipgen.frontend.control import VALUE, branch, join, seen_from
+from ipgen.frontend.facts import unassumed
 from ipgen.frontend.growth import Growth
 from ipgen.frontend.sequences import Iteration
 from ipgen.frontend.trace import Complaint, Exit, State, Trace, Value
 from ipgen.frontend.unions import pick
 from ipgen.frontend.values import Base, Union, View, lift, options_of
-from ipgen.ir.nodes import FLOATS, Block, Carry, Kind, Loop, Op, operations
+from ipgen.ir.nodes import FLOATS, LEAVES, Block, Carry, Kind, Loop, Op, operations
 from ipgen.limits import MAX_LOOP_DEPTH, MAX_UNROLL
 
 SMALL_TRIPS = 16  # a loop of no more trips, inside another loop, is unrolled if its cost stays in the budget
@@ -122,6 +123,7 @@ class _Rolled:
         self.t, self.iteration, self.step, self.memory = t, iteration, step, memory
         self.names = t.frame.variables.loops[node]
         self.before = t.state
+        self.results: list[Op] = []  # the values after the loop, in their own ranges
         self.initial = self._seen(t.state, self.names.carried | self.names.escaping)
 
     def trace(self) -> None:
@@ -205,7 +207,7 @@ class _Rolled:
         for slot, op in solver.runaway.items():
             error = CompileError(
                 f"the Python integer `{slot.name}` can grow without bound",
-                _growing_line(op).span,
+                _growing_line(self.t, op).span,
                 "bound it with a mask, `%` or a test, or start it as a NumPy type such as `u64(0)`, which wraps",
             )
             self.t.complaints.append(Complaint(error))
@@ -281,7 +283,6 @@ class _Rolled:
                 if slot.unbounded:
                     t.summaries[made.final] = Growth(sources=frozenset(filter(None, (init, next))))
 
-        self.results: list[Op] = []
         for slot, leaf in current.leaves.items():
             if _shares(slot, current, final):
                 init = inits[1].get(slot) or inits[0].get(slot)
@@ -297,6 +298,8 @@ class _Rolled:
         t = self.t
         if self.iteration:
             loop.unroll, loop.ii = self.iteration.unroll or 1, self.iteration.ii
+            t.size += (loop.unroll - 1) * sum(1 for _ in operations(loop.body))
+            t.check_size()
         t.block += [loop, *self.results]
         t.rolled += 1
         variables = {name: value for name, value in self.before.variables.items() if name not in self.names.assigned}
@@ -316,10 +319,16 @@ def _shares(slot: Slot, current: Instance, final: Instance) -> bool:
     return slot in current.leaves and slot in final.leaves and same_whole
 
 
-def _growing_line(op: Op) -> Op:
+def _growing_line(t: Trace, op: Op) -> Op:
     """The operation that makes the largest of the values that `op` chooses from."""
-    while op.kind in (Kind.SELECT, Kind.ASSUME):
-        op = max(op.operands[op.kind is Kind.SELECT :], key=lambda x: x.type.hi - x.type.lo)
+    while op.kind in (Kind.SELECT, Kind.ASSUME, Kind.FINAL):
+        if op.kind is Kind.FINAL:
+            arms = tuple(t.summaries[op].sources) if op in t.summaries else ()
+        else:
+            arms = op.operands[op.kind is Kind.SELECT :]
+        if not arms:
+            break
+        op = max(arms, key=lambda x: (unassumed(x).kind not in LEAVES - {Kind.FINAL}, x.type.hi - x.type.lo, x.serial))
     return op
 
 

@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 import operator
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from ipgen.errors import CompileError
 from ipgen.frontend import floats
-from ipgen.frontend.facts import unassumed
+from ipgen.frontend.facts import constant_choices, unassumed
 from ipgen.frontend.trace import Trace
 from ipgen.frontend.values import (
     PYTHON_TYPES,
@@ -108,16 +109,25 @@ def cast(t: Trace, x: Scalar, kind: type) -> Scalar:
 
 
 def _to_float(t: Trace, x: Scalar, width: int) -> Op:
+    if is_float(x.type) and bits_of(x.type) == width:
+        return x.op
+    if len(choices := constant_choices(x.op)) > 1:
+        result = t.value(0)
+        for at, (path, value) in enumerate(reversed(choices)):
+            converted = _to_float(t, Scalar(x.type, t.value(value)), width)
+            result = t.select(all_of(t, path), converted, result) if at else converted
+        return result
     if is_float(x.type):
-        return x.op if bits_of(x.type) == width else t.op(Kind.FCONVERT, x.op, attr=width)
-    if x.op.type.hi - x.op.type.lo == 1:
-        low, high = (t.op(Kind.ITOF, end, attr=width) for end in (x.op.type.lo, x.op.type.hi))
-        return t.select(t.eq(x.op, x.op.type.hi), high, low)
+        return t.op(Kind.FCONVERT, x.op, attr=width)
     if width == 64:
         return floats.to_double(t, _convertible(t, x.op))
     if x.op.type.within(range_of(np.int64) | range_of(np.uint64)):
         return t.op(Kind.ITOF, x.op, attr=width)
     return _to_float(t, convert(t, x, float), width)
+
+
+def all_of(t: Trace, conditions: Iterable[tuple[Op, bool]]) -> Op:
+    return reduce(t.and_, (bit if holds else t.not_(bit) for bit, holds in conditions), t.value(1))
 
 
 def _convertible(t: Trace, op: Op) -> Op:

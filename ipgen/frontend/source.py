@@ -5,6 +5,9 @@ from __future__ import annotations
 import ast
 import functools
 import linecache
+import os
+import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass
 from types import CodeType, FunctionType
 
@@ -50,7 +53,7 @@ def find_definition(function: FunctionType, wanted_at: Span | None) -> tuple[Sou
         raise CompileError(f"{code.co_filename} is nested too deeply", where, "use shorter expressions") from None
     if len(candidates) > 1:
         candidates = [node for node in candidates if _encloses(node, code)][-1:]
-    if source is None or not candidates:
+    if source is None or not candidates or _edited(source, candidates[0], code):
         raise CompileError(
             f"{code.co_filename} has changed since `{function.__name__}` was defined", where, "import or run it again"
         )
@@ -74,6 +77,29 @@ def _parse(
         elif isinstance(node, ast.Lambda):
             definitions.setdefault(("<lambda>", node.lineno), []).append(node)
     return Source(file, lines, tree), definitions
+
+
+def _edited(source: Source, node: ast.AST, code: CodeType) -> bool:
+    """Whether the file no longer compiles to `code`. Notebooks and pytest's assertions compile to something else."""
+    if not os.path.exists(source.file) or _fingerprint(code) in _fingerprints(source):
+        return False
+    return not any(isinstance(part, ast.Assert) for part in ast.walk(node))
+
+
+@functools.lru_cache(maxsize=64)
+def _fingerprints(source: Source) -> set[Hashable]:
+    with warnings.catch_warnings(action="ignore"):
+        codes = [compile(source.tree, source.file, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)]
+    for code in codes:
+        codes += (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return set(map(_fingerprint, codes))
+
+
+def _fingerprint(code: CodeType) -> Hashable:
+    constants = (
+        _fingerprint(c) if isinstance(c, CodeType) else (type(c), c if c == c else None) for c in code.co_consts
+    )
+    return code.co_firstlineno, code.co_code, code.co_names, code.co_varnames, tuple(constants)
 
 
 def _encloses(node: Definition | ast.AsyncFunctionDef, code: CodeType) -> bool:

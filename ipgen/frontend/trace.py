@@ -19,6 +19,7 @@ from ipgen.ir.builder import Builder, Operand
 from ipgen.ir.nodes import Channel, Kind, Op, Table
 from ipgen.ir.types import NOTHING, Range
 from ipgen.lang.pipe import Pipe
+from ipgen.limits import MAX_OPERATIONS
 
 if TYPE_CHECKING:
     from ipgen.frontend.values import Base
@@ -158,7 +159,7 @@ class Trace(Builder):
 
     def leave(self, kind: type[ast.stmt]) -> None:
         if not self.state.dead:
-            self.exits.append(Exit(kind, self.state))
+            self.exits.append(Exit(kind, replace(self.state, variables=dict(self.state.variables))))
         self.stop()
 
     def error(self, message: str, help: str) -> CompileError:
@@ -166,6 +167,10 @@ class Trace(Builder):
 
     def raises(self, message: str, help: str) -> Raises:
         return Raises(message, self.span, help)
+
+    def check_size(self) -> None:
+        if self.size > MAX_OPERATIONS:
+            raise self.error(f"the kernel has more than {MAX_OPERATIONS} operations by here", "unroll less")
 
     def complain(self, message: str, help: str) -> None:
         """Refuse, unless this trace is a loop's trial run whose ranges turn out too wide."""

@@ -18,8 +18,9 @@ import numpy as np
 from ipgen.errors import CompileError
 from ipgen.frontend import floats
 from ipgen.frontend.constants import as_view
-from ipgen.frontend.scalars import convert
-from ipgen.frontend.trace import Raises, Trace, Value
+from ipgen.frontend.facts import constant_choices
+from ipgen.frontend.scalars import all_of, convert
+from ipgen.frontend.trace import Complaint, Raises, Trace, Value
 from ipgen.frontend.values import (
     NUMPY_TYPES,
     PYTHON_TYPES,
@@ -42,6 +43,7 @@ from ipgen.frontend.values import (
     with_operands,
 )
 from ipgen.ir.nodes import Op
+from ipgen.ir.semantics import from_bits
 from ipgen.ir.types import Range
 
 _CARRIERS = (*NUMPY_TYPES[:-2], bool, int, np.float32, np.float64, float)  # cheapest first
@@ -146,8 +148,9 @@ def _holds(kind: type, x: Scalar) -> bool:
         return floats.holds_exactly(x.op.type, bits_of(kind)) if is_float(kind) else x.op.type.within(range_of(kind))
     if not is_float(kind) or bits_of(kind) >= bits_of(x.type):
         return is_float(kind)
+    constants = [from_bits(bits, 64) for _, bits in constant_choices(x.op)]
     with np.errstate(all="ignore"):
-        return (known := settle(x)) is not x and (float(kind(known)) == known or known != known)
+        return bool(constants) and all(np.float64(kind(value)) == value or np.isnan(value) for value in constants)
 
 
 def _exactly(t: Trace, x: Scalar, kind: type, members: Sequence[Scalar]) -> Scalar:
@@ -186,17 +189,17 @@ def apply(
     unions = [value for value in values if isinstance(value, Union)]
     wholes = [value.whole if isinstance(value, Union) else lift(t, value) for value in values]
     cases: list[tuple[Op, list[Scalar], Scalar]] = []
-    failure = None
+    failures: dict[bool, Raises] = {}
     for when, own in _combinations(t, values):
         try:
             cases.append((when, own, function(*own)))
         except Raises as error:
-            # A placeholder such as -1 may never come here, but the NumPy value that replaces it is meant to.
-            if all(x.type in NUMPY_TYPES for x, value in zip(own, values, strict=True) if isinstance(value, Union)):
-                raise
-            failure = error
+            varying = [x for x, value in zip(own, values, strict=True) if isinstance(value, Union)]
+            failures[any(x.type in PYTHON_TYPES for x in varying)] = error
     if not cases:
-        raise failure or _not_a_number(t, unions[0])
+        raise next(iter(failures.values()), _not_a_number(t, unions[0]))
+    if False in failures:  # a placeholder such as -1 may never come here, but what replaces it is meant to
+        t.complaints.append(Complaint(failures[False]))
     candidate = _probe(t, function, [whole for whole in wholes if whole]) if all(wholes) else None
     counting = sums and any(union.counting for union in unions)
     if counting and candidate and _is_wide_integer(candidate.type):
@@ -215,7 +218,7 @@ def apply(
 
 def _combinations(t: Trace, values: Sequence[Value]) -> Iterator[tuple[Op, list[Scalar]]]:
     """Each way to take one number from every value. Values that have the same conditions go together."""
-    choices = [options_of(t, value) for value in values]
+    choices = [_spelt_out(t, value) for value in values]
     conditions = [tuple(option.when for option in options) for options in choices]
     distinct = list(dict.fromkeys(conditions))
     for picks in itertools.product(*(range(len(whens)) for whens in distinct)):
@@ -225,6 +228,20 @@ def _combinations(t: Trace, values: Sequence[Value]) -> Iterator[tuple[Op, list[
             yield when, own
         elif when.constant != 0 and any(not isinstance(number, Scalar | None) for number in own):
             raise _not_a_number(t, next(value for value in values if isinstance(value, Union)))
+
+
+def _spelt_out(t: Trace, value: Value) -> Sequence[Option]:
+    """The options. Beside a float, each Python constant is one of its own, so that Python does its arithmetic."""
+    options = options_of(t, value)
+    if len(options) == 1 or not any(isinstance(o.value, Scalar) and is_float(o.value.type) for o in options):
+        return options
+    spelt = []
+    for option in options:
+        own = option.value
+        choices = constant_choices(own.op) if isinstance(own, Scalar) and own.type in PYTHON_TYPES else []
+        parts = [Option(t.and_(option.when, all_of(t, path)), replace(own, op=t.value(bits))) for path, bits in choices]
+        spelt += parts or [option]
+    return spelt
 
 
 def _not_a_number(t: Trace, union: Union) -> Exception:
