@@ -30,7 +30,7 @@ def subscripts_of(op: Op) -> tuple[Op, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """One access. `axes` has a subscript per axis; the last counts bytes for a Global, and `size` of them are touched."""
+    """One access. `axes` has a subscript per axis; for a Global the last counts bytes, and it touches `size`."""
 
     op: Op
     place: Place

@@ -27,7 +27,8 @@ class Builder:
 
     def value(self, operand: Operand) -> Op:
         if isinstance(operand, Op):
-            return operand
+            settled = operand.kind in (Kind.INDEX, Kind.CARRIED) and operand.type.lo == operand.type.hi
+            return self.value(operand.type.lo) if settled else operand
         operand = int(operand)
         if operand not in self._constants:
             self._constants[operand] = Op(Kind.CONST, (), Range(operand, operand), self.span, operand)

@@ -76,7 +76,7 @@ class Rewriter:
 
     @contextmanager
     def copy_loop(self, loop: Loop, new: Loop | None = None) -> Iterator[Loop]:
-        """Copy all but the body, which the caller emits. `new` is a blank loop to use, perhaps with carries of its own."""
+        """Copy all but the body, which the caller emits. `new` is a blank loop to use, perhaps with more carries."""
         new = new or self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard])
         pairs = []
         for old in loop.carries:

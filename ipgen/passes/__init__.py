@@ -1,4 +1,4 @@
-"""Rewrites of the IR, one a file. `optimize` runs those that do not depend on the clock; the scheduler runs the rest."""
+"""Rewrites of the IR, one a file. `optimize` runs those that need no clock; the scheduler runs the rest."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping

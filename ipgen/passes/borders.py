@@ -111,7 +111,7 @@ class _Clipper(Rewriter):
                 b.effect(Kind.DRAIN, new.guard, attr=window.reader)
 
     def _open(self, window: _Window, loop: Loop, new: Loop, lead: int) -> tuple[Op, Op]:
-        """Open the part of the run that exists, and give the first iteration that fetches and the one after the last."""
+        """Open the part of the run that exists, and give the iterations that fetch it, as a half-open range."""
         b, reader = self.b, window.reader
         b.span = window.sites[0].op.span
         assert new.trips is not None

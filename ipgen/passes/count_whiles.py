@@ -17,7 +17,7 @@ def count_whiles(function: Function) -> Function:
 class _Counter(Rewriter):
     def __init__(self, function: Function) -> None:
         super().__init__(function.span)
-        self.affine = Affine(function.body)
+        self.affine = Affine(function.body, exact=True)
         self.used = {function.result, *count_uses(function.body)}
         self.settled: dict[Op, bool] = {}
 
@@ -42,27 +42,10 @@ class _Counter(Rewriter):
         if compared is None or not self.affine.varies(test, loop):
             return None
         low, high, strict = compared
-        sides = [self._side(side, loop) for side in (low, high)]
-        if sides[0] is None or sides[1] is None:
-            return None
-        parts = self.affine.slope(sides[1] - sides[0] + int(not strict), loop)
+        parts = self.affine.slope(self.affine.poly(high) - self.affine.poly(low) + int(not strict), loop)
         if parts is None or parts[0].constant is None or parts[0].constant >= 0:
             return None
         return parts[1], -parts[0].constant
-
-    def _side(self, side: Op, loop: Loop) -> Poly | None:
-        """A bound is taken as it is. Only a counter that cannot wrap before the test stops it is looked into."""
-        if not self.affine.varies(side, loop):
-            return Poly.of(side.attr if side.kind is Kind.CONST else side)
-        pending = [side]
-        while pending:
-            value = pending.pop()
-            if value.kind is Kind.WRAP and not value.attr.signed:
-                return None
-            carried = [carry.next for carry in loop.carries if carry.current is value and value is side]
-            arms = value.operands[1:2] if value.kind is Kind.SELECT else value.operands
-            pending += [x for x in (*arms, *carried) if x is not side and self.affine.varies(x, loop)]
-        return self.affine.poly(side)
 
 
 def _idle_unless(loop: Loop, test: Op, holds: bool, used: Container[Op]) -> bool:

@@ -1,121 +1,120 @@
-"""Flattens deep networks of shifts and XORs, such as CRCs and LFSRs: each output bit is one XOR of input bits.
-
-A bit is tracked as a linear form over GF(2): a mask of the input bits that it is the XOR of, where bit 0 stands for the
-constant 1.
-"""
+"""Flattens deep networks of shifts and XORs, such as CRCs and LFSRs: each output bit is one XOR of input bits."""
 
 from dataclasses import dataclass
 from functools import reduce
-from operator import or_, xor
+from operator import xor
 
+from ipgen.errors import Span
 from ipgen.ir.nodes import Block, Function, Kind, Op, operations
 from ipgen.ir.rewriter import Rewriter
 
-_MAX_WIDTH = 128
-_MIN_LEVELS = 5  # of logic, below which a network is left as it was written
-
-
-def flatten_parity(function: Function) -> Function:
-    linear = sum(op.kind is Kind.XOR and op.type.width > 1 for op in operations(function.body))
-    return _Flattener(function.span).function(function) if linear else function
-
-
-@dataclass(frozen=True)
-class _Form:
-    bits: tuple[int, ...]  # the last repeats for ever, as a sign does
-    levels: int = 0
-
-    def __getitem__(self, position: int) -> int:
-        return self.bits[min(position, len(self.bits) - 1)] if position >= 0 else 0
-
-
-class _Flattener(Rewriter):
-    forms: dict[Op, _Form]
-    inputs: list[tuple[Op, int]]  # each value that is not linear, and where its bits are in a mask
-
-    def block(self, block: Block) -> None:
-        outer = getattr(self, "forms", {}), getattr(self, "inputs", [])
-        self.forms, self.inputs = {}, []
-        super().block(block)
-        self.forms, self.inputs = outer
-
-    def op(self, op: Op) -> Op:
-        narrow = all(value.type.width <= _MAX_WIDTH for value in (op, *op.operands))
-        if not narrow or (form := self._linear(op)) is None:
-            return self.copy(op)
-        self.forms[op] = form
-        fan_in = max(bit.bit_count() for bit in form.bits)
-        if form.levels < max(_MIN_LEVELS, fan_in.bit_length()):
-            return self.copy(op)
-        return self._emit(op, form)
-
-    def _form(self, value: Op) -> _Form:
-        if value not in self.forms:
-            width = value.type.width
-            if value.kind is Kind.CONST:
-                bits = [value.attr >> position & 1 for position in range(width)]
-            else:
-                start = self.inputs[-1][1] + self.inputs[-1][0].type.width if self.inputs else 1
-                self.inputs.append((value, start))
-                bits = [1 << start + position for position in range(width)]
-            self.forms[value] = _fitted(value, bits, 0)
-        return self.forms[value]
-
-    def _linear(self, op: Op) -> _Form | None:
-        positions, constant = range(op.type.width), op.operands[-1].constant if op.operands else None
-        if op.kind not in _KINDS or (op.kind in _WITH_CONSTANT and constant is None):
-            return None
-        if op.kind is Kind.LOOKUP and not _is_linear(op):
-            return None
-        forms = [self._form(operand) for operand in op.operands]
-        a, b, levels = forms[0], forms[-1], max(form.levels for form in forms)
-        span = range(max(len(form.bits) for form in forms))
-        match op.kind:
-            case Kind.XOR:
-                return _fitted(op, [a[p] ^ b[p] for p in positions], levels + (constant is None))
-            case Kind.WRAP | Kind.ASSUME:
-                return _fitted(op, [a[p] for p in positions], levels)
-            case Kind.SHL | Kind.SHR:
-                by = op.operands[1].attr * (1 if op.kind is Kind.SHR else -1)
-                return _fitted(op, [a[p + by] for p in positions], levels)
-            case Kind.AND | Kind.OR if all(a[p] < 2 or b[p] < 2 for p in positions):
-                products = [a[p] * b[p] for p in positions]
-                return _fitted(op, [x ^ (a[p] ^ b[p]) * (op.kind is Kind.OR) for p, x in enumerate(products)], levels)
-            case Kind.SELECT if all(forms[1][p] ^ b[p] < 2 for p in positions):
-                return _fitted(op, [b[p] ^ a[0] * (forms[1][p] ^ b[p]) for p in positions], levels + 1)
-            case Kind.EQ if len(differences := {a[p] ^ b[p] for p in span} - {0}) == 1:
-                return _fitted(op, [differences.pop() ^ 1], levels)
-            case Kind.LT if constant == 0:
-                return _fitted(op, [a[len(a.bits)]], levels)
-            case Kind.MUL if not any(a.bits[1:]):
-                return _fitted(op, [a[0] * b[p] for p in positions], levels)
-            case Kind.SUB if not any(a.bits + b.bits[1:]):
-                return _fitted(op, [b[0] for _ in positions], levels)
-            case Kind.LOOKUP:
-                rows = [(a[p], op.attr.values[1 << p]) for p in range(op.operands[0].type.width)]
-                bits = [reduce(xor, (bit for bit, row in rows if row >> p & 1), 0) for p in positions]
-                return _fitted(op, bits, levels + _MIN_LEVELS)
-        return None
-
-    def _emit(self, op: Op, form: _Form) -> Op:
-        b, bits = self.b, form.bits[: op.type.width]
-        used, packed, masks, width = reduce(or_, bits), b.value(0), [0] * len(bits), 0
-        for value, start in self.inputs:
-            field = (1 << value.type.width) - 1
-            if used >> start & field:
-                packed = b.or_(packed, b.shl(b.wrap(self[value], value.type.width), width))
-                masks = [mask | (bit >> start & field) << width for mask, bit in zip(masks, bits, strict=True)]
-                width += value.type.width
-        result = b.xor(b.op(Kind.PARITY, packed, attr=tuple(masks)), sum((bit & 1) << p for p, bit in enumerate(bits)))
-        return b.assume(b.wrap(result, op.type.width, op.type.signed), op.type)
-
+_MAX_WIDTH, _MAX_FAN_IN = 128, 256
+_MIN_LEVELS = 7  # of logic. A shallower network is left as it was written, with whatever it shares
 
 _WITH_CONSTANT = frozenset({Kind.SHL, Kind.SHR, Kind.EQ, Kind.LT, Kind.MUL})
 _KINDS = _WITH_CONSTANT | {Kind.XOR, Kind.AND, Kind.OR, Kind.WRAP, Kind.ASSUME, Kind.SELECT, Kind.SUB, Kind.LOOKUP}
 
+Bit = frozenset[tuple[Op, int] | None]  # the bits of other values that it is the XOR of; None is the constant 1
+_ZERO: Bit = frozenset()
+_ONE: Bit = frozenset([None])
 
-def _fitted(value: Op, bits: list[int], levels: int) -> _Form:
-    return _Form(tuple(bits) if value.type.signed else (*bits, 0), levels)
+
+def flatten_parity(function: Function) -> Function:
+    worthwhile = any(op.kind is Kind.XOR and op.type.width > 1 for op in operations(function.body))
+    return _Flattener(function.span).function(function) if worthwhile else function
+
+
+@dataclass(frozen=True)
+class _Form:
+    """A value as a linear function over GF(2), and the levels of logic that the source spends on it."""
+
+    bits: tuple[Bit, ...]  # the last repeats for ever, as a sign does
+    levels: int
+
+    @staticmethod
+    def of(value: Op, bits: list[Bit], levels: int) -> "_Form":
+        return _Form(tuple(bits) if value.type.signed else (*bits, _ZERO), levels)
+
+    def __getitem__(self, position: int) -> Bit:
+        return self.bits[min(position, len(self.bits) - 1)] if position >= 0 else _ZERO
+
+
+def _both(a: Bit, b: Bit) -> Bit:
+    """AND, where at least one of the two is constant."""
+    return b if a == _ONE else a if b == _ONE else _ZERO
+
+
+class _Flattener(Rewriter):
+    def __init__(self, span: Span) -> None:
+        super().__init__(span)
+        self.forms: dict[Op, _Form] = {}
+
+    def block(self, block: Block) -> None:
+        outer, self.forms = self.forms, {}
+        super().block(block)
+        self.forms = outer
+
+    def op(self, op: Op) -> Op:
+        narrow = all(value.type.width <= _MAX_WIDTH for value in (op, *op.operands))
+        form = self._linear(op) if narrow and op.kind in _KINDS else None
+        if form is None or max(map(len, form.bits)) > _MAX_FAN_IN:
+            return self.copy(op)
+        self.forms[op] = form
+        return self.copy(op) if form.levels < _MIN_LEVELS else self._emit(op, form)
+
+    def _form(self, value: Op) -> _Form:
+        if value not in self.forms:
+            positions = range(value.type.width)
+            if value.kind is Kind.CONST:
+                bits = [_ONE if value.attr >> p & 1 else _ZERO for p in positions]
+            else:
+                bits = [Bit([(value, p)]) for p in positions]
+            self.forms[value] = _Form.of(value, bits, 0)
+        return self.forms[value]
+
+    def _linear(self, op: Op) -> _Form | None:
+        positions, constant = range(op.type.width), op.operands[-1].constant
+        if (op.kind in _WITH_CONSTANT and constant is None) or (op.kind is Kind.LOOKUP and not _is_linear(op)):
+            return None
+        forms = [self._form(operand) for operand in op.operands]
+        a, b, levels = forms[0], forms[-1], max(form.levels for form in forms)
+        match op.kind:
+            case Kind.XOR:
+                bits, levels = [a[p] ^ b[p] for p in positions], levels + (constant is None)
+            case Kind.WRAP | Kind.ASSUME:
+                bits = [a[p] for p in positions]
+            case Kind.SHL | Kind.SHR:
+                by = op.operands[1].attr * (1 if op.kind is Kind.SHR else -1)
+                bits = [a[p + by] for p in positions]
+            case Kind.AND | Kind.OR if all(a[p] <= _ONE or b[p] <= _ONE for p in positions):
+                bits = [_both(a[p], b[p]) ^ (a[p] ^ b[p] if op.kind is Kind.OR else _ZERO) for p in positions]
+            case Kind.SELECT if all(forms[1][p] ^ b[p] <= _ONE for p in positions):
+                bits, levels = [b[p] ^ _both(a[0], forms[1][p] ^ b[p]) for p in positions], levels + 1
+            case Kind.EQ if len(apart := {a[p] ^ b[p] for p in range(len(a.bits + b.bits))} - {_ZERO}) == 1:
+                bits = [apart.pop() ^ _ONE]
+            case Kind.LT if constant == 0:
+                bits = [a.bits[-1]]
+            case Kind.MUL if not any(a.bits[1:]):
+                bits = [_both(a[0], b[p]) for p in positions]
+            case Kind.SUB if not any(a.bits + b.bits[1:]):
+                bits = [b[0] for _ in positions]
+            case Kind.LOOKUP:
+                rows = [(a[p], op.attr.values[1 << p]) for p in range(op.operands[0].type.width)]
+                bits = [reduce(xor, (bit for bit, row in rows if row >> p & 1), _ZERO) for p in positions]
+                levels += _MIN_LEVELS
+            case _:
+                return None
+        return _Form.of(op, bits, levels)
+
+    def _emit(self, op: Op, form: _Form) -> Op:
+        b, bits = self.b, form.bits[: op.type.width]
+        packed, starts, width = b.value(0), dict[Op, int](), 0
+        for value in sorted({term[0] for bit in bits for term in bit if term}, key=lambda value: value.serial):
+            packed = b.or_(packed, b.shl(b.wrap(self[value], value.type.width), width))
+            starts[value], width = width, width + value.type.width
+        masks = tuple(sum(1 << starts[term[0]] + term[1] for term in bit if term) for bit in bits)
+        result = b.xor(b.op(Kind.PARITY, packed, attr=masks), sum((None in bit) << p for p, bit in enumerate(bits)))
+        return b.assume(b.wrap(result, op.type.width, op.type.signed), op.type)
 
 
 def _is_linear(lookup: Op) -> bool:

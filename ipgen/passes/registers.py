@@ -1,4 +1,4 @@
-"""Keeps on-chip arrays in plain values where that is cheaper than a RAM: when they are tiny, or indexed by constants."""
+"""Keeps on-chip arrays in plain values where a RAM would cost more: if they are tiny, or indexed by constants."""
 
 from collections import Counter
 

@@ -58,7 +58,7 @@ class _Slice:
                     yield inner
 
     def _free(self, roots: list[Op | Loop], reader: Reader | None, loop: Loop | None = None) -> bool:
-        """Whether a copy of all that `roots` need can run at any time, without the reader or the loop that it serves."""
+        """Whether a copy of all that `roots` need can run at any time, without the reader or loop that it serves."""
         for node in self.needs.closure(roots):
             if node is loop:
                 return False

@@ -1,7 +1,7 @@
 """Turns reads that walk through an array into streams: one OPEN before the loop, and a NEXT in each iteration.
 
 Neighbouring reads share a stream and take their parts of its window. Rows that follow each other in memory are one run.
-Where a stream rests on a guess at the length of a row, the read stays too, for the launches in which the guess is wrong.
+Where a stream rests on a guess at the length of a row, the read stays too, for when the guess is wrong.
 """
 
 from collections import defaultdict

@@ -16,7 +16,7 @@ def unroll_loops(function: Function) -> Function:
 class _Unroller(Rewriter):
     def __init__(self, function: Function) -> None:
         super().__init__(function.span)
-        self.affine = Affine(function.body)
+        self.affine = Affine(function.body, exact=True)
         self.lane = 0
         self.lanes: dict[Op, list[Op]] = {}
 

@@ -1,4 +1,4 @@
-"""Turns stores into WRITEs. Neighbouring stores become one wide write, and independent ones get writers of their own."""
+"""Turns stores into WRITEs. Neighbouring stores become one wide write; independent ones get writers of their own."""
 
 from __future__ import annotations
 

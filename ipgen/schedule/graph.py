@@ -131,7 +131,7 @@ def _share_ports(graph: Graph, effects: list[Op]) -> None:
 
 
 def _order_pipes(graph: Graph, effects: list[Op]) -> None:
-    """A stage waits for all its operations at once, so two pipe operations in one could deadlock where Python does not."""
+    """A stage waits for all its operations at once, so two on pipes in one could deadlock where Python does not."""
     ops = [op for op in effects if isinstance(op.attr, Channel) and op.attr.pipe]
     last: dict[Channel, Op] = {}
     for op in ops:

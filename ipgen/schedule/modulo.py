@@ -1,7 +1,7 @@
 """Modulo scheduling with operator chaining.
 
 Every constraint is an edge, so the earliest schedule at a given II is a longest-path problem. Time is counted in
-picoseconds, `period` to a stage. If the paths do not settle, a cycle of edges is too long, and gives the next II to try.
+picoseconds, `period` to a stage. If the paths do not settle, a cycle of edges is too long, and gives the next II.
 
 A loop is also cut into segments at each trip to memory that lies on no cycle. A queue joins two segments, so that many
 iterations can wait for their replies at once.

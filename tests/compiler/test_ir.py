@@ -16,7 +16,7 @@ from ipgen.ir.types import BIT, Range
 from ipgen.ir.verifier import InvalidIR, verify
 
 HERE = Span("test.py", 1)
-BINARY = "ADD SUB MUL FLOORDIV MOD AND OR XOR MIN MAX EQ LT".split()
+BINARY = ["ADD", "SUB", "MUL", "FLOORDIV", "MOD", "AND", "OR", "XOR", "MIN", "MAX", "EQ", "LT"]
 
 
 def value_of(op, known):
@@ -72,7 +72,7 @@ def test_a_loop_runs_and_prints():
 
 def test_a_value_may_not_leave_its_loop():
     function = triangle_number()
-    with pytest.raises(InvalidIR, match="after leaking: .* not defined"):
+    with pytest.raises(InvalidIR, match=r"after leaking: .* not defined"):
         verify(replace(function, result=function.body[0].index), after="leaking")
 
 

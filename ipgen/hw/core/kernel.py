@@ -21,7 +21,7 @@ from ipgen.schedule.plan import steps
 class KernelCore(Elaboratable):
     """One kernel. It drives the units and pipe ends that it is given.
 
-    `start` and `done` are pulses, and `inputs` must be steady from one to the other. `result` is valid from `done` until
+    `start` and `done` are pulses, and `inputs` must be steady from one to the other. `result` holds from `done` until
     the next launch ends. `waits` has each blocking pipe operation, with a signal that is high while it waits.
     """
 
