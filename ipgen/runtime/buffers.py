@@ -90,9 +90,13 @@ class BufferKeeper:
 
     def record(self, buffer: Buffer, port: MemoryPort | None, writes: bool, launch: Event) -> None:
         state = self._replicas[buffer]
+        # Its team runs beside it. But a launch of an earlier round is meant to come first, if that can be.
+        launch._rather_after += [
+            event for event, wrote in state.uses if (wrote or writes) and event._round < launch._round
+        ]
         if writes:
-            # Whatever waits for this launch has waited for what it waits for.
-            state.uses = [(event, wrote) for event, wrote in state.uses if _teammate(event, launch._team)]
+            if launch._team is None:  # whatever comes later waits for it, and so for all before it
+                state.uses = []
             state.current = [port]
             buffer._keeper, self._written[buffer] = self, None
         state.uses.append((launch, writes))

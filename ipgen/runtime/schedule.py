@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -22,6 +23,8 @@ class Event:
         self._command = command
         self._after = after
         self._team = team
+        self._round = 0  # how many launches of its kernel came before
+        self._rather_after: list[Event] = []  # as `_after`, unless that ends in a deadlock
         self._started = False
         self._cycles, self._result = 0, None
 
@@ -46,7 +49,7 @@ class Event:
     def _finish(self) -> None:
         """Keep the outcome, and let go of the arrays and of earlier events."""
         self._cycles, self._result = self._command.cycles, self._command.result
-        self._command, self._after = _FINISHED, []
+        self._command, self._after, self._rather_after = _FINISHED, [], []
 
 
 _FINISHED = Command(done=True)
@@ -59,12 +62,16 @@ class Scheduler:
         self._device = device
         self._in_order = in_order
         self._pending: dict[Command, Event] = {}  # in the order of submission
+        self._launches: Counter[int] = Counter()  # by kernel
         self.teams = _teams(interface)
         self.failure: BaseException | None = None
 
     def submit(self, command: Command, after: Iterable[Event], team: Team | None = None) -> Event:
         """In order, a command waits for all earlier ones but those of its own team."""
         event = self._pending[command] = Event(self, command, list(after), team)
+        if isinstance(command, Launch):
+            event._round = self._launches[command.kernel]
+            self._launches[command.kernel] += 1
         return event
 
     def perform(self, command: Command) -> Any:
@@ -116,7 +123,7 @@ class Scheduler:
         kernels_ahead: set[int] = set()
         for command, event in self._pending.items():
             in_turn = not self._in_order or not teams_ahead or (event._team and teams_ahead == {event._team})
-            if in_turn and _could_start(event, kernels_ahead):
+            if in_turn and _could_start(event, kernels_ahead) and all(other._done for other in event._rather_after):
                 self._start(event)
             if isinstance(command, Launch):
                 kernels_ahead.add(command.kernel)

@@ -36,7 +36,7 @@ class Simulator:
             folder = Path(tempfile.mkdtemp(prefix="ipgen-"))
             cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
             if options.waves is not None:
-                (folder / f"waves.{design.waves}").symlink_to(_created(Path(options.waves)))
+                cleanup.callback(_deliver, folder / f"waves.{design.waves}", _created(Path(options.waves)))
             command = simulators.command(name, design, folder, store)
             self._log = cleanup.enter_context(tempfile.TemporaryFile("a+", errors="replace"))  # noqa: SIM115
             self._link, theirs = multiprocessing.connection.Pipe()
@@ -115,6 +115,12 @@ def _created(waves: Path) -> Path:
     except OSError as error:
         raise SimulationError(f"cannot write the waves to {waves}: {error.strerror}") from None
     return waves.resolve()
+
+
+def _deliver(written: Path, waves: Path) -> None:
+    """Simulators are fussy about file names, so they write under a plain one."""
+    if written.exists():
+        shutil.move(written, waves)
 
 
 @functools.cache

@@ -61,7 +61,7 @@ def choose(design: Design, cycles: float) -> str:
     icarus = cycles * (60 + 0.08 * lines) * 1e-6
     if icarus < 1 or _verilator_problem():
         return "icarus"
-    build = 0 if _executable(design).exists() else 5 + lines / 1000 + (0 if _runtime(design).exists() else 15)
+    build = 0 if _executable(design).exists() else 3 + lines / 2000 + (0 if _library().exists() else 15)
     return "icarus" if icarus < build + icarus / 20 else "verilator"
 
 
@@ -129,15 +129,15 @@ def _digest(parts: Iterable[object]) -> str:
     return hashlib.sha256(repr(list(parts)).encode()).hexdigest()[:32]
 
 
-def _runtime(design: Design) -> Path:
+def _library() -> Path:
     """Where the objects of Verilator's own library are kept, which take longer to compile than most designs."""
     verilator = shutil.which("verilator")
-    toolchain = (verilator, _version_of(verilator), metadata.version("cocotb"), _verilator_options(design))
-    return _cache() / "runtime" / _digest([*toolchain, hdl("store.cpp")])
+    return _cache() / "library" / _digest([verilator, _version_of(verilator)])
 
 
 def _executable(design: Design) -> Path:
-    return _cache() / "designs" / _digest([_runtime(design).name, design.bench, design.verilog])
+    toolchain = [_library().name, metadata.version("cocotb"), _verilator_options(design), hdl("store.cpp")]
+    return _cache() / "designs" / f"{_digest([*toolchain, design.bench, design.verilog])}.bench"
 
 
 def _verilator_options(design: Design) -> list[str]:
@@ -165,45 +165,34 @@ def _built_with_verilator(design: Design) -> Path:
                 print("ipgen: building the simulation with Verilator; the result is cached", file=sys.stderr)
                 with tempfile.TemporaryDirectory(prefix="ipgen-") as folder:
                     _compile(design, Path(folder))
-                    _publish([Path(folder, "bench")], executable)
+                    _publish(Path(folder, "bench"), executable)
                 _evict(executable.parent)
             executable.touch()
     except OSError as error:
         raise SimulationError(f"cannot keep Verilator's build in {_cache()}: {error}") from None
-    return executable / "bench"
+    return executable
 
 
 def _compile(design: Design, folder: Path) -> None:
     (folder / "store.cpp").write_text(hdl("store.cpp"), "utf-8")
     shutil.copy(config.share_dir / "lib" / "verilator" / "verilator.cpp", folder / "main.cpp")
     _run(["verilator", *_verilator_options(design), "main.cpp", "store.cpp", *design.write(folder)], folder)
-    runtime = _runtime(design)
-    ready = [Path(shutil.copy(kept, folder)).name for kept in runtime.glob("*.o")]
-    make = ["make", "-f", "Vtop.mk", f"-j{os.cpu_count() or 1}", "OPT_FAST=-O1", "OPT_GLOBAL=-O2"]
+    ready = [Path(shutil.copy(kept, folder)).name for kept in _library().glob("*.o")]
+    make = ["make", "-f", "Vtop.mk", f"-j{os.cpu_count() or 1}", "OPT_FAST=-O1", "OPT_GLOBAL=-O1"]
     _run([*make, *(f"--old-file={name}" for name in ready)], folder)
-    if not ready:
-        _publish([*folder.glob("verilated*.o"), folder / "store.o"], runtime)
+    for built in folder.glob("verilated*.o"):
+        if built.name not in ready:
+            _publish(built, _library() / built.name)
 
 
-def _publish(files: list[Path], entry: Path) -> None:
+def _publish(file: Path, entry: Path) -> None:
     entry.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=_cache()) as staging:
-        staged = Path(staging, "entry")
-        staged.mkdir()
-        for file in files:
-            shutil.copy(file, staged)
-        try:
-            staged.rename(entry)
-        except OSError:
-            if not entry.exists():  # else another process was first
-                raise
+        os.replace(shutil.copy(file, staging), entry)
 
 
 def _evict(designs: Path) -> None:
     with contextlib.suppress(FileNotFoundError):  # another process is doing the same
-        builds = sorted(
-            (entry for entry in designs.iterdir() if entry.is_dir()), key=lambda entry: entry.stat().st_mtime
-        )
-        for build in builds[:-_KEPT_BUILDS]:
-            shutil.rmtree(build)
+        for build in sorted(designs.glob("*.bench"), key=lambda entry: entry.stat().st_mtime)[:-_KEPT_BUILDS]:
+            build.unlink()
             build.with_suffix(".lock").unlink()
