@@ -68,7 +68,7 @@ class Expressions:
             self.wires[node.attr] = None
         elif node.op in WIRING:
             for operand in _operands(node, lo, hi):
-                self._need(*operand, nested=True)
+                self._need(*operand, nested=nested or node.op != "slice")
         elif use := self._uses.get(node):
             use.lo, use.hi, use.inline = min(use.lo, lo), max(use.hi, hi), False
         else:

@@ -5,6 +5,7 @@ Every operand already has the width that its operator works at, so Verilog's own
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -192,6 +193,11 @@ class Graph:
         least, most = x.bounds()
         if least == most or (op == "r&" and most != x.ones) or (op == "r|" and least):
             return self.const({"r&": most == x.ones, "r|": least != 0, "r^": least.bit_count()}[op], 1)
+        if x.op == "cat" and op != "r^":
+            parts = [part for part in x.args if part.op != "const"]  # the constants are those that change nothing
+            if len(parts) <= 4 and all(part.width == 1 for part in parts):
+                return functools.reduce(functools.partial(self.binary, op[1]), parts)
+            x = self.cat(parts)
         return x if x.width == 1 else self.node(op, 1, x)
 
     def mux(self, condition: Node, yes: Node, no: Node) -> Node:

@@ -18,7 +18,9 @@ class AvalonRegisters(Elaboratable):
 
     def elaborate(self, platform: object) -> Module:
         m, bus = Module(), self._bus
-        accesses = Accesses(bus.write, bus.address, bus.writedata, bus.byteenable, bus.read, bus.address)
+        accesses = Accesses(
+            bus.write, bus.address, lambda _, decoded: decoded, bus.writedata, bus.byteenable, bus.read, bus.address
+        )
         words, interrupts = [], []
         for call in self._calls:
             window = Window(m, accesses, call.kernel, Avalon.ARGUMENTS * 8 // Avalon.WORD_BITS)

@@ -22,7 +22,6 @@ class AxiRegisters(Elaboratable):
     def elaborate(self, platform: object) -> Module:
         m, bus = Module(), self._bus
         write, read = Signal(name="write"), Signal(name="read")
-        write_address = Signal(len(bus.awaddr) - 2, reset_less=True)
         read_data = Signal(Axi.WORD_BITS, reset_less=True)
         m.d.comb += [
             bus.awready.eq(~bus.wready & ~bus.bvalid),
@@ -36,10 +35,14 @@ class AxiRegisters(Elaboratable):
             bus.bvalid.eq(write | bus.bvalid & ~bus.bready),
             bus.rvalid.eq(read | bus.rvalid & ~bus.rready),
         ]
-        with m.If(bus.awvalid & bus.awready):
-            m.d.sync += write_address.eq(bus.awaddr[2:])
 
-        accesses = Accesses(write, write_address, bus.wdata, bus.wstrb, read, bus.araddr[2:])
+        def hold(name: str, decoded: Value) -> Value:
+            held = Signal(len(decoded), name=name, reset_less=True)
+            with m.If(bus.awvalid & bus.awready):
+                m.d.sync += held.eq(decoded)
+            return held
+
+        accesses = Accesses(write, bus.awaddr[2:], hold, bus.wdata, bus.wstrb, read, bus.araddr[2:])
         words, interrupts = [], []
         for call in self._calls:
             window = Window(m, accesses, call.kernel, Axi.ARGUMENTS // _WORD_BYTES)
@@ -121,9 +124,9 @@ def _arguments(window: Window, call: Call) -> Iterator[Value]:
     m.submodules[f"{window.name}_arguments"] = copy
     write, read = copy.write_port(granularity=8), copy.read_port(domain="comb")
     m.d.comb += [
-        write.addr.eq(window.write_index),
+        write.addr.eq(accesses.hold(f"{window.name}_write_index", window.write_index)),
         write.data.eq(accesses.data),
-        write.en.eq(Mux(window.writing & holds(window.write_index, 0), accesses.strobes, 0)),
+        write.en.eq(Mux(window.writing("at_argument", holds(window.write_index, 0)), accesses.strobes, 0)),
         read.addr.eq(window.read_index),
     ]
     lanes = range(_WORD_BYTES)

@@ -1,6 +1,6 @@
 """Address decoding for one kernel's registers, on a bus of any word size."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
@@ -10,10 +10,14 @@ from ipgen.interface.model import KERNEL_SPAN, KernelInterface, Register
 
 @dataclass(frozen=True)
 class Accesses:
-    """The write and the read that happen in this cycle. Addresses count words."""
+    """The write and the read that happen in this cycle. Addresses count words.
+
+    A write's address may come before its data. `hold` then keeps what is decoded from it until the data comes.
+    """
 
     write: Value
     write_address: Value
+    hold: Callable[[str, Value], Value]
     data: Value
     strobes: Value
     read: Value
@@ -48,7 +52,8 @@ class Window:
         last = min(max(end // self.word_bytes, words_used - 1), KERNEL_SPAN // self.word_bytes - 1)
         bits, page = last.bit_length(), kernel.base // self.word_bytes >> last.bit_length()
         self.write_index, self.read_index = accesses.write_address[:bits], accesses.read_address[:bits]
-        self.writing = self.wire("writing", accesses.write & (accesses.write_address[bits:] == page))
+        self._on_page = self.wire("on_page", accesses.write_address[bits:] == page)
+        self._targets: dict[int, Value] = {}
         self.addressed = self.wire("addressed", accesses.read_address[bits:] == page)
 
     def signal(self, name: str, width: int = 1, *, reset_less: bool = False) -> Signal:
@@ -62,7 +67,13 @@ class Window:
     def written(self, offset: int) -> Value:
         """Whether the byte at `offset` is being written."""
         word, lane = divmod(offset, self.word_bytes)
-        return self.writing & (self.write_index == word) & self.accesses.strobes[lane]
+        if word not in self._targets:
+            self._targets[word] = self.writing(f"at_{word * self.word_bytes:02x}", self.write_index == word)
+        return self._targets[word] & self.accesses.strobes[lane]
+
+    def writing(self, name: str, fits: Value) -> Value:
+        """Whether a write to this map is happening whose `write_index` fits."""
+        return self.accesses.write & self.accesses.hold(f"{self.name}_{name}", Mux(self._on_page, fits, 0))
 
     def selected(self, offset: int) -> Value:
         return self.addressed & (self.read_index == offset // self.word_bytes)
