@@ -1,6 +1,7 @@
 """The `ipgen` command. Only this layer prints and exits."""
 
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -16,6 +17,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """A user's mistake ends in a message. A fault of ipgen's own keeps its traceback."""
     options = make_parser().parse_args(argv)
     file = options.source.path if "source" in options else "ipgen"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # summaries quote the source
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _tell(file, "warning", str(message))

@@ -101,5 +101,5 @@ def _add_simulation(sim: argparse.ArgumentParser) -> None:
     run.add_argument("--memory-latency", type=count, metavar="CYCLES", help="(default: what each port was built for)")
     run.add_argument("--simulator", metavar="icarus|verilator", help="(default: by the size of the run)")
     run.add_argument("--rtol", type=float, help="the tolerance for a kernel with reassociate=True")
-    run.add_argument("--waves", type=Path, metavar="FILE", help="write the waveforms")
+    run.add_argument("--waves", metavar="FILE", help="write the waveforms, as .vcd or .fst")
     run.add_argument("-o", "--output", type=Path, metavar="DIR", help="save what the kernels wrote, as NAME.npy")

@@ -10,7 +10,7 @@ from rich.text import Text
 from ipgen.cli import summary
 from ipgen.cli.inputs import DEFAULT_ELEMENTS, Inputs
 from ipgen.emit.output import write_files
-from ipgen.errors import LaunchError, SimulationError
+from ipgen.errors import LaunchError
 from ipgen.interface.model import Interface, KernelInterface
 from ipgen.ip import IP
 from ipgen.ir.nodes import Global, Parameter, Scalar
@@ -25,18 +25,24 @@ def simulate(ip: IP, options: Namespace) -> None:
     size = round(DEFAULT_ELEMENTS ** (1 / _highest_rank(interface))) if options.size is None else options.size
     inputs = Inputs(options.arg, _names(interface), size, options.seed)
     settings = {name: getattr(options, name) for name in ("stall", "seed", "simulator", "waves")}
-    try:
-        with Queue(ip, check=True, latency=options.memory_latency, **settings) as queue:
-            events, outputs = _launch_all(ip, queue, inputs, options)
-            outputs |= _exchange_streams(interface, queue, inputs)
-            queue.wait()
-            _show(interface, queue, events)
-            results = {name: np.array(array) for name, array in outputs.items()}
-    except SimulationError as error:
-        if not inputs.made_up:
-            raise
-        made_up = ", ".join(inputs.made_up)
-        raise SimulationError(f"{error}\nnote: {made_up} had default values, for a size of {size}; see --arg") from None
+    with Queue(ip, check=True, latency=options.memory_latency, **settings) as queue:
+        events, outputs = _launch_all(ip, queue, inputs, options)
+        feeds = {
+            port: inputs.array(port.channel.name, port.dtype, 1) for port in interface.streams if port.direction == "in"
+        }
+        counts = {port: inputs.count(port.channel.name) for port in interface.streams if port.direction == "out"}
+        if inputs.made_up:
+            summary.say(
+                f"Not given by --arg, so made up for size {size} and seed {options.seed}: {', '.join(inputs.made_up)}"
+            )
+        for port, values in feeds.items():
+            queue.write(port.pipe, values)
+        for port, count in counts.items():
+            values = queue.read(port.pipe, count)
+            outputs[port.prefix] = values[0] if port.packets else values
+        queue.wait()
+        _show(interface, queue, events)
+        results = {name: np.array(array) for name, array in outputs.items()}
     summary.say(Text("\nPASS", "bold green"), "the hardware matches the Python")
     if options.output is not None:
         write_files(options.output, {f"{name}.npy": _npy(array) for name, array in results.items()}, inputs.files)
@@ -88,17 +94,6 @@ def _sizes(kernel: KernelInterface, inputs: Inputs, options: Namespace) -> tuple
     if (grid := kernel.function.grid) is None:
         return None, None
     return options.global_size or (inputs.size,) * max(len(grid.global_size), 1), options.local_size
-
-
-def _exchange_streams(interface: Interface, queue: Queue, inputs: Inputs) -> dict[str, Any]:
-    outputs = {}
-    for port in sorted(interface.streams, key=lambda port: port.direction):  # the inputs first
-        if port.direction == "in":
-            queue.write(port.pipe, inputs.array(port.channel.name, port.pipe.dtype, 1))
-        else:
-            values = queue.read(port.pipe, inputs.count(port.channel.name))
-            outputs[port.prefix] = values[0] if port.packets else values
-    return outputs
 
 
 def _show(interface: Interface, queue: Queue, events: dict[str, Event]) -> None:

@@ -47,7 +47,9 @@ class Source:
             self.path.open("rb").close()
         except OSError as error:
             raise CompileError(f"cannot read the file: {error.strerror}") from None
-        sys.path.insert(0, str(self.path.resolve().parent))  # for its helpers, as `python FILE.py` does
+        # The file may import its neighbours. ipgen's own later imports must not find a `queue.py` among them.
+        search_path = sys.path
+        sys.path = [str(self.path.resolve().parent), *search_path]
         try:
             return runpy.run_path(str(self.path), run_name="__ipgen__")
         except SyntaxError as error:
@@ -64,3 +66,5 @@ class Source:
                 'put the host program under `if __name__ == "__main__":`' if isinstance(error, SystemExit) else None
             )
             raise CompileError(f"running the file raised {type(error).__name__}: {error}", span, remedy) from None
+        finally:
+            sys.path = search_path

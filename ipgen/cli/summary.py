@@ -43,9 +43,10 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 def show_build(interface: Interface, report: Report) -> None:
     kernels = ", ".join(interface.label(kernel) for kernel in interface.kernels)
     board = f", on {interface.board.name or 'the board'}" if interface.board else ""
-    say(Text(interface.name, "bold"), f"({kernels}) for {interface.clock_mhz:g} MHz{board}")
+    holds = "" if kernels == interface.name else f"({kernels}) "
+    say(Text(interface.name, "bold"), f"{holds}for {interface.clock_mhz:g} MHz{board}")
     show_table(("Loop", "Source", "Pipeline"), map(_loop, report.loops))
-    show_table(("Access", "Array", "Direction", "Bursts"), dict.fromkeys(map(_access, report.accesses)))
+    show_table(("Access", "Source", "Array", "Direction", "Bursts"), dict.fromkeys(map(_access, report.accesses)))
     show_table(
         ("Storage", "Name", "Kind", "Size"),
         (
@@ -116,7 +117,8 @@ def _loop(loop: LoopReport) -> tuple[object, ...]:
 
 
 def _access(access: AccessReport) -> tuple[str, ...]:
-    return _at(access.span), access.array, access.direction, "yes" if access.burst else f"no: {access.reason}"
+    span, bursts = access.span, "yes" if access.burst else f"no: {access.reason}"
+    return _at(span), span.text[span.column : span.end_column].strip(), access.array, access.direction, bursts
 
 
 def _interfaces(interface: Interface) -> Iterable[tuple[str, str, str]]:

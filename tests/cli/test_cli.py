@@ -54,7 +54,6 @@ if __name__ == "__main__":
 def ipgen(tmp_path, monkeypatch, capsys):
     """Runs a command beside `filters.py`, and returns what it printed: its output, or its errors if it must fail."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
     Path("filters.py").write_text(KERNELS, "utf-8")
 
     def run(command, status=0):
@@ -75,8 +74,8 @@ def test_build_writes_the_files_and_explains_them(ipgen):
     rows = [" ".join(line.split()) for line in summary.splitlines()]
     assert any(row.startswith("filters.py:8 for i in range(len(dst)): II 1, depth") for row in rows)
     assert any(row.startswith("cause: ") for row in rows)
-    assert "filters.py:9 src read yes" in rows
-    assert any(row.startswith("filters.py:16 table read no: ") for row in rows)
+    assert "filters.py:9 src[i] src read yes" in rows
+    assert any(row.startswith("filters.py:16 table[x] table read no: ") for row in rows)
     assert any(row.startswith("avm_mem_gmem0_0_port_0_0_rw Avalon-MM") and "128 bits" in row for row in rows)
 
 
@@ -103,7 +102,9 @@ def test_a_kernel_file_imports_its_neighbours(ipgen):
     Path("sub").mkdir()
     Path("sub/neighbour_of_a_kernel.py").write_text(KERNELS, "utf-8")
     Path("sub/top.py").write_text("from neighbour_of_a_kernel import offset as shifted\n")
+    search_path = list(sys.path)
     ipgen("build sub/top.py")
+    assert sys.path == search_path
     assert Path("build/shifted/shifted.v").exists()
 
 
@@ -117,7 +118,7 @@ def test_boards_are_listed_and_a_spec_is_exported(ipgen):
 def test_sim_runs_files_and_saves_the_results(ipgen):
     np.save("in.npy", np.arange(40, dtype=">i4"))
     printed = ipgen("sim filters.py:offset -a src=in.npy -a by=-0x10 --size 40 --stall 0.2 -o out --waves w.vcd")
-    assert "PASS" in printed and "-16" in printed
+    assert "PASS" in printed and "-16" in printed and "size 40 and seed 0: dst\n" in printed
     assert np.load("out/dst.npy").tolist() == list(range(-16, 24))
     assert "m_axi_gmem0_ARVALID" in Path("w.vcd").read_text()
 
@@ -148,7 +149,7 @@ def test_sim_makes_up_inputs_for_streams_and_nd_ranges(ipgen):
         ("sim filters.py:offset -a src=9..1", "filters.py: error: --arg offset.src=9..1: the range is empty"),
         ("sim filters.py:offset -a src=no.npy", "filters.py: error: cannot read offset.src from no.npy"),
         ("sim filters.py:offset --size 99999999999", "filters.py: error: offset.src would take more than"),
-        ("sim filters.py:offset --size 8 -a src=4", "note: dst, by had default values"),
+        ("sim filters.py:offset --size 8 -a src=4", "filters.py:9: error: the Python function 'offset' raises"),
     ],
     ids=lambda text: text[:40],
 )
@@ -182,3 +183,10 @@ def test_ctrl_c_ends_the_program_with_a_message(tmp_path):
         [sys.executable, "-m", "ipgen", "build", tmp_path / "slow.py"], capture_output=True, text=True
     )
     assert (result.returncode, result.stderr) == (130, f"{tmp_path / 'slow.py'}: error: interrupted\n")
+
+
+def test_synth_prints_the_area_and_keeps_it_beside_the_build(ipgen):
+    printed = ipgen("synth filters.py:running_sum --no-route -o out")
+    [saved] = json.loads(Path("out/running_sum_synth.json").read_text())
+    assert saved["flip_flops"] > 32 and f" {saved['luts']:,} " in printed and "not routed" in printed
+    assert Path("out/running_sum.v").exists()
