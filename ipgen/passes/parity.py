@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import xor
 
-from ipgen.errors import Span
 from ipgen.ir.nodes import Block, Function, Kind, Op, operations
 from ipgen.ir.rewriter import Rewriter
 
@@ -21,7 +20,7 @@ _ONE: Bit = frozenset([None])
 
 def flatten_parity(function: Function) -> Function:
     worthwhile = any(op.kind is Kind.XOR and op.type.width > 1 for op in operations(function.body))
-    return _Flattener(function.span).function(function) if worthwhile else function
+    return _Flattener(function).function(function) if worthwhile else function
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,12 @@ def _both(a: Bit, b: Bit) -> Bit:
 
 
 class _Flattener(Rewriter):
-    def __init__(self, span: Span) -> None:
-        super().__init__(span)
+    def __init__(self, function: Function) -> None:
+        super().__init__(function.span)
+        self.built: set[Op] = set()  # what other logic needs anyway: starting afresh from there is cheaper
+        for op in reversed(list(operations(function.body))):
+            if op.kind not in _KINDS or (op in self.built and op.kind not in (Kind.XOR, Kind.SELECT, Kind.LOOKUP)):
+                self.built.update(op.operands)
         self.forms: dict[Op, _Form] = {}
 
     def block(self, block: Block) -> None:
@@ -59,7 +62,8 @@ class _Flattener(Rewriter):
         form = self._linear(op) if narrow and op.kind in _KINDS else None
         if form is None or max(map(len, form.bits)) > _MAX_FAN_IN:
             return self.copy(op)
-        self.forms[op] = form
+        if op not in self.built or not form.levels:
+            self.forms[op] = form
         return self.copy(op) if form.levels < _MIN_LEVELS else self._emit(op, form)
 
     def _form(self, value: Op) -> _Form:

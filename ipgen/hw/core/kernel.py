@@ -38,7 +38,7 @@ class KernelCore(Elaboratable):
         self.plan, self.inputs, self.operators = plan, inputs, operators
         self._ports = units, sources, sinks
         dtype = plan.function.result_dtype
-        self.start, self.done = Signal(), Signal()
+        self.start, self.done = Signal(name="start"), Signal(name="done")
         self.result = Signal(0 if dtype is None else 8 * dtype.itemsize, reset_less=True)
         blocking = (op for op in operations(plan.function.body) if op.kind in (Kind.SEND, Kind.RECEIVE))
         self.waits = [(op, Signal(name=f"waits_for_{op.attr.name}")) for op in blocking if op.attr.pipe]
