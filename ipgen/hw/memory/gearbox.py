@@ -14,16 +14,17 @@ class Gearbox(wiring.Component):
 
     Each cycle it takes a chunk from the word in hand, or moves to the next word, or both. A chunk is a whole item,
     unless items overlap: then it is the part that is new, and the first few chunks of a run only fill the window.
+    For `short_runs` that would take too long, so a wider shifter cuts whole items even then.
     """
 
     words: stream.Interface
     items: stream.Interface
     busy: Signal
 
-    def __init__(self, word: StructLayout, lanes: Lanes, span: int, stride: int) -> None:
+    def __init__(self, word: StructLayout, lanes: Lanes, span: int, stride: int, *, short_runs: bool) -> None:
         self._lanes, self._span, self._stride = lanes, span, stride
-        self._chunk = min(span, stride)
-        self._filling_chunks = (span - 1) // stride
+        self._chunk = span if short_runs and stride < lanes.per_word else min(span, stride)
+        self._filling_chunks = (span - 1) // self._chunk
         super().__init__(
             {"words": In(stream.Signature(word)), "items": Out(stream.Signature(span * lanes.bits)), "busy": Out(1)}
         )

@@ -70,7 +70,8 @@ class ReadUnit(wiring.Component):
             source, item = buffer.o, buffer.o.payload.data
             m.d.comb += buffer.o.ready.eq(self.items.ready | abandoning)
         else:
-            gearbox = Gearbox(buffer.o.payload.shape(), lanes, *map(lanes.covering, (unit.span, abs(unit.stride))))
+            span, stride = lanes.covering(unit.span), lanes.covering(abs(unit.stride))
+            gearbox = Gearbox(buffer.o.payload.shape(), lanes, span, stride, short_runs=unit.queued)
             m.submodules.gearbox = abandonable(gearbox)
             wiring.connect(m, buffer.o, gearbox.words)  # it is always ready while it is being reset
             source, item = gearbox.items, gearbox.items.payload

@@ -66,6 +66,12 @@ def test_short_runs_follow_each_other_without_a_gap(width, items, stride):
     assert_full_rate(Bench(port(data_width=width, latency=LATENCY), [unit]), reading(unit, runs), items * len(runs))
 
 
+def test_a_window_over_short_rows_fills_a_word_at_a_time():
+    unit = reader(5, 1, 1, queued=True)
+    runs = [(20 * k, 12) for k in range(ITEMS // 8)]
+    assert_full_rate(Bench(port(data_width=128, latency=LATENCY), [unit]), reading(unit, runs))
+
+
 def test_rows_of_whole_words_that_end_in_part_of_one_follow_each_other_without_a_gap():
     unit, row = reader(64, 64, 4, queued=True), 4 * 49
     runs = [(row * k, row) for k in range(100)]
