@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -140,11 +140,17 @@ def _slice(t: Trace, view: View, at: int, key: slice) -> tuple[Op, Axis]:
     return start, replace(axis, step=t.mul(axis.step, step), length=kept)
 
 
+def member(record: np.dtype, name: str) -> tuple[np.dtype, int]:
+    """A field's type and byte offset."""
+    fields: Any = record.fields
+    return fields[name][:2]
+
+
 def field(t: Trace, view: View, name: str) -> View:
-    fields = view.dtype.fields or {}
+    fields = view.dtype.names or ()
     if name not in fields:
         raise t.raises(f"`{view.base.name}` has no field {name!r}", f"its fields are: {', '.join(fields) or 'none'}")
-    dtype, offset = fields[name][:2]
+    dtype, offset = member(view.dtype, name)
     base, count = view.base, math.prod(dtype.shape)
     if isinstance(base.parameter, Global):
         subscripts, axes, unit = (
@@ -164,8 +170,7 @@ def field(t: Trace, view: View, name: str) -> View:
 
 def field_base(base: Base, name: str) -> Base:
     if name not in base.fields:
-        assert base.dtype.fields is not None
-        dtype, offset = base.dtype.fields[name][:2]
+        dtype, offset = member(base.dtype, name)
         constant = None if base.constant is None else np.ascontiguousarray(base.constant[name]).reshape(-1)
         size = base.size * math.prod(dtype.shape)
         base.fields[name] = Base(

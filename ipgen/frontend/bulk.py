@@ -168,8 +168,8 @@ def numbers_in(t: Trace, view: View, offset: int = 0) -> Iterator[tuple[View, in
         stride = view.dtype.itemsize * math.prod(constant_shape(t, view)[1:])
         for at in range(view.axes[0].length.constant or 0):
             yield from numbers_in(t, arrays.part_of(t, view, at), offset + at * stride)
-    elif view.dtype.fields:
-        for name in view.dtype.names or ():
-            yield from numbers_in(t, arrays.field(t, view, name), offset + view.dtype.fields[name][1])
+    elif view.dtype.names:
+        for name in view.dtype.names:
+            yield from numbers_in(t, arrays.field(t, view, name), offset + arrays.member(view.dtype, name)[1])
     else:
         yield view, offset

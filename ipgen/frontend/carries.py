@@ -88,8 +88,8 @@ class Layout:
                     samples[key] = own
                 self.ranges.setdefault(Slot(place, key, -1), BIT)
                 for part, op in enumerate(operands(own)):
-                    whole_type = key in NUMPY_TYPES or key is bool
-                    self.ranges.setdefault(Slot(place, key, part), range_of(own.type) if whole_type else op.type)
+                    bounded = key in NUMPY_TYPES or key is bool
+                    self.ranges.setdefault(Slot(place, key, part), range_of(key) if bounded else op.type)
         return before != (len(self.ranges), len(self.conflicts))
 
     def cover(self, t: Trace, variables: Mapping[str, Value]) -> None:

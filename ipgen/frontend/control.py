@@ -44,7 +44,7 @@ def branch(t: Trace, condition: Op, if_set: Callable[[], object], if_clear: Call
             way()
         ends.append(t.state)
     live = [state for state in ends if not state.dead]
-    t.state = _meet(t, condition, *ends, before.facts) if len(live) == 2 else (live or ends)[0]
+    t.state = _meet(t, condition, live[0], live[1], before.facts) if len(live) == 2 else (live or ends)[0]
     if live and len(t.exits) == exits:
         # A way that ended without an exit raised, or never finishes, so what follows need not exclude it.
         t.state = replace(t.state, reached=before.reached)

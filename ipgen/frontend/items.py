@@ -9,7 +9,7 @@ from ipgen.frontend import arrays, bulk
 from ipgen.frontend.constructors import shape_of
 from ipgen.frontend.library import Handler, dtype_of
 from ipgen.frontend.sequences import number
-from ipgen.frontend.trace import Retrace, Trace, Value
+from ipgen.frontend.trace import NotConstant, Retrace, Trace, Value
 from ipgen.frontend.values import Base, Symbolic, View, describe
 from ipgen.ir.nodes import Grid, Kind, Op
 from ipgen.ir.types import EXTENT, Range
@@ -48,7 +48,7 @@ class WorkItem(Symbolic):
 
 def _query(name: str, t: Trace, item: WorkItem, dimension: Value) -> Value:
     at = arrays.integer(t, dimension, "a dimension").constant
-    if at not in range(_DIMENSIONS):
+    if at is None or at not in range(_DIMENSIONS):
         raise t.error("a dimension must be the constant 0, 1 or 2", f"write `item.{name}(0)`")
     item.dimensions = max(item.dimensions, at + 1)
     if not name.endswith("_id"):
@@ -74,6 +74,8 @@ def _local(t: Trace, shape: Value, dtype: Value) -> View:
         raise t.error(
             "only ND-range kernels have local memory", "use `np.empty`, or make `item: Item` the first parameter"
         )
+    if t.folding:
+        raise NotConstant
     if t.loop_depth or t.branch_depth:
         raise t.error("local memory cannot be declared in a loop or under a condition", "move this line out to the top")
     use_groups(t)

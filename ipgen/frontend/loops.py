@@ -14,7 +14,7 @@ from ipgen.frontend.control import VALUE, branch, join, seen_from
 from ipgen.frontend.facts import unassumed
 from ipgen.frontend.growth import Growth
 from ipgen.frontend.sequences import Iteration
-from ipgen.frontend.trace import Complaint, Exit, State, Trace, Value
+from ipgen.frontend.trace import Complaint, Exit, NotConstant, State, Trace, Value
 from ipgen.frontend.unions import pick
 from ipgen.frontend.values import Base, Union, View, lift, options_of
 from ipgen.ir.nodes import FLOATS, LEAVES, Block, Carry, Kind, Loop, Op, operations
@@ -48,7 +48,9 @@ def trace_loop(
     before, exits, carried = t.state, len(t.exits), t.frame.carried
     t.frame.carried |= t.frame.variables.loops[node].carried
     try:
-        if not (iteration and _unrolls(t, iteration, step, memory)):
+        if t.folding:
+            _run_now(t, iteration, step)
+        elif not (iteration and _unrolls(t, iteration, step, memory)):
             _Rolled(t, node, iteration, step, memory).trace()
     finally:
         t.frame.carried = carried
@@ -72,6 +74,17 @@ def _iterate_once(t: Trace, step: Step, index: Op) -> None:
     t.state = join(t, [t.state, *take_exits(t, exits, ast.Continue)], before.facts)
     if len(t.exits) == exits and not t.state.dead:
         t.state = replace(t.state, reached=before.reached, facts=before.facts)
+
+
+def _run_now(t: Trace, iteration: Iteration | None, step: Step) -> None:
+    before, exits = t.state, len(t.exits)
+    trips = iteration.trips.constant if iteration else MAX_UNROLL
+    if trips is None or trips > MAX_UNROLL or not _unroll(t, trips, step, lambda: not t.block):
+        raise NotConstant
+    if iteration is None:
+        if not t.state.dead:
+            raise NotConstant
+        t.state = join(t, take_exits(t, exits, ast.While), before.facts)
 
 
 def _unrolls(t: Trace, iteration: Iteration, step: Step, memory: _Memory) -> bool:

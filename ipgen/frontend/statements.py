@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 import inspect
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from types import FunctionType
 
 import numpy as np
 
+from ipgen.errors import CompileError
 from ipgen.frontend import scalars, sequences
 from ipgen.frontend.calls import Closure
 from ipgen.frontend.constants import frozen
@@ -19,9 +21,9 @@ from ipgen.frontend.liveness import variables_of
 from ipgen.frontend.loops import take_exits, trace_loop
 from ipgen.frontend.signature import read_signature
 from ipgen.frontend.source import Definition, find_definition
-from ipgen.frontend.trace import Frame, State, Trace, Unreachable, Value
+from ipgen.frontend.trace import Frame, NotConstant, State, Trace, Unreachable, Value
 from ipgen.frontend.unions import apply, refine
-from ipgen.frontend.values import Conflict, Scalar, View, bits_of, describe, options_of, type_name
+from ipgen.frontend.values import Conflict, Scalar, View, bits_of, describe, is_constant, options_of, type_name
 from ipgen.ir.nodes import Op
 from ipgen.lang.kernel import Kernel
 from ipgen.limits import MAX_INLINE_DEPTH
@@ -217,10 +219,26 @@ def inline(
         for parameter in signature.parameters:
             if kind := parameter.scalar:
                 given[parameter.name] = apply(t, lambda x, kind=kind: scalars.cast(t, x, kind), given[parameter.name])
+    if frame.variables.loops and not t.folding and is_constant(tuple(given.values())):
+        with suppress(NotConstant):
+            return _fold(t, frame, definition)
     value = run_function(t, frame, definition)
     if isinstance(value, Conflict):
         raise t.error(f"the result is {describe(value)}", "return the same form on every path")
     return value
+
+
+def _fold(t: Trace, frame: Frame, definition: Definition) -> Value:
+    """The result of a helper with loops, if it is a constant that needs no hardware."""
+    rewind, complaints = t.checkpoint(), len(t.complaints)
+    try:
+        with t.scope() as block, t.setting(folding=True), suppress(CompileError, Unreachable):
+            value = run_function(t, frame, definition)
+            if not block and len(t.complaints) == complaints and is_constant(value):
+                return value
+    finally:
+        rewind()
+    raise NotConstant
 
 
 def _parameters(

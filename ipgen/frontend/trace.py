@@ -6,7 +6,6 @@ import ast
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,6 +32,10 @@ class Raises(CompileError):
 
 class Unreachable(Exception):
     """Execution cannot go on from here."""
+
+
+class NotConstant(Exception):
+    """A helper that was being worked out at build time needs hardware after all."""
 
 
 class Retrace(Exception):
@@ -69,7 +72,7 @@ class Frame:
     source: Source
     definition: ast.AST
     variables: Variables
-    function: FunctionType  # whose globals and closure it sees
+    function: Any  # the Python function whose globals and closure it sees
     caller: Span | None
     arguments: dict[str, Value]
     parent: Frame | None = None  # the call in which a nested function was defined
@@ -104,6 +107,7 @@ class Trace(Builder):
         self.frames: list[Frame] = []
         self.exits: list[Exit] = []
         self.straight = False  # whether every loop must be unrolled
+        self.folding = False  # whether a helper is being worked out at build time, so that loops simply run
         self.may_alias = False
         self.nesting = 0
         self.loop_depth = 0

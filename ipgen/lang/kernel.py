@@ -4,7 +4,6 @@ import functools
 import inspect
 import typing
 from collections.abc import Callable
-from types import FunctionType
 from typing import Annotated, Any, overload
 
 import numpy as np
@@ -17,7 +16,7 @@ from ipgen.limits import MAX_GROUP_SIZE
 class Kernel:
     """A Python function that ipgen can build. `__wrapped__` is the function itself."""
 
-    __wrapped__: FunctionType
+    __wrapped__: Any
     __name__: str
 
     def __init__(

@@ -29,6 +29,18 @@ def rotated(state):
         out[k] = state[(k + 1) % 4] + k
     return out
 
+def power_above(x):
+    p = 1
+    while p < x:
+        p *= 2
+    return p
+
+def ramp(count):
+    out = np.zeros(count, i32)
+    for k in range(count):
+        out[k] = k * k
+    return out
+
 double = lambda x: x + x
 
 @kernel
@@ -155,7 +167,18 @@ IDIOMS = {
             if k == 5:
                 k = 0
     """,
-    "ring index downwards": "k = 9\nfor i in range(len(a)):\n    b[i] = 1 << k\n    if a[i] & 1:\n        k = 9 if k == 0 else k - 1",
+    "ring index downwards": """
+        k = 9
+        for i in range(len(a)):
+            b[i] = 1 << k
+            if a[i] & 1:
+                k = 9 if k == 0 else k - 1
+    """,
+    "helpers on constants": """
+        w = np.zeros(power_above(100) + 1, i32)
+        w[-1] = n
+        return w[128] + len(w) + ramp(20)[n]
+    """,
     "short exact sum": "s = 0\nfor k in range(20):\n    s += int(a[k] & 127) << 57\nreturn s >> 40",
     "ring index by remainder": "k = 0\nfor i in range(len(a)):\n    b[i] = 1 << k\n    k = (k + 1) % 7",
     "alternating sign": "sign, s = 1, 0\nfor x in a:\n    s += sign * int(x)\n    sign = -sign\nreturn s",

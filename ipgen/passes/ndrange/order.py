@@ -24,7 +24,7 @@ def may_ignore_groups(function: Function) -> bool:
 
 
 def may_split_anywhere(function: Function) -> bool:
-    """Whether the items may also wait for each other at the ends of a loop with barriers, and at one that is skipped."""
+    """Whether items may also wait for each other at the ends of a loop with barriers, and at a skipped barrier."""
     conflicts = _Conflicts(function, rows_may_overlap=False)
     safe = True
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from ipgen.errors import CompileError
 from ipgen.ir.nodes import GUARDED, Block, Kind, Loop, Node, Op, Storage, operations, walk
@@ -21,7 +22,7 @@ def controls(loop: Loop) -> list[Op]:
     return [value for value in (loop.guard, loop.trips, loop.again) if value]
 
 
-def spread(seeds: Iterable[object], inputs: Mapping[object, Iterable[object]]) -> set[object]:
+def spread(seeds: Iterable[object], inputs: Mapping[Any, Iterable[object]]) -> set[object]:
     """The seeds, and everything that has one of them among its inputs, however indirectly."""
     users = defaultdict(list)
     for user, used in inputs.items():
