@@ -76,6 +76,7 @@ class Scheduler:
 
     def perform(self, command: Command) -> Any:
         """Start a command at once, whatever the order, and return its result."""
+        self._raise_any_failure()
         self._start_ready()
         event = self.submit(command, ())
         self._start(event)
@@ -98,8 +99,7 @@ class Scheduler:
     def run_until(self, satisfied: Callable[[], bool]) -> None:
         if satisfied():
             return
-        if self.failure is not None:
-            raise self.failure if isinstance(self.failure, Error) else LaunchError("the queue was interrupted")
+        self._raise_any_failure()
         try:
             while not satisfied():
                 self._start_ready()
@@ -113,6 +113,10 @@ class Scheduler:
             self.failure = failure
             self._device.close(orderly=False)
             raise
+
+    def _raise_any_failure(self) -> None:
+        if self.failure is not None:
+            raise self.failure if isinstance(self.failure, Error) else LaunchError("the queue was interrupted")
 
     def _start(self, event: Event) -> None:
         event._started = True

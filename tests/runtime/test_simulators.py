@@ -79,6 +79,16 @@ def test_a_large_run_takes_verilator_and_runs_at_once_share_its_build(cache, cap
     assert capsys.readouterr().err.count("building") == 1
 
 
+def test_icarus_stands_in_when_verilator_cannot_build(tmp_path, monkeypatch, capsys):
+    (tmp_path / "file").touch()
+    monkeypatch.setattr(simulators, "_cache", lambda: tmp_path / "file")
+    with Queue(build(increment)) as q:
+        pool = q.malloc_host(10_000_000, i32)
+        q.submit(increment, pool[:3])
+    assert pool[:4].tolist() == [1, 1, 1, 0]
+    assert "Icarus will run this, more slowly, because cannot keep" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(("simulator", "suffix"), [("icarus", "vcd"), ("icarus", "fst"), ("verilator", "vcd")])
 def test_waves(simulator, suffix, tmp_path):
     path = tmp_path / "wavés here" / f"run.{suffix}"

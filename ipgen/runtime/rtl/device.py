@@ -144,4 +144,4 @@ class RtlDevice:
 def _likely_cycles(launch: Launch) -> float:
     elements = max((array.size for array in launch.arrays.values()), default=0)
     items = math.prod(launch.sizes.global_size) if launch.sizes else 0
-    return 300 + max(elements, items, (launch.lines or 0) / 4)
+    return 300 + max(elements, items, (launch.lines or 0) / 16)

@@ -56,13 +56,20 @@ def choose(design: Design, cycles: float) -> str:
         if not shutil.which("verilator"):
             raise SimulationError(f"there is no simulator: {_HOW_TO_INSTALL}")
         return "verilator"
-    # Rough CPU seconds, from `python -m sim.speed` and the examples.
+    # Rough CPU seconds, fitted to designs of 1,000 to 4,000 lines.
     lines = design.verilog.count("\n")
-    icarus = cycles * (60 + 0.08 * lines) * 1e-6
+    icarus = cycles * (15 + 0.03 * lines) * 1e-6
     if icarus < 1 or _verilator_problem():
         return "icarus"
     build = 0 if _executable(design).exists() else 3 + lines / 2000 + (0 if _library().exists() else 15)
-    return "icarus" if icarus < build + icarus / 20 else "verilator"
+    if icarus < build + icarus / 20:
+        return "icarus"
+    try:
+        _built_with_verilator(design)
+    except SimulationError as error:
+        print(f"ipgen: Icarus will run this, more slowly, because {error}", file=sys.stderr)
+        return "icarus"
+    return "verilator"
 
 
 def command(simulator: str, design: Design, folder: Path, store: int) -> list[str]:
