@@ -42,7 +42,7 @@ def source(kind: Kind, operand_ranges: tuple[Range, ...], attr: Any) -> Callable
     return _BY_FORMAT[kind](FORMATS[attr])
 
 
-@functools.cache
+@functools.lru_cache(maxsize=256)
 def definition(kind: Kind, operand_ranges: tuple[Range, ...], attr: Any) -> Function:
     """The operation as straight-line integer IR, whose result has the operation's range. Callers must not change it."""
     function = frontend.compile_pure(source(kind, operand_ranges, attr), operand_ranges)

@@ -10,6 +10,8 @@ from tests.fuzz.model import FLOATS, INTEGERS, LAUNCHES, Array, Axis, Index, Val
 SIZE_TYPES = [np.int32] * 5 + [np.int64, np.int16, np.uint8, np.uint16, np.uint32]
 AXIS_LIMITS = {1: 400, 2: 48, 3: 10}  # by rank
 MAX_ARRAYS = 5
+# Half of the kernels do without these, because one of them is enough to keep the optimiser away from a loop.
+IRREGULAR = ["gathered", "hashed", "clamped", "from the end", "3-D", "division", "guarded_load", "leave", "swap"]
 
 
 class Accesses:
@@ -24,7 +26,7 @@ class Accesses:
         self.arguments = []
         self.sizes = []  # (Index, type)
         self._counts = collections.Counter()
-        self._tastes = {}
+        self._tastes = dict.fromkeys(IRREGULAR if self.chance(0.5) else (), 0)
 
     def integer(self, scope, depth):
         raise NotImplementedError
@@ -34,11 +36,10 @@ class Accesses:
 
     def pick(self, weights):
         """A weighted choice. Each kernel drops some options and favours others, which finds more than an even mix."""
-        first = next(iter(weights))
-        for option in weights:
-            if option not in self._tastes:
-                self._tastes[option] = self.rng.choice([1, 1, 3] if option == first else [0, 0, 1, 1, 3])
-        scaled = [weight * self._tastes[option] + 1e-9 for option, weight in weights.items()]
+        scaled = []
+        for option, weight in weights.items():
+            taste = self.rng.choice([0, 0, 1, 1, 3] if scaled else [1, 1, 3])
+            scaled.append(weight * self._tastes.setdefault(getattr(option, "__name__", option), taste))
         return self.rng.choices(list(weights), scaled)[0]
 
     def name(self, stem):

@@ -1,6 +1,7 @@
 """Runs one kernel's file through every stage of the compiler, and finds the first that disagrees with CPython."""
 
 import contextlib
+import functools
 import random
 import runpy
 import signal
@@ -16,7 +17,6 @@ from ipgen.frontend import compile_kernel
 from ipgen.interface.describe import describe
 from ipgen.interface.options import Options
 from ipgen.ir.interpreter import interpret
-from ipgen.ir.nodes import Global
 from ipgen.ir.units import Link
 from ipgen.ir.verifier import verify
 from ipgen.passes import optimize
@@ -42,7 +42,7 @@ class Disagreement(Exception):
 
 
 def random_options(seed):
-    """Options for `build`, and for `cosim`."""
+    """Options for `build`, and for `Queue`."""
     rng = random.Random(seed)
     build = {
         "bus": rng.choice(["axi4", "avalon"]),
@@ -55,15 +55,23 @@ def random_options(seed):
 
 
 def check(path, seed, last_stage="plan"):
-    """`seed` picks the options."""
+    """`seed` picks the options. Planning runs the passes too, so they run alone only to share out the blame."""
+    stages = [stage for stage in STAGES[: STAGES.index(last_stage)] if stage != "passes"] + [last_stage]
+    outcome = _check(Path(path), seed, stages)
+    if (outcome.verdict, outcome.stage) == ("failed", "plan"):
+        earlier = check(path, seed, "passes")
+        return earlier if earlier.verdict == "failed" else outcome
+    return outcome
+
+
+def _check(path, seed, stages):
     with warnings.catch_warnings(action="ignore"), _time_limit():
-        stage = STAGES[0]
+        stage = stages[0]
         try:
-            trial = _Trial(Path(path), seed)
-            if not trial.expected:
-                return Outcome("invalid")
-            for stage in STAGES[: STAGES.index(last_stage) + 1]:
-                getattr(trial, stage)()
+            trial = _Trial(path, seed)
+            for stage in stages:
+                if trial.expected:
+                    getattr(trial, stage)()
         except ipgen.CompileError as error:
             return Outcome("refused", stage, _gist(error), str(error))
         except (Disagreement, ipgen.Mismatch) as error:
@@ -71,7 +79,7 @@ def check(path, seed, last_stage="plan"):
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1].name
             return Outcome("failed", stage, f"{type(error).__name__} in {place}", traceback.format_exc(-8))
-    return Outcome("agreed")
+    return Outcome("agreed" if trial.expected else "invalid")
 
 
 def _gist(error):
@@ -98,20 +106,37 @@ class _Trial:
     """One method for each stage."""
 
     def __init__(self, path, seed):
-        self.build_options, self.cosim_options = random_options(seed)
+        self.build_options, self.queue_options = random_options(seed)
         self.kernel = runpy.run_path(str(path))["fuzzed"]
         self.names = parameter_names(self.kernel)
         self.expected = []  # (launch, the arguments afterwards, the result)
         checked = monitored(path.read_text(), str(path))
-        reference = _reference(self.kernel, checked["fuzzed"], checked["LAUNCHES"])
         for launch in checked["LAUNCHES"]:
             checked["monitor"], arguments = Monitor(), make_arguments(launch, self.names)
-            with contextlib.suppress(*PYTHON_ERRORS, ipgen.SimulationError):
-                self.expected.append((launch, arguments, reference(arguments, _sizes(launch))))
+            reference = self._reference(checked["fuzzed"], _sizes(launch))
+            with contextlib.suppress(*PYTHON_ERRORS, ipgen.LaunchError, ipgen.SimulationError):
+                self.expected.append((launch, arguments, reference(*arguments)))
+
+    @functools.cached_property
+    def function(self):
+        return compile_kernel(self.kernel)
+
+    @functools.cached_property
+    def interface(self):
+        return describe([self.function], Options(**self.build_options))
+
+    def _reference(self, checked, sizes):
+        """Runs `checked`, the kernel under the monitor. Work-items need the "cpu" device, but no hardware."""
+        if not sizes:
+            return checked
+        ip = ipgen.IP([checked], self.interface, plans=[])
+        return lambda *arguments: ipgen.cosim(ip, *arguments, **sizes, device="cpu", check=False).value
 
     def frontend(self):
-        self.function = compile_kernel(self.kernel)
         verify(self.function)
+        launch = self.expected[0][0]
+        if any(len(launch[array.name].shape) > max(len(array.shape), 1) for array in self.interface.port_of):
+            self.expected = []  # an axis is used only in code that can never run, so the launch would be refused
         if self.function.grid is None:  # work-items have no meaning in the IR until the passes make loops of them
             self._interpret(self.function)
 
@@ -119,34 +144,34 @@ class _Trial:
         self._interpret(optimize(self.function))
 
     def plan(self):
-        link = Link(self.build_options["data_width"] // 8, self.build_options["latency"])
-        links = {array: link for array in self.function.parameters if isinstance(array, Global)}
-        self._interpret(plan_kernel(self.function, clock_mhz=self.build_options["clock_mhz"], links=links).function)
+        links = {array: Link(port.data_width // 8, port.latency) for array, port in self.interface.port_of.items()}
+        self.planned = plan_kernel(self.function, clock_mhz=self.interface.clock_mhz, links=links)
+        self._interpret(self.planned.function)
 
     def rtl(self):
-        ip = ipgen.build(self.kernel, **self.build_options)
-        self._compare(lambda arguments, sizes: ipgen.cosim(ip, *arguments, **sizes, **self.cosim_options).value)
+        """All launches share one simulation, so whatever one leaves behind meets the next."""
+        locations = {array.name: port.buffer_location for array, port in self.interface.port_of.items()}
+        ip = ipgen.IP([self.kernel], self.interface, [self.planned])
+        with ipgen.Queue(ip, check=True, **self.queue_options) as queue:
+
+            def allocate(name, elements):
+                shared = queue.malloc_shared(len(elements), elements.dtype, locations[name])
+                shared[:] = elements
+                return shared
+
+            self._compare(lambda arguments, sizes: queue.submit(self.kernel, *arguments, **sizes).result(), allocate)
 
     def _interpret(self, function):
         self._compare(lambda arguments, sizes: interpret(function, arguments, _grid_inputs(function.grid, **sizes)))
 
-    def _compare(self, run):
+    def _compare(self, run, allocate=None):
         for launch, wanted, result in self.expected:
-            arguments = make_arguments(launch, self.names)
+            arguments = make_arguments(launch, self.names, allocate)
             got = run(arguments, _sizes(launch))
             for name, ours, theirs in [*zip(self.names, arguments, wanted, strict=True), ("result", got, result)]:
-                if isinstance(theirs, np.ndarray | np.generic | bool) and not _same(
-                    np.asarray(ours), np.asarray(theirs)
-                ):
+                comparable = isinstance(theirs, np.ndarray | np.generic | bool)
+                if comparable and not _same(np.asarray(ours), np.asarray(theirs)):
                     raise Disagreement(f"{name} is\n{ours!r}\nbut Python gives\n{theirs!r}")
-
-
-def _reference(kernel, checked, launches):
-    """Runs `checked`, which is `kernel` under the monitor. Work-items need the "cpu" device, but no hardware."""
-    if not any(map(_sizes, launches)):
-        return lambda arguments, sizes: checked(*arguments)
-    ip = ipgen.IP([checked], describe([compile_kernel(kernel)], Options()), plans=[])
-    return lambda arguments, sizes: ipgen.cosim(ip, *arguments, **sizes, device="cpu", check=False).value
 
 
 def _sizes(launch):

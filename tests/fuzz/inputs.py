@@ -21,23 +21,29 @@ class Random:
     at: int = 0
 
 
-def make_arguments(launch, names):
-    """Each argument's data depends on its name alone, so removing one leaves the others as they were."""
+def make_arguments(launch, names, allocate=None):
+    """Each argument's data depends on its name alone, so removing one leaves the others as they were.
+
+    `allocate(name, elements)` may move an array's elements to other memory.
+    """
     pools = {}
 
     def make(name):
         spec = launch[name]
         if not isinstance(spec, Random):
-            return spec.copy() if isinstance(spec, np.ndarray) else spec
-        rng = np.random.default_rng([spec.seed, zlib.crc32((spec.pool or name).encode())])
-        dtype, count = np.dtype(spec.dtype), math.prod(spec.shape)
-        if spec.pool:
-            if spec.pool not in pools:
-                members = [x for x in launch.values() if isinstance(x, Random) and x.pool == spec.pool]
-                pools[spec.pool] = _elements(rng, dtype, max(x.at + math.prod(x.shape) for x in members))
-            return pools[spec.pool][spec.at : spec.at + count].reshape(spec.shape)
-        flat = rng.integers(spec.below, size=count).astype(dtype) if spec.below else _elements(rng, dtype, count)
-        return flat.reshape(spec.shape) if spec.shape else bool(flat[0]) if spec.dtype is bool else flat[0]
+            return spec
+        pool, dtype = spec.pool or name, np.dtype(spec.dtype)
+        rng = np.random.default_rng([spec.seed, zlib.crc32(pool.encode())])
+        if not spec.shape:
+            return spec.dtype(_elements(rng, dtype, 1)[0])
+        if pool not in pools:
+            members = [x for x in launch.values() if spec.pool and getattr(x, "pool", None) == pool] or [spec]
+            count = max(member.at + math.prod(member.shape) for member in members)
+            elements = (
+                rng.integers(spec.below, size=count).astype(dtype) if spec.below else _elements(rng, dtype, count)
+            )
+            pools[pool] = allocate(name, elements) if allocate else elements
+        return pools[pool][spec.at : spec.at + math.prod(spec.shape)].reshape(spec.shape)
 
     return [make(name) for name in names]
 

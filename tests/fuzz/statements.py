@@ -12,7 +12,7 @@ from tests.fuzz.model import INTEGERS, Array, Axis, Value, each, indent, is_floa
 class Statements(Expressions):
     def __init__(self, seed):
         super().__init__(seed)
-        self.budget = self.rng.choice([2, 3, 4, 6, 9, 14])  # statements left to write
+        self.budget = self.rng.choice([1, 2, 2, 3, 3, 4, 6, 10])  # statements left to write
         self.prologue = []  # lines at the start of the kernel
         self.observed = []  # values that the kernel stores as it ends
 
