@@ -12,7 +12,7 @@ from ipgen.passes.arithmetic import lower_arithmetic
 from ipgen.passes.banks import split_into_banks
 from ipgen.passes.borders import stream_borders
 from ipgen.passes.carry_memory import carry_through_registers
-from ipgen.passes.cleanup import clean, tidy
+from ipgen.passes.cleanup import simplify, tidy
 from ipgen.passes.count_whiles import count_whiles
 from ipgen.passes.drains import insert_drains
 from ipgen.passes.fills import lower_fills
@@ -41,7 +41,7 @@ def optimize(function: Function, links: Mapping[Global, Link] | None = None, not
     """A copy that does the same with load/store units and RAMs. `function` itself is left as it is."""
     links, notes = links or defaultdict(Link), notes or Notes()
     rewrites: list[Callable[[Function], Function]] = [
-        clean,
+        simplify,
         lower_ndrange,
         partial(promote_to_registers, promoted=notes.registers),
         count_whiles,
@@ -60,11 +60,11 @@ def optimize(function: Function, links: Mapping[Global, Link] | None = None, not
         flatten_parity,
         balance_trees,
         lower_arithmetic,
-        clean,
+        simplify,
     ]
     verify(function)
     for rewrite in rewrites:
-        function = rewrite(function)
-        tidy(function)
-        verify(function, after=getattr(rewrite, "func", rewrite).__name__)
+        if (rewritten := rewrite(function)) is not function:  # a pass with nothing to do gives back what it got
+            tidy(function := rewritten)
+            verify(function, after=getattr(rewrite, "func", rewrite).__name__)
     return function

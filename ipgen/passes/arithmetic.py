@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ipgen import operators
 from ipgen.analysis.widths import ALL, wrapped_widths
-from ipgen.ir.nodes import Function, Kind, Op, Scalar
+from ipgen.ir.nodes import Function, Kind, Op, Scalar, operations
 from ipgen.ir.rewriter import Rewriter
 from ipgen.passes.cleanup import tidy
 
@@ -13,8 +13,8 @@ _MAX_SHIFTED_TERMS = 3  # a constant with more takes a multiplier
 
 
 def lower_arithmetic(function: Function) -> Function:
-    function = _Divisions(function.span).function(function)
-    tidy(function)
+    if any(op.kind in (Kind.FLOORDIV, Kind.MOD) for op in operations(function.body)):
+        tidy(function := _Divisions(function.span).function(function))
     return _Multiplications(function).function(function)
 
 

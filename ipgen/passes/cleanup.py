@@ -8,11 +8,8 @@ from ipgen.ir.rewriter import LoopRewriter, Rewriter
 from ipgen.ir.units import Reader
 
 
-def clean(function: Function) -> Function:
-    """A tidy copy."""
-    function = _Simplifier(function.span).function(function)
-    tidy(function)
-    return function
+def simplify(function: Function) -> Function:
+    return _Simplifier(function.span).function(function)
 
 
 def tidy(function: Function) -> None:

@@ -6,12 +6,13 @@ from ipgen.analysis.affine import Affine
 from ipgen.analysis.guards import comparison, implies, literals
 from ipgen.analysis.polynomial import Poly
 from ipgen.analysis.uses import count_uses
-from ipgen.ir.nodes import GUARDED, Function, Kind, Loop, Op
+from ipgen.ir.nodes import GUARDED, Function, Kind, Loop, Op, walk
 from ipgen.ir.rewriter import Rewriter
 
 
 def count_whiles(function: Function) -> Function:
-    return _Counter(function).function(function)
+    whiles = any(isinstance(node, Loop) and node.trips is None for node in walk(function.body))
+    return _Counter(function).function(function) if whiles else function
 
 
 class _Counter(Rewriter):

@@ -15,7 +15,8 @@ from ipgen.ir.rewriter import Rewriter
 
 
 def insert_drains(function: Function) -> Function:
-    return _Drainer(function).function(function)
+    drainer = _Drainer(function)
+    return drainer.function(function) if drainer.waits else function
 
 
 class _Drainer(Rewriter):

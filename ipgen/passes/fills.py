@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from ipgen.ir.nodes import PURE, Block, Function, Kind, Op
+from ipgen.ir.nodes import PURE, Block, Function, Kind, Op, operations
 from ipgen.ir.rewriter import Rewriter
 
 
 def lower_fills(function: Function) -> Function:
-    return _Filler(function.span).function(function)
+    fills = any(op.kind is Kind.FILL for op in operations(function.body))
+    return _Filler(function.span).function(function) if fills else function
 
 
 class _Filler(Rewriter):

@@ -21,7 +21,9 @@ _SHORT_ROW = 4  # iterations. Bounds are queued deeply enough to hide the latenc
 
 
 def run_ahead(function: Function, links: Mapping[Global, Link]) -> Function:
-    return _Splitter(function, links).function(function)
+    loops = (node for node in function.body if isinstance(node, Loop))
+    nested = any(isinstance(node, Loop) for loop in loops for node in loop.body)
+    return _Splitter(function, links).function(function) if nested else function
 
 
 class _Slice:

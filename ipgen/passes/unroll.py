@@ -3,14 +3,15 @@
 from ipgen import limits
 from ipgen.analysis.affine import Affine
 from ipgen.errors import CompileError
-from ipgen.ir.nodes import Function, Kind, Loop, Op
+from ipgen.ir.nodes import Function, Kind, Loop, Op, walk
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import Range
 from ipgen.ir.units import Reader
 
 
 def unroll_loops(function: Function) -> Function:
-    return _Unroller(function).function(function)
+    asked = any(isinstance(node, Loop) and node.unroll > 1 for node in walk(function.body))
+    return _Unroller(function).function(function) if asked else function
 
 
 class _Unroller(Rewriter):

@@ -12,7 +12,7 @@ from ipgen.analysis.widths import built_widths
 from ipgen.ir.nodes import FLOATS, Kind, Loop, Op, Scalar, operations
 from ipgen.ir.types import Range
 from ipgen.passes.arithmetic import lower_arithmetic
-from ipgen.passes.cleanup import clean
+from ipgen.passes.cleanup import tidy
 from ipgen.schedule.check import check_schedule
 from ipgen.schedule.delays import GATE_PS, Delays, Timing, stage_budget_ps
 from ipgen.schedule.graph import build_graph
@@ -71,7 +71,7 @@ class Scheduler:
 
 @cache
 def _plan_operator(kind: Kind, types: tuple[Range, ...], attr: Any, clock_mhz: float) -> OperatorPlan:
-    function = clean(lower_arithmetic(operators.definition(kind, types, attr)))
+    tidy(function := lower_arithmetic(operators.definition(kind, types, attr)))
     assert function.result is not None
     inputs = [parameter.value for parameter in function.parameters if isinstance(parameter, Scalar)]
     widths = built_widths(function.body, [function.result])
