@@ -11,11 +11,11 @@ Literal = tuple[Op, bool]
 Conjunction = frozenset[Literal]
 
 
-def literals(guard: Op) -> Conjunction:
-    """The conditions that all hold when `guard` does, each with the value that it has."""
+def literals(guard: Op, holds: bool = True) -> Conjunction:
+    """The conditions that together say that `guard` holds, or that it does not, each with the value that it has."""
     found: set[Literal] = set()
     seen: set[Literal] = set()
-    pending = [(guard, True)]
+    pending = [(guard, holds)]
     while pending:
         literal = bit, value = pending.pop()
         if literal in seen or bit.constant == value:
@@ -36,7 +36,7 @@ def implies(a: Op, b: Op) -> bool:
 
 def exclusive(a: Conjunction, b: Conjunction) -> bool:
     """Whether the two can never hold together."""
-    if any((bit, not value) in b for bit, value in a):
+    if any(literals(bit, not value) <= other for one, other in ((a, b), (b, a)) for bit, value in one):
         return True
     pinned = _pinned(a)
     return any(pinned.get(x, constant) != constant for x, constant in _pinned(b).items())
@@ -55,7 +55,7 @@ def rejoined(guards: Iterable[Conjunction]) -> list[Conjunction]:
         guard = pending.pop()
         for bit, value in sorted(guard, key=lambda literal: literal[0].serial):
             common = guard - {(bit, value)}
-            if common | {(bit, not value)} in found and common not in found:
+            if common | literals(bit, not value) in found and common not in found:
                 found[common] = None
                 pending.append(common)
     return sorted(found, key=len)

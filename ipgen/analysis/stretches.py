@@ -5,24 +5,29 @@ from dataclasses import dataclass
 from functools import partial, reduce
 
 from ipgen.analysis.affine import Affine
-from ipgen.analysis.guards import Conjunction, comparison, emit_guard, literals
+from ipgen.analysis.guards import Conjunction, Literal, comparison, emit_guard, literals
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.builder import Builder
 from ipgen.ir.nodes import Kind, Loop, Op
 
+_MAX_SKIPS = 2
+
 
 @dataclass(frozen=True)
 class Stretch:
-    """If `conditions` hold: the iterations from the greatest of `firsts` to the least of `lasts`."""
+    """If `conditions` hold: the iterations from the greatest of `firsts` to the least of `lasts`, except `skips`."""
 
     conditions: Conjunction
     firsts: list[Poly]
     lasts: list[Poly]
+    skips: list[Poly]
 
     def emit(self, b: Builder, value: Callable[[Op], Op]) -> tuple[Op, Op, Op]:
         """Whether there are any, the first and the last."""
         first = reduce(partial(b.op, Kind.MAX), (poly.emit(b, value) for poly in self.firsts))
         last = reduce(partial(b.op, Kind.MIN), (poly.emit(b, value) for poly in self.lasts))
+        for skip in [poly.emit(b, value) for poly in self.skips] * len(self.skips):  # one may uncover another
+            first, last = b.add(first, b.eq(first, skip)), b.sub(last, b.eq(last, skip))
         return b.and_(emit_guard(b, self.conditions, value), b.not_(b.lt(last, first))), first, last
 
 
@@ -30,13 +35,16 @@ def stretch_of(exact: Affine, guard: Op, loop: Loop) -> Stretch | None:
     """`exact` must not look through wrap-around, which conditions are free to use."""
     if not loop.counted or loop.trips is None:
         return None
-    conditions, firsts, lasts = set(), [Poly()], [exact.poly(loop.trips) - 1]
+    conditions, skips, firsts, lasts = set(), [], [Poly()], [exact.poly(loop.trips) - 1]
     for literal in sorted(literals(guard), key=lambda literal: literal[0].serial):
         if not exact.varies(literal[0], loop):
             conditions.add(literal)
             continue
         if (compared := comparison(*literal)) is None:
-            return None
+            if (skip := _skipped_iteration(exact, literal, loop)) is None or len(skips) == _MAX_SKIPS:
+                return None
+            skips.append(skip)
+            continue
         low, high, strict = compared
         parts = exact.slope(exact.poly(high) - exact.poly(low) - int(strict), loop)  # not negative where it holds
         if parts is None or parts[0].constant not in (1, -1):
@@ -45,4 +53,13 @@ def stretch_of(exact: Affine, guard: Op, loop: Loop) -> Stretch | None:
             firsts.append(-parts[1])
         else:
             lasts.append(parts[1])
-    return Stretch(frozenset(conditions), firsts, lasts)
+    return Stretch(frozenset(conditions), firsts, lasts, skips)
+
+
+def _skipped_iteration(exact: Affine, literal: Literal, loop: Loop) -> Poly | None:
+    """The one iteration that a test such as `i != n - 1` leaves out."""
+    test, holds = literal
+    if holds or test.kind is not Kind.EQ:
+        return None
+    parts = exact.slope(exact.poly(test.operands[0]) - exact.poly(test.operands[1]), loop)
+    return parts[1] * -parts[0].offset if parts and parts[0].constant in (1, -1) else None

@@ -12,6 +12,7 @@ from ipgen.passes.arithmetic import lower_arithmetic
 from ipgen.passes.banks import split_into_banks
 from ipgen.passes.borders import stream_borders
 from ipgen.passes.carry_memory import carry_through_registers
+from ipgen.passes.clamps import split_clamps
 from ipgen.passes.cleanup import simplify, tidy
 from ipgen.passes.count_whiles import count_whiles
 from ipgen.passes.drains import insert_drains
@@ -45,6 +46,7 @@ def optimize(function: Function, links: Mapping[Global, Link] | None = None, not
         lower_ndrange,
         partial(promote_to_registers, promoted=notes.registers),
         count_whiles,
+        split_clamps,
         share_reads,
         carry_through_registers,
         share_reads,

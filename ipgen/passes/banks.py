@@ -55,9 +55,16 @@ def _choose(storage: Storage, sites: list[Site]) -> _Layout | None:
             layout = _Layout(count, run)
             places = [layout.locate(index) for index in indices]
             spread = len({place[0] for place in places if place})
-            if all(places) and spread > best_spread and layout.period < storage.depth + run:
+            useful = all(places) and spread > best_spread and layout.period < storage.depth + run
+            if useful and not _slows_an_update(layout, sites):
                 best, best_spread = layout, spread
     return best
+
+
+def _slows_an_update(layout: _Layout, sites: list[Site]) -> bool:
+    """Whether a loop would read and write any bank, which puts the choice of bank on its critical cycle."""
+    anywhere = {(site.nest, site.writes) for site in sites if site.nest and not layout.locate(site.element)}
+    return any((nest, not writes) in anywhere for nest, writes in anywhere)
 
 
 class _Banker(Rewriter):

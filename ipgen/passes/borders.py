@@ -20,7 +20,7 @@ from ipgen.ir.units import Link, Reader
 from ipgen.passes.addresses import array_of, byte_offset, clusters, reader_for
 from ipgen.report import AccessReport
 
-_MAX_GAP = 16  # elements between two reads that still share a window
+_MAX_GAP = 64  # elements between two reads that still share a window
 
 
 def stream_borders(function: Function, links: Mapping[Global, Link], notes: list[AccessReport]) -> Function:

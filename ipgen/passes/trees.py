@@ -27,8 +27,9 @@ def _skin(value: Op) -> tuple[list[Op], Op]:
     return layers, value
 
 
-def _unassumed(value: Op) -> Op:
-    while value.kind is Kind.ASSUME:
+def _low_bits(value: Op, width: int | None = None) -> Op:
+    """What is inside the ASSUMEs round a value, and inside the WRAPs that leave its low `width` bits alone."""
+    while value.kind is Kind.ASSUME or (width and value.kind is Kind.WRAP and value.attr.width >= width):
         value = value.operands[0]
     return value
 
@@ -56,19 +57,22 @@ class _Unconditional(Rewriter):
         if op not in self.carried or new.kind is not Kind.SELECT:
             return new
         condition, a, b = new.operands
-        better = self._extreme(condition, _unassumed(a), _unassumed(b))
+        better = self._extreme(condition, _low_bits(a), _low_bits(b))
         better = better or self._update(condition, a, b) or self._update(self.b.not_(condition), b, a)
         return self.b.assume(better, new.type) if better else new
 
     def _extreme(self, condition: Op, a: Op, b: Op) -> Op | None:
-        sides = tuple(map(_unassumed, condition.operands)) if condition.kind is Kind.LT else ()
+        sides = tuple(map(_low_bits, condition.operands)) if condition.kind is Kind.LT else ()
         return self.b.op(Kind.MIN if sides == (a, b) else Kind.MAX, a, b) if sides in ((a, b), (b, a)) else None
 
     def _update(self, condition: Op, changed: Op, kept: Op) -> Op | None:
-        b, (layers, core), kept = self.b, _skin(changed), _unassumed(kept)
+        b, (layers, core), kept = self.b, _skin(changed), _low_bits(kept)
         wraps = [layer.attr for layer in layers if layer.kind is Kind.WRAP]
-        sides = [_unassumed(side) for side in core.operands]
-        if kept.kind is Kind.CONST or kept not in sides or not all(kept.type.within(wrap) for wrap in wraps):
+        # The low bits of a modular result do not depend on how its operands were wrapped on the way.
+        width = wraps[0].width if wraps and core.kind not in (Kind.MIN, Kind.MAX) else None
+        sides = [kept if _low_bits(side, width) is _low_bits(kept, width) else side for side in core.operands]
+        fits = not wraps or (kept.type.within(wraps[0]) and all(wrap.width >= wraps[0].width for wrap in wraps[1:]))
+        if kept.kind is Kind.CONST or kept not in sides or not fits:
             return None
         if core.kind not in _ASSOCIATIVE and not (core.kind is Kind.SUB and sides[0] is kept):
             return None
