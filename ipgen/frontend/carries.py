@@ -6,6 +6,7 @@ the guess is widened until the body stays inside it, and then it is narrowed to 
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
@@ -38,6 +39,7 @@ from ipgen.ir.types import BIT, Range
 
 Place = tuple[Hashable, ...]  # a variable's name, then positions in nested tuples
 _LADDER = (0, 0, 32, 64, 256)  # the bits that a range is given, at least, each time that it proves too narrow
+_PATIENCE = 16  # widenings before a variable is suspected of feeding itself through a comparison
 
 
 class Slot(NamedTuple):
@@ -198,6 +200,7 @@ class Solver:
         self._widenings: dict[Slot, int] = {}
         self._needed: dict[Slot, Range] = {}
         self._narrowings = 0
+        self._joins: Counter[Slot] = Counter()
         self._guesses: dict[Slot, Range] = {}
         self._guessed: set[Slot] = set()
 
@@ -227,13 +230,14 @@ class Solver:
                 continue
             changed = True
             wider = range_of(float) if slot.option is float else ranges[slot] | op.type
-            if cyclic:
+            self._joins[slot] += 1
+            if cyclic or (slot.unbounded and self._joins[slot] > _PATIENCE):
                 wider = self._extrapolate(slot, wider, growth, bound)
             if wider is None:
                 self.runaway[slot] = op
             else:
                 ranges[slot] = wider
-        return changed
+        return changed and not self.runaway
 
     def narrow(self, insist: bool) -> bool:
         """Shrink the ranges to what the last trace needed, if that saves any bits or the caller insists."""

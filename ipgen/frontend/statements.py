@@ -78,13 +78,22 @@ def _execute(t: Trace, node: ast.stmt) -> None:
 
 def _assign(t: Trace, targets: Sequence[ast.expr], source: ast.expr) -> None:
     name = next((target.id for target in targets if isinstance(target, ast.Name)), "")
-    with t.setting(target=name):
-        value = evaluate(t, source)
+    value = _evaluate_for(t, targets[0], source)
     match source:
         case ast.BinOp(left=ast.Name(id=left), op=ast.Add()) if left == name:
             _check_accumulator(t, name, value)
     for target in targets:
         unpack(t, target, value)
+
+
+def _evaluate_for(t: Trace, target: ast.expr, source: ast.expr) -> Value:
+    """Evaluate `source`, so that the arrays that it makes are named after `target`."""
+    if isinstance(target, ast.Tuple) and isinstance(source, ast.Tuple) and len(target.elts) == len(source.elts):
+        pairs = list(zip(target.elts, source.elts, strict=True))
+        if not any(isinstance(part, ast.Starred) for part in source.elts):
+            return tuple(_evaluate_for(t, *pair) for pair in pairs)
+    with t.setting(target=target.id if isinstance(target, ast.Name) else ""):
+        return evaluate(t, source)
 
 
 def _update(t: Trace, node: ast.AugAssign) -> None:

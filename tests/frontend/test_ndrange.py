@@ -10,7 +10,7 @@ from ipgen.errors import CompileError
 from ipgen.ir.interpreter import interpret
 from ipgen.ir.nodes import Loop, walk
 from ipgen.ir.verifier import verify
-from ipgen.passes.cleanup import clean
+from ipgen.passes.cleanup import simplify, tidy
 from ipgen.passes.ndrange import lower_ndrange
 from ipgen.passes.ndrange.order import may_split_anywhere
 from tests.frontend.support import compiled, load, numbers
@@ -27,6 +27,17 @@ SPLIT = {
             item.barrier()
             step //= 2
         b[at] = part[0]
+    """,
+    "barrier at the top of the loop": """
+        part[me] = a[at]
+        step = size // 2
+        while step > 0:
+            item.barrier()
+            if me < step:
+                part[me] += part[me + step]
+            step //= 2
+        if me == 0:
+            b[item.group_id(0)] = part[0]
     """,
     "private values and arrays": """
         mine, total, other = np.zeros(20, i32), a[at] // 3, 1
@@ -69,6 +80,23 @@ ORDERED = {
             item.barrier()
         b[0] = b[0] * 5 + a[at]
     """,
+    "round a while": """
+        x, k = a[at], 0
+        b[0] += 1
+        while k < n:
+            b[0] = b[0] * 3 + x
+            old = b[1]
+            item.barrier()
+            for j in range(k):
+                x += b[0]
+                item.barrier()
+                b[1] += x + j
+            b[0] ^= old
+            k += 1
+            if k == 3:
+                break
+        b[2 + at] = b[0] + x + k
+    """,
     "round a loop": """
         x, mine = a[at], np.zeros(20, i32)
         b[0] += 1
@@ -87,6 +115,11 @@ ORDERED = {
 }
 
 
+def clean(function):
+    tidy(function := simplify(function))
+    return function
+
+
 def kernel_of(tmp_path, body, header="me, size, at = item.local_id(0), item.local_size(0), item.global_id(0)"):
     body = textwrap.indent(f"{header}\n{textwrap.dedent(body)}", "    ")
     return load(
@@ -95,7 +128,8 @@ def kernel_of(tmp_path, body, header="me, size, at = item.local_id(0), item.loca
 
 
 def compare(kernel, shape, global_size, local_size, counts):
-    function, ip = compiled(kernel), ipgen.build(kernel)
+    ip = ipgen.build(kernel)
+    function = ip._interface.kernels[0].function
     grid, lowered = function.grid, lower_ndrange(clean(function))
     verify(lowered)
     sizes = (*global_size, *local_size, *(whole // part for whole, part in zip(global_size, local_size, strict=True)))

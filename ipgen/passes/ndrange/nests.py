@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from ipgen.errors import CompileError
+from ipgen.errors import CompileError, Span
 from ipgen.ir.builder import Operand
-from ipgen.ir.nodes import Function, Kind, Loop, Op, Storage
+from ipgen.ir.nodes import Function, Kind, Op, Storage
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import EXTENT, Range
 from ipgen.limits import MAX_ON_CHIP_BYTES
@@ -25,29 +25,28 @@ class ItemRewriter(Rewriter):
         self._storage: dict[Op | Storage, Storage] = {}
 
     @contextmanager
-    def _nest(self, name: str, sizes: Sequence[Op], guard: Operand = 1) -> Iterator[list[Loop]]:
-        loops = []
+    def _nest(self, name: str, sizes: Sequence[Op], span: Span) -> Iterator[None]:
         with ExitStack() as stack:
             for dimension, size in enumerate(sizes):
-                self.b.span = self.span
-                loops.append(self.b.new_loop(size, 1 if loops else guard, f"{name}_{dimension}"))
-                self.ids[name, dimension] = stack.enter_context(self.b.body(loops[-1])).index
-            yield loops
+                self.b.span = span
+                loop = self.b.new_loop(size, name=f"{name}_{dimension}")
+                self.ids[name, dimension] = stack.enter_context(self.b.body(loop)).index
+            yield
 
     @contextmanager
     def whole_range(self) -> Iterator[None]:
-        with self._nest("global_id", self.grid.global_size):
+        with self._nest("global_id", self.grid.global_size, self.span):
             yield
 
     @contextmanager
     def groups(self) -> Iterator[None]:
-        with self._nest("group_id", self.grid.num_groups):
+        with self._nest("group_id", self.grid.num_groups, self.span):
             yield
 
     @contextmanager
-    def items(self, guard: Operand = 1) -> Iterator[None]:
+    def items(self, span: Span | None = None) -> Iterator[None]:
         b = self.b
-        with self._nest("local_id", self.grid.local_size, guard):
+        with self._nest("local_id", self.grid.local_size, span or self.span):
             self.item = b.value(0)
             for dimension, size in enumerate(self.grid.local_size):
                 local = self.ids["local_id", dimension]

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
 from ipgen.analysis.affine import Affine
-from ipgen.analysis.guards import implies
+from ipgen.analysis.guards import implies, literals
+from ipgen.analysis.polynomial import Poly
 from ipgen.ir.nodes import GUARDED, Access, Block, Function, Kind, Loop, Op, Storage, operations
 from ipgen.passes.ndrange.uniformity import has_barrier, is_item_id, spread
 
@@ -33,12 +34,9 @@ def may_split_anywhere(function: Function) -> bool:
         segment: _Open = set()
         for node in block:
             if not has_barrier(node):
-                guard = (
-                    node.guard if isinstance(node, Loop) or (isinstance(node, Op) and node.kind in GUARDED) else None
-                )
                 for op in _accesses([node]):
                     segment.add((op, frozenset()))
-                    guards[op] = guard or op.guard
+                    guards[op] = node.guard if isinstance(node, Loop) else op.guard
                     safe &= not any(conflicts.between(old, op) for old, _ in _unless(earlier, guards[op]))
                 continue
             earlier, segment = earlier | segment, set()
@@ -74,6 +72,12 @@ def _accesses(block: Block) -> Iterator[Op]:
             yield op
 
 
+def _only_item(op: Op) -> dict[Op, Poly]:
+    """The ids that the guard fixes, as `if item.local_id(0) == 0` does."""
+    tests = (bit.operands for bit, holds in literals(op.guard) if holds and bit.kind is Kind.EQ)
+    return {x: Poly.of(y.attr) for x, y in tests if is_item_id(x) and y.kind is Kind.CONST}
+
+
 class _Conflicts:
     def __init__(self, function: Function, rows_may_overlap: bool) -> None:
         assert function.grid is not None
@@ -93,14 +97,22 @@ class _Conflicts:
             return self.may_alias and isinstance(a.attr, Access) and isinstance(b.attr, Access)
         if a not in self.sites or b not in self.sites:
             return True
-        own = self._element(a)
-        return own is None or own != self._element(b)
+        only_a, only_b = _only_item(a), _only_item(b)
+        if only_a == only_b and len({op.attr[1] for op in only_a}) == self.dimensions:
+            return False
+        return not (self._same_element(a, b, only_b) or self._same_element(b, a, only_a))
 
-    def _element(self, op: Op) -> object:
-        """The subscripts, if they give each item an element of its own."""
-        subscripts = self.sites[op].subscripts[: -1 if isinstance(op.attr, Access) else None]
+    def _same_element(self, own: Op, other: Op, item: dict[Op, Poly]) -> bool:
+        """Whether `own` gives each item an element of its own, and `other`, done by `item`, touches just that."""
+        mine, theirs = ([s.substitute(item) for s in self._subscripts(op)] for op in (own, other))
+        return mine == theirs and self._tells_apart(own)
+
+    def _subscripts(self, op: Op) -> tuple[Poly, ...]:
+        return self.sites[op].subscripts[: -1 if isinstance(op.attr, Access) else None]
+
+    def _tells_apart(self, op: Op) -> bool:
         told_apart = set()
-        for subscript in subscripts:
+        for subscript in self._subscripts(op):
             strides = []
             for atoms, factor in subscript.terms.items():
                 match [atom for atom in atoms if atom in self.unsteady]:
@@ -110,9 +122,9 @@ class _Conflicts:
                         strides.append(abs(factor))
                         told_apart.add(atom.attr[1])
                     case _:
-                        return None
+                        return False
             # On chip, `tile[y, x]` is `y * width + x` with `x` below the width.
             flattened = isinstance(op.attr, Storage) and not self.rows_may_overlap
             if len(strides) > (len(set(strides)) if flattened else 1):
-                return None
-        return subscripts if len(told_apart) == self.dimensions else None
+                return False
+        return len(told_apart) == self.dimensions

@@ -4,6 +4,7 @@ This keeps the defined order of the items exactly, where cutting the kernel into
 every sweep passes through all of the code, with the effects switched off outside its stretch.
 """
 
+from ipgen.analysis.guards import implies
 from ipgen.ir.nodes import GUARDED, Block, Function, Kind, Loop, Op, Storage, operations
 from ipgen.ir.types import BIT, NOTHING, Range
 from ipgen.passes.ndrange.nests import ItemRewriter
@@ -41,7 +42,9 @@ class Resumer(ItemRewriter):
                 self.stopped = b.select(stops, self.numbers[node], self.stopped)
                 self.when = b.or_(b.and_(self.when, b.not_(stops)), resumes)
             elif isinstance(node, Loop):
-                if has_barrier(node):
+                if _always_waits(node):
+                    self._two_iterations(node)
+                elif has_barrier(node):
                     self._loop_with_barriers(node)
                 else:
                     self.loop(node)
@@ -58,10 +61,36 @@ class Resumer(ItemRewriter):
         self.values[old] = b.select(self.when, value, self.restore(old, guard=b.not_(self.when)))
         self.save(old, b.assume(value, old.type), self.when)
 
-    def _loop_with_barriers(self, loop: Loop) -> None:
-        b, waiting, running = self.b, self.waiting, self.when
+    def _resumes_in(self, loop: Loop) -> Op:
         inside = [number for op in operations(loop.body) if (number := self.numbers.get(op))]
-        resumes = b.and_(b.lt(min(inside) - 1, waiting), b.lt(waiting, max(inside) + 1))
+        return self.b.and_(self.b.lt(min(inside) - 1, self.waiting), self.b.lt(self.waiting, max(inside) + 1))
+
+    def _two_iterations(self, loop: Loop) -> None:
+        """A sweep finishes at most one iteration of this loop and starts another, so it needs no loop for that."""
+        b, waiting, running = self.b, self.waiting, self.when
+        trips, resumes = loop.trips and self[loop.trips], self._resumes_in(loop)
+        variables = [loop.index, *(carry.current for carry in loop.carries)]
+        values = [b.value(0), *(self[carry.init] for carry in loop.carries)]
+
+        self.when = b.value(0)
+        self.values.update((variable, self.restore(variable)) for variable in variables)
+        self._stretch(loop.body)
+        finished, following = self.when, [b.add(self[loop.index], 1), *(self[carry.next] for carry in loop.carries)]
+        values = [b.select(resumes, new, old) for new, old in zip(following, values, strict=True)]
+        wanted = b.or_(b.and_(finished, self[loop.again]), b.and_(running, self[loop.guard]))
+        self.when = starts = b.and_(wanted, b.lt(values[0], trips) if trips else 1)
+
+        self.waiting = b.value(0)
+        for variable, value in zip(variables, values, strict=True):
+            self.values[variable] = b.assume(value, variable.type)
+            self.save(variable, self[variable], starts)
+        self._stretch(loop.body)
+        for carry, value in zip(loop.carries, values[1:], strict=True):
+            self.values[carry.final] = b.select(starts, self[carry.next], value)
+        self.when, self.waiting = b.select(starts, self.when, b.or_(running, finished)), waiting
+
+    def _loop_with_barriers(self, loop: Loop) -> None:
+        b, waiting, running, resumes = self.b, self.waiting, self.when, self._resumes_in(loop)
         trips = loop.trips and self[loop.trips]
         enters = b.and_(b.and_(running, self[loop.guard]), b.lt(0, trips) if trips else 1)
         new = self.blank_loop(loop, None, b.or_(enters, resumes))
@@ -83,3 +112,9 @@ class Resumer(ItemRewriter):
                 b.set_next(carry, value)
         self.when, self.stopped, self.waiting = awake.final, stopped.final, waiting
         self.values.update((old.final, carry.final) for old, carry in zip(loop.carries, carries, strict=True))
+
+
+def _always_waits(loop: Loop) -> bool:
+    """Whether every iteration but the last meets a barrier."""
+    barriers = (node for node in loop.body if isinstance(node, Op) and node.kind is Kind.BARRIER)
+    return any(implies(loop.again, barrier.guard) for barrier in barriers)

@@ -60,7 +60,7 @@ class Splitter(ItemRewriter):
     def _run(self, segment: _Segment) -> None:
         nodes = [node for node in segment.nodes if not _is_pure(node) or node in self.own]
         used = [*(value for node in walk(nodes) for value in inputs_of(node)), *(new for _, new in segment.updates)]
-        with self.items():
+        with self.items(next((node.span for node in nodes if not _is_pure(node)), None)):
             self._bring(used, {value for node in nodes for value in _results(node)})
             for node in nodes:
                 self.block([node])
