@@ -9,10 +9,12 @@ from typing import Literal
 
 from amaranth.lib import wiring
 
+from ipgen import synth
 from ipgen.activity import Activity
 from ipgen.board.catalog import load_board
 from ipgen.emit.files import interface_files
 from ipgen.emit.output import write_files
+from ipgen.emit.report import PAGE, activity_file, load_activity, report_page
 from ipgen.emit.verilog import to_verilog
 from ipgen.errors import CompileError
 from ipgen.frontend import compile_kernel
@@ -72,13 +74,20 @@ class IP:
         return Top(self._interface, self._plans)
 
     def write(self, folder: str | os.PathLike[str]) -> list[Path]:
-        """Write the Verilog, manifest, board spec, drivers and packaging, and return their paths.
+        """Write the Verilog, manifest, board spec, drivers, packaging and report, and return their paths.
 
         If this fails or is interrupted, the folder keeps what it held.
         """
-        files = {f"{self.name}.v": self._verilog} | interface_files(self._interface)
+        files = {f"{self.name}.v": self._verilog} | interface_files(self._interface) | self._report_files(Path(folder))
         write_files(Path(folder), files, self._inputs)
         return [Path(folder, name) for name in files]
+
+    def _report_files(self, folder: Path) -> dict[str, str | bytes]:
+        """The page shows what the folder holds about this very Verilog. This IP's own simulation comes first."""
+        name, verilog, waits = self.name, self._verilog, [probe.span for probe in self._probes.waits]
+        activity = self._activity or load_activity(folder, name, verilog, waits)
+        page = report_page(self._interface, self.report, synth.load(folder, name, verilog), activity)
+        return {PAGE: page, **(activity_file(name, verilog, self._activity) if self._activity else {})}
 
     @property
     def _inputs(self) -> list[Path]:

@@ -119,7 +119,7 @@ def save(folder: Path, name: str, result: Synthesis) -> None:
 def _saved(folder: Path, name: str) -> list[Synthesis]:
     try:
         return [Synthesis(**record) for record in json.loads((folder / f"{name}_synth.json").read_bytes())]
-    except (FileNotFoundError, ValueError, TypeError):
+    except (OSError, ValueError, TypeError):
         return []
 
 

@@ -3,6 +3,8 @@
 import dataclasses
 import json
 import sys
+import warnings
+import webbrowser
 from argparse import Namespace
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from ipgen.cli import summary
 from ipgen.cli.parser import BUILD_OPTIONS
 from ipgen.emit import board_spec as spec
 from ipgen.emit.output import write_files
+from ipgen.emit.report import PAGE
 from ipgen.interface.options import module_name
 
 
@@ -23,9 +26,19 @@ def _compile(options: Namespace) -> compiler.IP:
     return compiler.build(*kernels.values(), **{"name": name, **given})
 
 
+def _folder(ip: compiler.IP, options: Namespace) -> Path:
+    return options.output or Path("build", ip.name)
+
+
+def _write_page(ip: compiler.IP, folder: Path) -> Path:
+    write_files(folder, ip._report_files(folder), ip._inputs)
+    print(f"Wrote {folder / PAGE}", file=sys.stderr)
+    return folder / PAGE
+
+
 def build(options: Namespace) -> None:
     ip = _compile(options)
-    folder = options.output or Path("build", ip.name)
+    folder = _folder(ip, options)
     written = ip.write(folder)
     if not options.quiet:
         summary.show_build(ip._interface, ip.report)
@@ -35,7 +48,10 @@ def build(options: Namespace) -> None:
 def sim(options: Namespace) -> None:
     from ipgen.cli.simulation import simulate  # only this command needs the runtime, which is slow to load
 
-    simulate(_compile(options), options)
+    ip = _compile(options)
+    simulate(ip, options)
+    if options.output is not None:
+        _write_page(ip, options.output)
 
 
 def report(options: Namespace) -> None:
@@ -45,6 +61,10 @@ def report(options: Namespace) -> None:
     else:
         summary.show_build(ip._interface, ip.report)
         summary.show_registers(ip._interface)
+    if options.open or options.output is not None:
+        page = _write_page(ip, _folder(ip, options))
+        if options.open and not webbrowser.open(page.resolve().as_uri()):
+            warnings.warn(f"found no browser; open {page} yourself", stacklevel=1)
 
 
 def synth(options: Namespace) -> None:
@@ -55,6 +75,7 @@ def synth(options: Namespace) -> None:
     if options.output is not None:
         ip.write(options.output)
         synthesis.save(options.output, ip.name, result)
+        _write_page(ip, options.output)
 
 
 def board_spec(options: Namespace) -> None:

@@ -57,7 +57,7 @@ def make_parser() -> argparse.ArgumentParser:
             group.add_argument(f"--{option.replace('_', '-')}", **settings)
         return command
 
-    build = compiling("build", "write Verilog, drivers and packaging")
+    build = compiling("build", "write Verilog, drivers, packaging and the report")
     build.add_argument("-o", "--output", type=Path, metavar="DIR", help="the folder (default: build/NAME)")
     build.add_argument("-q", "--quiet", action="store_true", help="print no summary")
 
@@ -65,6 +65,10 @@ def make_parser() -> argparse.ArgumentParser:
 
     report = compiling("report", "show loops, accesses, storage, interfaces and registers")
     report.add_argument("--json", action="store_true", help="print loops, accesses and storage as JSON")
+    report.add_argument("--open", action="store_true", help="also write report.html, and show it in a browser")
+    report.add_argument(
+        "-o", "--output", type=Path, metavar="DIR", help="write report.html there (default with --open: build/NAME)"
+    )
 
     synth = compiling("synth", "estimate area and clock with Yosys and nextpnr")
     synth.add_argument("--family", choices=list(FAMILIES), default="ecp5", help="only ecp5, the default, gives a clock")
@@ -102,4 +106,6 @@ def _add_simulation(sim: argparse.ArgumentParser) -> None:
     run.add_argument("--simulator", metavar="icarus|verilator", help="(default: by the size of the run)")
     run.add_argument("--rtol", type=float, help="the tolerance for a kernel with reassociate=True")
     run.add_argument("--waves", metavar="FILE", help="write the waveforms, as .vcd or .fst")
-    run.add_argument("-o", "--output", type=Path, metavar="DIR", help="save what the kernels wrote, as NAME.npy")
+    run.add_argument(
+        "-o", "--output", type=Path, metavar="DIR", help="save what the kernels wrote, as NAME.npy, and report.html"
+    )

@@ -1,7 +1,6 @@
 """Tables for the terminal."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from rich import box
 from rich.console import Console
@@ -9,16 +8,12 @@ from rich.table import Table
 from rich.text import Text
 
 from ipgen.board.model import Board
-from ipgen.errors import Span
-from ipgen.interface.model import Interface, MemoryPort
-from ipgen.interface.pins import pin_groups
+from ipgen.emit import phrases
+from ipgen.interface.model import Interface
 from ipgen.report import AccessReport, LoopReport, Report
 from ipgen.synth import Synthesis
 
 _PIPED_WIDTH = 200  # columns: wide enough that a log can be searched by line
-_BUSES = {"axi4": "AXI4", "avalon": "Avalon-MM"}
-_CONTROL_BUSES = {"axi4": "AXI4-Lite", "avalon": "Avalon-MM"}
-_STREAM_BUSES = {"axi4": "AXI4-Stream", "avalon": "Avalon-ST"}
 
 
 def say(*content: object) -> None:
@@ -49,17 +44,9 @@ def show_build(interface: Interface, report: Report) -> None:
     show_table(("Access", "Source", "Array", "Direction", "Bursts"), dict.fromkeys(map(_access, report.accesses)))
     show_table(
         ("Storage", "Name", "Kind", "Size"),
-        (
-            (
-                _at(item.span),
-                item.name,
-                item.kind,
-                f"{item.banks} x " * (item.banks > 1) + f"{item.depth} x {item.width} bits",
-            )
-            for item in report.storage
-        ),
+        ((phrases.position(item.span), item.name, item.kind, phrases.storage_size(item)) for item in report.storage),
     )
-    show_table(("Interface", "Bus", "Details"), _interfaces(interface))
+    show_table(("Interface", "Bus", "Details"), phrases.interfaces(interface))
 
 
 def show_registers(interface: Interface) -> None:
@@ -101,46 +88,15 @@ def show_boards(boards: Sequence[Board]) -> None:
     show_table(("Board", "Channel", "Direction", "Bits"), channels)
 
 
-def _at(span: Span) -> str:
-    return f"{Path(span.file).name}:{span.line}"
-
-
 def _loop(loop: LoopReport) -> tuple[object, ...]:
-    facts = ["not pipelined" if loop.ii is None else f"II {loop.ii}, depth {loop.depth}"]
-    if loop.unroll > 1:
-        facts.append(f"unrolled {loop.unroll} times")
-    if loop.flattened:
-        facts.append(f"flattened with line {', '.join(str(span.line) for span in loop.flattened)}")
-    verdict = Text(", ".join(facts), "green" if loop.ii == 1 and not loop.waits else "yellow")
+    verdict = Text(", ".join(phrases.loop_facts(loop)), "green" if phrases.at_full_rate(loop) else "yellow")
     notes = [Text(f"{label}: {note}") for label, note in (("cause", loop.cause), ("remedy", loop.remedy)) if note]
-    return _at(loop.span), loop.span.text.strip(), Text("\n").join([verdict, *notes])
+    return phrases.position(loop.span), loop.span.text.strip(), Text("\n").join([verdict, *notes])
 
 
 def _access(access: AccessReport) -> tuple[str, ...]:
     span, bursts = access.span, "yes" if access.burst else f"no: {access.reason}"
-    return _at(span), span.text[span.column : span.end_column].strip(), access.array, access.direction, bursts
-
-
-def _interfaces(interface: Interface) -> Iterable[tuple[str, str, str]]:
-    for group in pin_groups(interface):
-        if group.kind == "control":
-            yield group.name, _CONTROL_BUSES[interface.bus], "control registers"
-        elif group.kind == "call":
-            yield group["start"].name, "wires", f"handshake and arguments of {group.name}"
-    for port in interface.memories:
-        yield port.prefix, _BUSES[port.bus], _memory(port, interface)
-    for stream in interface.streams:
-        details = f"{stream.direction}put stream, {stream.data_width} bits" + ", packets" * stream.packets
-        yield stream.prefix, _STREAM_BUSES[interface.bus], details
-
-
-def _memory(port: MemoryPort, interface: Interface) -> str:
-    arrays = dict.fromkeys(array.name for array, other in interface.port_of.items() if other == port)
-    use = " and ".join(["read"] * port.reads + ["write"] * port.writes) or "unused"
-    return (
-        f"{port.kind} memory at location {port.buffer_location} ({', '.join(arrays)}): {use}, "
-        f"{port.data_width} bits, bursts of {port.max_burst}, latency {port.latency}"
-    )
+    return phrases.position(span), phrases.quotation(span), access.array, access.direction, bursts
 
 
 def _bytes(size: int) -> str:

@@ -37,7 +37,7 @@ def connect_pipes(
     """The stream ports and the inner pipes, each in the order of first use."""
     streams, pipes = [], []
     owners = {name.lower(): "another of the IP's interfaces" for name in (*_OTHER_INTERFACES, *memory_prefixes)}
-    for channel, ends in _ends(functions).items():
+    for channel, ends in pipe_ends(functions).items():
         if len(ends) == 2:
             pipes.append(channel)
             continue
@@ -56,7 +56,7 @@ def connect_pipes(
     return tuple(streams), tuple(pipes)
 
 
-def _ends(functions: Sequence[Function]) -> dict[Channel, dict[_Direction, tuple[Function, Op]]]:
+def pipe_ends(functions: Sequence[Function]) -> dict[Channel, dict[_Direction, tuple[Function, Op]]]:
     """For each pipe, the kernel at each of its ends and that kernel's first use of it."""
     ends: dict[Channel, dict[_Direction, tuple[Function, Op]]] = {}
     for function in functions:

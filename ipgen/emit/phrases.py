@@ -1,0 +1,62 @@
+"""Words for an IP and its report, which the terminal and the page share."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ipgen.errors import Span
+from ipgen.interface.model import Interface, MemoryPort
+from ipgen.interface.pins import pin_groups
+from ipgen.report import LoopReport, StorageReport
+
+MEMORY_BUSES = {"axi4": "AXI4", "avalon": "Avalon-MM"}
+CONTROL_BUSES = {"axi4": "AXI4-Lite", "avalon": "Avalon-MM"}
+STREAM_BUSES = {"axi4": "AXI4-Stream", "avalon": "Avalon-ST"}
+
+
+def position(span: Span) -> str:
+    return f"{Path(span.file).name}:{span.line}"
+
+
+def quotation(span: Span) -> str:
+    return span.text[span.column : span.end_column].strip()
+
+
+def at_full_rate(loop: LoopReport) -> bool:
+    return loop.ii == 1 and not loop.waits
+
+
+def loop_facts(loop: LoopReport) -> list[str]:
+    """The first is the verdict."""
+    facts = ["not pipelined"] if loop.ii is None else [f"II {loop.ii}", f"depth {loop.depth}"]
+    if loop.unroll > 1:
+        facts.append(f"unrolled {loop.unroll} times")
+    if loop.flattened:
+        facts.append(f"flattened with line {', '.join(str(span.line) for span in loop.flattened)}")
+    return facts
+
+
+def storage_size(storage: StorageReport) -> str:
+    return f"{storage.banks} x " * (storage.banks > 1) + f"{storage.depth} x {storage.width} bits"
+
+
+def interfaces(interface: Interface) -> Iterator[tuple[str, str, str]]:
+    """The name, bus and details of each."""
+    for group in pin_groups(interface):
+        if group.kind == "control":
+            yield group.name, CONTROL_BUSES[interface.bus], "control registers"
+        elif group.kind == "call":
+            yield group["start"].name, "wires", f"handshake and arguments of {group.name}"
+    for port in interface.memories:
+        yield port.prefix, MEMORY_BUSES[port.bus], _memory(port, interface)
+    for stream in interface.streams:
+        details = f"{stream.direction}put stream, {stream.data_width} bits" + ", packets" * stream.packets
+        yield stream.prefix, STREAM_BUSES[interface.bus], details
+
+
+def _memory(port: MemoryPort, interface: Interface) -> str:
+    arrays = dict.fromkeys(array.name for array, other in interface.port_of.items() if other == port)
+    use = " and ".join(["read"] * port.reads + ["write"] * port.writes) or "unused"
+    return (
+        f"{port.kind} memory at location {port.buffer_location} ({', '.join(arrays)}): {use}, "
+        f"{port.data_width} bits, bursts of {port.max_burst}, latency {port.latency}"
+    )

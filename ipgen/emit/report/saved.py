@@ -1,0 +1,38 @@
+"""Keeps a simulation beside a build, so that the next command's page still shows it."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from ipgen.activity import Activity, Call, PipeFill, PortActivity, Traffic, Wait
+from ipgen.errors import Span
+from ipgen.synth import digest
+
+
+def activity_file(name: str, verilog: str, activity: Activity) -> dict[str, str]:
+    """Its text, by its name. It holds no spans, as lines can move while the hardware stays the same."""
+    record = dataclasses.asdict(activity, dict_factory=lambda items: {k: v for k, v in items if k != "span"})
+    return {_file(name): json.dumps({digest(verilog): record}) + "\n"}
+
+
+def load_activity(folder: Path, name: str, verilog: str, wait_spans: Sequence[Span]) -> Activity | None:
+    """The saved simulation of this very Verilog. A file that is missing or damaged holds none."""
+    try:
+        record = json.loads((folder / _file(name)).read_bytes())[digest(verilog)]
+        parts = {
+            "ports": {
+                int(location): PortActivity(**port | {"traffic": Traffic(**port["traffic"])})
+                for location, port in record["ports"].items()
+            },
+            "waits": tuple(Wait(**wait, span=span) for wait, span in zip(record["waits"], wait_spans, strict=True)),
+            "pipes": tuple(PipeFill(**pipe) for pipe in record["pipes"]),
+            "calls": tuple(Call(**call) for call in record["calls"]),
+        }
+        return Activity(**record | parts)
+    except (OSError, ValueError, TypeError, KeyError):
+        return None
+
+
+def _file(name: str) -> str:
+    return f"{name}_sim.json"
