@@ -2,6 +2,7 @@
 
 MAX_OPERATIONS = 100_000  # in one kernel, after inlining and unrolling
 MAX_UNROLL = 4096  # copies of one loop's body
+MAX_READ_BYTES = 4096  # of one array in one iteration of an unrolled loop
 MAX_ON_CHIP_BYTES = 64 << 20  # in one array or table
 MAX_BOARD_SPEC_BYTES = 1 << 20
 MAX_BOARD_SPEC_DEPTH = 32  # of nested XML elements

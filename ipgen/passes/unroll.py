@@ -1,8 +1,11 @@
 """Does `factor` iterations of an innermost loop at once, for any number of iterations. Streams widen to match."""
 
+import warnings
+from dataclasses import replace
+
 from ipgen import limits
 from ipgen.analysis.affine import Affine
-from ipgen.errors import CompileError
+from ipgen.errors import CompileError, CompileWarning
 from ipgen.ir.nodes import Function, Kind, Loop, Op, walk
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import Range
@@ -25,8 +28,12 @@ class _Unroller(Rewriter):
         return self.lanes[op][self.lane] if op in self.lanes else self.copy(op)
 
     def loop(self, loop: Loop) -> None:
-        if loop.unroll == 1 or loop.trips is None or not all(isinstance(node, Op) for node in loop.body):
+        if loop.unroll == 1:
             return super().loop(loop)
+        if loop.trips is None or not all(isinstance(node, Op) for node in loop.body):
+            message = "this loop stays rolled, as it has another inside; unroll the innermost loop instead"
+            warnings.warn_explicit(message, CompileWarning, loop.span.file, loop.span.line)
+            return super().loop(replace(loop, unroll=1))
         b, trips = self.b, self[loop.trips]
         factor = max(min(loop.unroll, trips.type.hi), 1)
         if factor * len(loop.body) > limits.MAX_OPERATIONS:
@@ -62,6 +69,11 @@ class _Unroller(Rewriter):
         reader: Reader = take.attr
         span, step = reader.span, abs(reader.stride)
         reader.span, reader.stride = span + (factor - 1) * step, reader.stride * factor
+        if reader.span > limits.MAX_READ_BYTES:
+            message = f"unrolled, each iteration reads more than {limits.MAX_READ_BYTES:,} bytes of {reader.array.name}"
+            raise CompileError(
+                message, self.b.span, "unroll by a smaller factor: a bus carries 128 bytes a cycle at most"
+            )
         self.b.span = take.span
         wide = self.b.effect(Kind.NEXT, self[take.guard], attr=reader, type=Range.of_bits(8 * reader.span))
         items = [self.b.field(wide, 8 * step * lane, 8 * span) for lane in range(factor)]

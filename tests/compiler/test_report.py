@@ -106,3 +106,24 @@ def test_the_schedule_checker_notices_a_broken_schedule():
         check_schedule(replace(schedule, ii=schedule.ii - 1), stage_budget_ps(100))
     with pytest.raises(InvalidSchedule, match="too late"):
         check_schedule(schedule, stage_budget_ps(400))
+
+
+def test_an_unroll_that_cannot_be_done_is_not_passed_over_in_silence():
+    @kernel
+    def outer(a: Array[i32]):
+        for y in unroll(range(a.shape[0]), 2):
+            for x in range(a.shape[1]):
+                a[y, x] = x
+
+    with pytest.warns(ipgen.CompileWarning, match="stays rolled"):
+        assert [loop.unroll for loop in ipgen.build(outer).report.loops] == [1]
+
+
+def test_an_unroll_far_wider_than_any_bus_is_refused():
+    @kernel
+    def wide(a: Array[i32]):
+        for i in unroll(range(len(a)), 2000):
+            a[i] += 1
+
+    with pytest.raises(ipgen.CompileError, match=rf"py:{line_in(wide, 2)}: .* reads more than 4,096 bytes of a"):
+        ipgen.build(wide)

@@ -11,9 +11,9 @@ from ipgen.schedule.modulo import Schedule
 
 
 def signal_for(op: Op, widths: Mapping[Op, int], suffix: str = "") -> Signal:
-    """A signal with the user's name for the value, and the bits of it that matter."""
+    """The bits of a value that matter, named after the user's variable or else after the line that computes it."""
     shape = Shape(widths.get(op, 1), op.type.signed)
-    return Signal(shape, name=(op.name or op.kind.name.lower()) + suffix, reset_less=True)
+    return Signal(shape, name=(op.name or f"{op.kind.name.lower()}_line{op.span.line}") + suffix, reset_less=True)
 
 
 class Datapath:
