@@ -116,11 +116,11 @@ def _board_ports(locations: list[_Location], board: Board, options: Options) -> 
             if "bus" in location.stated:
                 merged.state("bus", *location.stated["bus"])
         bus = merged.get("bus", options.bus)
-        kinds = {location.kind for location in group if location.number is not None} or {min(memory.kinds)}
+        asked = {location.kind for location in group if location.number is not None}
         latency = max(location.get("latency", (DEFAULTS | options.memory_fields())["latency"]) for location in group)
         port = MemoryPort(
             buffer_location=numbers[0],
-            kind="device" if "device" in kinds else "host",
+            kind="device" if "device" in (asked or memory.kinds) else "host",
             bus=bus,
             prefix="",
             data_width=memory.data_width,
@@ -132,7 +132,7 @@ def _board_ports(locations: list[_Location], board: Board, options: Options) -> 
             base=memory.base,
             size=memory.size,
             waitrequest_allowance=memory.waitrequest_allowance if bus == "avalon" else 0,
-            unified=len(kinds) > 1,
+            unified=len(asked) > 1,
             aliases=tuple(numbers[1:]),
         )
         ports.append((port, merged))

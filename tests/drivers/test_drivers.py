@@ -5,12 +5,15 @@ import ctypes
 import runpy
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import ipgen
+from ipgen import Array, i32, kernel
 from tests.drivers.kernels import KERNELS
+from tests.ip.samples import flip
 
 # Compiling the system takes most of the time, so one worker does it.
 pytestmark = pytest.mark.xdist_group("drivers")
@@ -157,3 +160,29 @@ def test_python_refuses_wrong_arguments(board):
     for message, mistake in mistakes.items():
         with pytest.raises((TypeError, ValueError), match=message):
             mistake()
+
+
+@kernel
+def move(src: Array[i32], dst: Array[i32]):
+    dst[0] = src[0]
+
+
+def test_python_checks_overlap_and_work_groups_before_it_writes(tmp_path):
+    ipgen.build(move, flip, name="checked").write(tmp_path)
+    registers = {}
+    ip = SimpleNamespace(read=lambda offset: 0b10, write=registers.__setitem__)
+    driver = runpy.run_path(str(tmp_path / "checked_driver.py"))["CheckedDriver"](ip)
+    data = np.zeros(8, np.int32).view(CachedBuffer)
+    data.device_address, data.memory = 64, np.zeros(32, np.uint8)
+    for message, (scratch, local_size) in {
+        "scratch may have at most 16": (17, 4),
+        "needs a local_size": (4, None),
+        "at most 16 items": (4, 32),
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            driver.flip(data, scratch, global_size=32, local_size=local_size)
+    with pytest.raises(ValueError, match="src and dst overlap"):
+        driver.move(data, data)
+    assert not registers
+    driver.flip(data, 4, global_size=8, local_size=4)
+    assert [registers[0x1000 + offset] for offset in (0x10, 0x1C, 0x24, 0x2C, 0x34)] == [64, 4, 8, 4, 2]
