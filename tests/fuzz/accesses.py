@@ -11,7 +11,18 @@ SIZE_TYPES = [np.int32] * 5 + [np.int64, np.int16, np.uint8, np.uint16, np.uint3
 AXIS_LIMITS = {1: 400, 2: 48, 3: 10}  # by rank
 MAX_ARRAYS = 5
 # Half of the kernels do without these, because one of them is enough to keep the optimiser away from a loop.
-IRREGULAR = ["gathered", "hashed", "clamped", "from the end", "3-D", "division", "guarded_load", "leave", "swap"]
+IRREGULAR = [
+    "gathered",
+    "hashed",
+    "clamped",
+    "from the end",
+    "3-D",
+    "division",
+    "guarded_load",
+    "leave",
+    "swap",
+    "chase",
+]
 
 
 class Accesses:

@@ -47,6 +47,9 @@ class TaskKernel(Loops):
         lines = [line for _ in range(self.rng.choice([0, 0, 0, 1, 1, 2])) for line in self.declare_array(scope)]
         if not self.floats and self.chance(0.06):
             lines += self.exact_float_sum(scope)
+        if self.chance(0.08):
+            lines += self.wide_loops(scope)
+            self.budget -= 2
         while self.budget > 0:
             lines += self.loop(scope) if self.chance(0.75) else self.statement(scope)
         lines += self.report(scope)
@@ -152,6 +155,8 @@ class RangeKernel(TaskKernel):
     def append(self, scope):
         return self.store(scope)
 
+    chase = append
+
     def identify(self, scope, stem, method, total, extents):
         """Name the item's ids in every dimension, and return their position in row-major order."""
         flat = ""
@@ -213,6 +218,11 @@ class RangeKernel(TaskKernel):
         body = self.phases(inner)
         if self.chance(0.2):
             body += [f"if {name} == {self.size(3).text}:", "    break", *self.exchange(inner)]
+        if self.chance(0.2):
+            # The same for all items, which only running the kernel can show.
+            flags = self.new_argument(np.int32, 1, writable=False, below=3)
+            flags.axes[0] = Axis(each(1))
+            body = [f"if {flags.name}[0] + me > me:", *indent(body)]
         if style == "for":
             return [f"for {name} in range({stop.text}):", *indent(body)]
         return [f"{name} = 0", f"while {name} < {stop.text}:", *indent([*body, f"{name} += 1"])]

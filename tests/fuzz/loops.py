@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.fuzz.model import Array, Index, Value, constant, each, indent, plus, spell
+from tests.fuzz.model import Array, Axis, Index, Value, constant, each, indent, plus, spell
 from tests.fuzz.statements import Statements
 
 MAX_ITERATIONS = 90  # of any statement in one launch, roughly
@@ -17,7 +17,33 @@ class Loops(Statements):
         forms = {self.for_range: 12, self.for_elements: 2, self.while_counting: 1.5, self.while_shifting: 0.5}
         head, tail = self.pick(forms)(scope, inner, limit)
         body = self.nest(inner) if nest else self.block(inner)
-        return [*head, *indent(body + tail)]
+        otherwise = ["else:", *indent(self.assign(scope.inner()))] if self.chance(0.03) else []
+        return [*head, *indent(body + tail), *otherwise]
+
+    def wide_loops(self, scope):
+        """Unrolled loops that fill an on-chip array and then reduce it, which takes banks and trees."""
+        kind, factor, count = self.rng.choice(self.types), self.rng.choice([2, 4, 4, 8]), self.size(20)
+        rows, slack = self.rng.choice([1, 1, 3]), self.rng.choice([4, 5, 12, 44])
+        chip = Array(self.name("chip"), kind, [Axis(each(20 + slack))], on_chip=True)
+        if rows > 1:
+            chip.axes.insert(0, Axis(each(rows)))
+        shape = tuple(int(axis.extent[0]) for axis in chip.axes)
+        scope.arrays.append(chip)
+        scope.variables.append(total := Value(self.name("v"), self.rng.choice(self.types)))
+        lines = [f"{chip.name} = np.zeros({shape}, {spell(kind)})", f"{total.text} = {self.literal(total.type).text}"]
+        for filling in (True, False):
+            inner, name, first = scope.inner(exits=()), self.name("j"), self.rng.choice([0, 0, 1])
+            self.enter(inner, name, each(first), count)
+            at = [str(rows - 1)] * (rows > 1) + [plus(name, self.rng.choice([0, 0, 1, 3]))]
+            if filling:
+                body = [f"{self.element(chip, at).text} = {self.stored(self.place(inner), kind)}"]
+            else:
+                term = self.binary(self.rng.choice("+*"), self.element(chip, at), self.leaf(inner))
+                body = self.reduce(inner, total, term)
+            if self.chance(0.25):
+                body = [f"if {self.condition(inner)}:", *indent(body)]
+            lines += [f"for {name} in unroll(range({first}, {count.text}), {factor}):", *indent(body)]
+        return lines
 
     def nest(self, scope):
         """Inner loops, at times with code between the levels."""

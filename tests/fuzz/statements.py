@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from tests.fuzz.expressions import Expressions, result_type
-from tests.fuzz.model import INTEGERS, Array, Axis, Value, each, indent, is_float, spell
+from tests.fuzz.model import INTEGERS, Array, Axis, Index, Value, each, indent, is_float, spell
 
 
 class Statements(Expressions):
@@ -30,6 +30,7 @@ class Statements(Expressions):
         self.budget -= 1
         forms = {self.store: 8, self.update: 3, self.assign: 3, self.reduce: 3, self.define: 2, self.swap: 1}
         forms |= {self.window: 2, self.recurrence: 2, self.append: 1.5, self.leave: 1.5, self.name_part: 1.5}
+        forms |= {self.scramble: 1, self.chase: 0.7, self.copy_record: 0.5}
         if self.budget > 0 and scope.depth < 4:
             forms |= {self.branch: 3, self.call: 1, self.loop: 2, self.declare_array: 0.5}
         return self.pick(forms)(scope)
@@ -74,10 +75,13 @@ class Statements(Expressions):
         scope.variables.append(variable := Value(self.name("v"), value.type))
         return [f"{variable.text} = {self.bounded(value, value.type)}"]
 
-    def reduce(self, scope):
+    def reduce(self, scope, target=None, value=None):
         if not scope.variables:
             return self.define(scope)
-        target, value = self.rng.choice(scope.variables), self.expression(scope, self.rng.randint(0, 1))
+        target, value = (
+            target or self.rng.choice(scope.variables),
+            value or self.expression(scope, self.rng.randint(0, 1)),
+        )
         if target.type is int:
             term = self.convert(self.convert(value, self.rng.choice([np.uint8, np.int16, np.int32])), int)
             return [f"{target.text} {self.rng.choice('++-')}= {self.rng.choice([term.text, 1])}"]
@@ -85,6 +89,47 @@ class Statements(Expressions):
             extreme = self.rng.choice(["min", "max"])
             return [f"{target.text} = {extreme}({target.text}, {self.convert(value, target.type).text})"]
         return self.augmented(target, value)
+
+    def scramble(self, scope):
+        """Rounds of shifts and XORs, as in a CRC or a random number generator."""
+        known = [variable for variable in scope.variables if variable.type in INTEGERS]
+        if not known:
+            return self.define(scope)
+        target = self.rng.choice(known)
+        x, bits = target.text, np.iinfo(target.type).bits
+        taps, count = self.literal(target.type).text, self.rng.randrange(1, bits)
+        rounds = [
+            f"{x} = {x} >> 1 ^ {taps} if {x} & 1 else {x} >> 1",
+            f"{x} = {x} << 1 ^ ({taps} if {x} >> {bits - 1} else {spell(target.type)}(0))",
+            f"{x} = {x} >> 1 ^ {taps} & -({x} & 1)",
+            f"{x} = {x} << 1 ^ ({x} >> {count} & 1) * {taps}",
+            f"{x} ^= {x} {self.rng.choice(['<<', '>>'])} {count}",
+            f"{x} = ~({x} << {count} | {x} >> {bits - count})",
+        ]
+        body = self.rng.sample(rounds, self.rng.randint(1, 2))
+        mixed_in = f"{x} ^= {self.convert(self.leaf(scope), target.type).text}"
+        return [mixed_in, f"for _ in range({self.rng.randint(1, 8)}):", *indent(body)]
+
+    def chase(self, scope):
+        """An index that is carried from one iteration to the next, and steps or follows links."""
+        if scope.in_helper:
+            return self.store(scope)
+        name, links = self.name("node"), self.new_argument(np.int32, 1, writable=False, below=6)
+        links.axes[0] = Axis(each(7))
+        self.prologue.append(f"{name} = {self.rng.choice(['0', 'i32(1)'])}")
+        self.observed.append(Value(f"int({name})", int))
+        lines = [f"{name} = {links.name}[{name}]", f"if {self.condition(scope)}:", f"    {name} += 1"]
+        inner = scope.inner()
+        inner.indices.append(Index(name, each(0), each(6)))
+        return lines + self.store(inner)
+
+    def copy_record(self, scope):
+        records = [array for array in self.visible(scope) if isinstance(array.element, dict) and array.axes]
+        if targets := [array for array in records if array.writable]:
+            pair = self.rng.choice(targets), self.rng.choice(records)
+            if all(places := [self.subscripts(scope, array) for array in pair]):
+                return [" = ".join(f"{array.name}[{', '.join(at)}]" for array, at in zip(pair, places, strict=True))]
+        return self.store(scope)
 
     def swap(self, scope):
         a, b = (
