@@ -3,7 +3,7 @@
 import dataclasses
 
 import pytest
-from amaranth import Module, signed
+from amaranth import Module, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 
@@ -11,6 +11,7 @@ import ipgen
 from examples.benchmarks import kernels
 from ipgen import synth
 from ipgen.emit.verilog.convert import convert, ports_of
+from ipgen.emit.verilog.elaborate import Port
 
 
 class Primitives(wiring.Component):
@@ -55,6 +56,16 @@ def test_other_families_infer_ram_and_multiplier(verilog, family):
     result = synth.synthesize(verilog, "primitives", family)
     assert (result.block_rams, result.dsps, result.mhz) == (1, 1, None)
     assert result.luts <= 40
+
+
+def test_chained_adders_stay_on_carry_chains():
+    m, terms = Module(), [Signal(16) for _ in range(4)]
+    total = terms[0]
+    for term in terms[1:]:
+        previous, total = total, Signal(16, name="total")
+        m.d.comb += total.eq(previous + term)
+    ports = [*(Port(f"term{k}", True, term) for k, term in enumerate(terms)), Port("sum", False, total)]
+    assert synth.synthesize(convert(m, "adders", ports), "adders", route=False).cells == {"CCU2C": 3 * 8}
 
 
 def test_results_are_kept_for_their_own_verilog_only(tmp_path, verilog, routed):

@@ -1,6 +1,8 @@
 """Any Amaranth design with one clock domain, as Verilog."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import gc
+from collections.abc import Iterator, Mapping, Sequence
 
 from amaranth.hdl import Elaboratable, Value
 from amaranth.lib import wiring
@@ -17,6 +19,19 @@ def ports_of(component: wiring.Component) -> list[Port]:
     ]
 
 
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Nearly every object lives to the end, and scanning them again and again would take a third of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def convert(
     design: Elaboratable,
     name: str,

@@ -13,6 +13,7 @@ from typing import Any
 from amaranth.hdl import Elaboratable, Fragment, MemoryInstance, Value
 from amaranth.hdl import Instance as InstanceFragment
 
+from ipgen.emit.verilog.adders import wires_between_adders
 from ipgen.emit.verilog.drivers import Assignment, Driver, Drivers, Statement
 from ipgen.emit.verilog.graph import Graph, Node
 from ipgen.emit.verilog.lowering import Lowering
@@ -75,7 +76,8 @@ class _Elaboration:
             scope.wires.sort(key=lambda node: node.serial)
             scope.registers.sort(key=lambda register: self.read(register).serial)
             scope.clocked = self.clocked_logic(self.clocked.get(scope, [])) + self.resets(scope.registers)
-        return Netlist(self.top, self.clock, self.ports + pins, kept)
+        unmerged = wires_between_adders(node for node in self.live if isinstance(node, Node))
+        return Netlist(self.top, self.clock, self.ports + pins, kept, unmerged)
 
     def collect(self, fragment: Any, scope: Scope) -> None:
         for domain, statements in fragment.statements.items():

@@ -117,7 +117,8 @@ class Lowering:
         value = yield from self._settle(driver.statements, piece, value)
         # A second name for a wire is clutter where it only joins things, or where Amaranth made it up.
         joint = driver.scope.parent is None or id(signal) in self.pins or signal.name.startswith("$")
-        if piece not in self._loops and (value.op == "const" or (joint and value.op in ("wire", "slice"))):
+        alias = (value.args[0] if value.op == "slice" else value).op == "wire"
+        if piece not in self._loops and (value.op == "const" or (joint and alias)):
             return value
         wire = self._loops.get(piece) or self._wire(piece)
         wire.value = value
@@ -127,7 +128,9 @@ class Lowering:
         assert piece.driver is not None
         signal, width = piece.signal, piece.hi - piece.lo
         bits = "" if width == len(signal) else f"_{piece.lo}" if width == 1 else f"_{piece.hi - 1}_{piece.lo}"
-        return Wire(f"{self.pins.get(id(signal), signal.name)}{bits}", width, piece.driver.scope, attributes=signal.attrs)
+        return Wire(
+            f"{self.pins.get(id(signal), signal.name)}{bits}", width, piece.driver.scope, attributes=signal.attrs
+        )
 
     def _loop(self, piece: Piece) -> Node:
         warnings.warn(f"{piece.signal!r} of {piece.signal.src_loc} depends on itself", RuntimeWarning, stacklevel=1)

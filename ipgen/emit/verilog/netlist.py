@@ -119,3 +119,4 @@ class Netlist:
     clock: Wire
     ports: list[Wire]  # an output has a value
     kept: list[Wire]  # wires of the top module that must keep their names
+    unmerged: set[Wire]  # see `adders.py`

@@ -23,6 +23,7 @@ class Printer:
     def __init__(self, name: str, taken: Sequence[str] = ()) -> None:
         self.name = name
         self.simulation = f"{name}_SIMULATION"
+        self.keep = f"{name}_KEEP"
         self._names = Namespace([name, *taken])
         self._submodules: dict[str, str] = {}
         self._modules: list[str] = []
@@ -50,8 +51,15 @@ class Printer:
             `define {self.simulation}
             `endif
             `endif
+
+            // Keeps Yosys from moving chained adders off the carry chains.
+            `ifdef YOSYS
+            `define {self.keep} (* keep *)
+            `else
+            `define {self.keep}
+            `endif
             """
-        tail = f"`ifdef {self.simulation}\n`undef {self.simulation}\n`endif\n"
+        tail = f"`ifdef {self.simulation}\n`undef {self.simulation}\n`endif\n`undef {self.keep}\n"
         return "\n".join([textwrap.dedent(head), *self._modules, tail])
 
 
@@ -105,6 +113,8 @@ class _Module:
         def declare(wire: Wire, direction: str = "") -> str:
             init = f" = {literal(wire.init, wire.width)}" if registers.get(wire) else ""
             attributes = _attributes(wire.attributes) if wire.scope is scope else ""
+            if wire.scope is scope and wire in self.netlist.unmerged:
+                attributes += f"`{self.printer.keep} "
             kind = "reg" if wire in registers else "wire"
             text = f"{attributes}{direction}{kind} {declaration(wire.width)}{name(wire)}{init}"
             return (
