@@ -202,6 +202,7 @@ class Solver:
         self._narrowings = 0
         self._joins: Counter[Slot] = Counter()
         self._guesses: dict[Slot, Range] = {}
+        self._starts: dict[Slot, Range] = {}
         self._guessed: set[Slot] = set()
 
     def widen(self, t: Trace, current: Mapping[Slot, Op], init: Mapping[Slot, Op], after: Mapping[Slot, Op]) -> bool:
@@ -212,6 +213,7 @@ class Solver:
         results = dict(zip(slots, analyse(recurrences, self.trips, t.summaries), strict=True))
         self.growth = {slot: growth for slot, (growth, _) in results.items()}
         self._needed, self._guesses = {}, {}
+        self._starts = {slot: init[slot].type for slot in slots if slot in init and self.growth[slot].loose}
         changed = False
         for slot, op in after.items():
             if slot not in ranges or slot in self.runaway:
@@ -250,6 +252,11 @@ class Solver:
             return False
         self._narrowings += 1
         ranges.update(smaller)
+        if self._guesses.keys() & smaller.keys():
+            # What grew while a guessed slot was too wide cannot shrink by itself, so it starts again.
+            ranges.update({slot: start for slot, start in self._starts.items() if slot not in self._guesses})
+            self._widenings.clear()
+            self.runaway.clear()
         return True
 
     def _bound(self, slot: Slot, growth: Growth) -> Range | None:
@@ -275,7 +282,7 @@ class Solver:
 
 
 def _turning_point(current: Op, following: Op) -> Range | None:
-    """Where a variable that is reset on reaching a constant, as in `if k == 5: k = 0`, may well stay."""
+    """Where a variable may well stay that turns back at a constant: `if k == 5: k = 0`, or `if k >= 8: k -= 8`."""
     following = unassumed(following)
     if following.kind is not Kind.SELECT:
         return None
@@ -286,5 +293,10 @@ def _turning_point(current: Op, following: Op) -> Range | None:
             tested, limit = unassumed(tested.operands[0]), limit - tested.operands[1].attr
         if tested is current:
             return arms[0].type | Range(limit, limit)
+    if test.kind is Kind.LT:
+        for tested, bound, included in ((*test.operands, False), (*test.operands[::-1], True)):
+            parts = unassumed(tested).operands if unassumed(tested).kind is Kind.ADD else ()
+            if bound.constant and bound.constant > 1 and current in map(unassumed, parts):
+                return Range(0, bound.constant - (not included))
     moved = [arm for arm in arms if unassumed(arm) is not current]
     return _turning_point(current, moved[0]) if len(moved) == 1 else None

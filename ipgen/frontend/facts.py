@@ -3,10 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from ipgen.ir.builder import negated
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import BIT, Range
+
+_REMEMBERED = 256  # facts of each kind; forgetting older ones is safe, and keeps long chains of tests linear
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+def _latest(facts: dict[K, V]) -> dict[K, V]:
+    return dict(facts) if len(facts) <= 2 * _REMEMBERED else dict(list(facts.items())[-_REMEMBERED:])
 
 
 def unassumed(op: Op) -> Op:
@@ -44,7 +54,7 @@ class Facts:
 
     def given(self, condition: Op, holds: bool) -> Facts | None:
         """These facts and one more, or None if that contradicts them."""
-        more = Facts(dict(self._ranges), dict(self._gaps))
+        more = Facts(_latest(self._ranges), _latest(self._gaps))
         return more if more._limit(condition, int(holds), int(holds)) else None
 
     def _limit(self, op: Op, lo: int, hi: int) -> bool:
@@ -54,6 +64,7 @@ class Facts:
         if after is None or after == before:
             return after is not None
         op = unassumed(op)
+        self._ranges.pop(op, None)
         self._ranges[op] = after
         if op.kind is Kind.ADD and (offset := op.operands[1].constant) is not None:
             return self._limit(op.operands[0], after.lo - offset, after.hi - offset)

@@ -116,10 +116,13 @@ def _unroll(t: Trace, trips: int, step: Step, affordable: Callable[[], bool]) ->
     for at in range(trips):
         if t.state.dead:
             break
+        size = t.size
         with t.setting(copies=(*t.copies, at)):
             _iterate_once(t, step, t.value(at))
         if not affordable():
             return False
+        if at == 1 and not t.state.dead:
+            t.check_size(foreseen=(t.size - size) * trips // 4)  # with a margin, as later copies may be smaller
     return True
 
 

@@ -182,6 +182,8 @@ def _sharpen(t: Trace, function: Operator, x: Op, y: Op, result: Op) -> Op:
     """Narrow a result by what intervals alone cannot see: how its operands are related."""
     if function is operator.mul and unassumed(x) is unassumed(y):
         return t.assume(result, Range(0, result.type.hi))
+    if function is operator.and_ and (_is_negative_of(x, y) or _is_negative_of(y, x)):
+        return t.assume(result, Range(0, max(-x.type.lo, x.type.hi)))  # the lowest set bit
     if function is operator.sub and (gap := t.state.facts.gap(y, x)) is not None:
         return t.assume(result, Range(gap, max(gap, result.type.hi)))
     if function is operator.sub and (gap := t.state.facts.gap(x, y)) is not None:
@@ -191,6 +193,11 @@ def _sharpen(t: Trace, function: Operator, x: Op, y: Op, result: Op) -> Op:
             if (end := _far_end(start, unassumed(part))) is not None:
                 return t.assume(result, start.type | end.type)
     return result
+
+
+def _is_negative_of(x: Op, y: Op) -> bool:
+    x = unassumed(x)
+    return x.kind is Kind.SUB and x.operands[0].constant == 0 and unassumed(x.operands[1]) is unassumed(y)
 
 
 def _far_end(start: Op, part: Op) -> Op | None:

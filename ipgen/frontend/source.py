@@ -32,7 +32,8 @@ class Source:
 
     def _column(self, line: int, offset: int | None) -> int:
         """The parser counts bytes of UTF-8, and spans count characters."""
-        return len(self.lines[line - 1].encode()[:offset].decode())
+        text = self.lines[line - 1]
+        return offset or 0 if text.isascii() else len(text.encode()[:offset].decode())
 
 
 def find_definition(function: FunctionType, wanted_at: Span | None) -> tuple[Source, Definition]:

@@ -172,9 +172,9 @@ class Trace(Builder):
     def raises(self, message: str, help: str) -> Raises:
         return Raises(message, self.span, help)
 
-    def check_size(self) -> None:
-        if self.size > MAX_OPERATIONS:
-            raise self.error(f"the kernel has more than {MAX_OPERATIONS} operations by here", "unroll less")
+    def check_size(self, foreseen: int = 0) -> None:
+        if self.size + foreseen > MAX_OPERATIONS:
+            raise self.error(f"the kernel has more than {MAX_OPERATIONS} operations", "unroll less")
 
     def complain(self, message: str, help: str) -> None:
         """Refuse, unless this trace is a loop's trial run whose ranges turn out too wide."""

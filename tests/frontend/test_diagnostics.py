@@ -91,6 +91,7 @@ REFUSED = [
     ("w = local(4, i32)  #", "only ND-range"),
     ("for k in unroll(range(10**8)):  #\n    a[k] = 0", "the limit is"),
     ("for k in unroll(range(n), 4096):  #\n" + "    a[k] = a[k] * 3 + 1\n" * 9, "operations"),
+    ("for j in unroll(range(4000)):  #\n    for k in unroll(range(200)):\n        a[j] += a[k]", "operations"),
     ("w = np.zeros(10**11, u8)  #", "limit on chip"),
     ("w = np.arange(10**11)  #", "limit on chip"),
     ("w = (0,) * 10**11  #", "limit on chip"),

@@ -181,6 +181,16 @@ IDIOMS = {
     """,
     "short exact sum": "s = 0\nfor k in range(20):\n    s += int(a[k] & 127) << 57\nreturn s >> 40",
     "ring index by remainder": "k = 0\nfor i in range(len(a)):\n    b[i] = 1 << k\n    k = (k + 1) % 7",
+    "packing bits": """
+        bits = count = at = 0
+        for x in a:
+            bits |= int(x & 31) << count
+            count += 5
+            if count >= 16:
+                b[at] = bits & 0xFFFF
+                bits, count, at = bits >> 16, count - 16, at + 1
+    """,
+    "lowest set bit": "i = int(n) + 1\nwhile i < len(a):\n    a[i] += 1\n    i += i & -i",
     "alternating sign": "sign, s = 1, 0\nfor x in a:\n    s += sign * int(x)\n    sign = -sign\nreturn s",
     "gcd by subtraction": """
         x, y = int(a[0] & 127) + 1, int(a[1] & 127) + 1
