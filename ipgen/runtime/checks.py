@@ -79,8 +79,8 @@ def _check_form(function: Function, parameter: Global | LocalArgument, array: np
     if array.dtype != parameter.dtype:
         raise refusal(function, parameter.name, f"must have dtype {parameter.dtype}, not {array.dtype}")
     rank = len(parameter.shape)
-    if array.ndim != rank and (rank or not array.ndim):
-        raise refusal(function, parameter.name, f"must have rank {rank or 1}, but its shape is {array.shape}")
+    if array.ndim != rank:
+        raise refusal(function, parameter.name, f"must have rank {rank}, but its shape is {array.shape}")
 
 
 def check_overlap(function: Function, arrays: Mapping[Global, np.ndarray], homes: Mapping[Global, object]) -> None:

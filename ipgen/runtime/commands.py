@@ -1,13 +1,11 @@
 """What a queue asks of a device."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 
 from ipgen.activity import Traffic
-from ipgen.errors import SimulationError, Span
 from ipgen.interface.model import StreamPort
 from ipgen.ir.nodes import Function, Global
 from ipgen.runtime.heap import Allocation
@@ -98,31 +96,3 @@ class Device(Protocol):
         ...
 
     def close(self, *, orderly: bool) -> None: ...
-
-
-@dataclass(frozen=True)
-class Blocked:
-    """A kernel that waits on a pipe, or that only tries one again and again."""
-
-    kernel: str
-    span: Span
-    pipe: str
-    reading: bool
-    polling: bool = False
-
-
-class Deadlock(SimulationError):
-    def __init__(self, blocked: Iterable[Blocked], reads: Iterable[tuple[Read, int]]) -> None:
-        """`reads` are the host's, each with the number of elements that have come."""
-        lines = ["deadlock: the host is waiting, and no kernel can go on"]
-        for wait in blocked:
-            verb = ("keeps trying" if wait.polling else "waits") + (" to read" if wait.reading else " to write")
-            state = "empty" if wait.reading else "full"
-            lines.append(f"{wait.span}: {wait.kernel!r} {verb} the pipe {wait.pipe!r}, which is {state}")
-            if wait.span.text:
-                lines.append(f"    {wait.span.text.strip()}")
-        for read, arrived in reads:
-            lines.append(
-                f"the host has {arrived} of the {read.count} elements that it reads from {read.port.channel.name!r}"
-            )
-        super().__init__("\n".join(lines))

@@ -8,9 +8,9 @@ from typing import Any
 
 from ipgen.errors import Error, LaunchError
 from ipgen.interface.model import Interface
-from ipgen.ir.nodes import Channel, Op, operations
 from ipgen.runtime.arrays import overlap
-from ipgen.runtime.commands import Command, Deadlock, Device, Launch
+from ipgen.runtime.commands import Command, Device, Launch
+from ipgen.runtime.deadlock import Deadlock, pipe_users
 
 Team = frozenset[int]  # kernels that pipes join, directly or through one another
 
@@ -173,17 +173,10 @@ def _conflict(event: Event, other: Event) -> bool:
 
 def _teams(interface: Interface) -> dict[int, Team]:
     """The team of each kernel that has one."""
-    users: dict[Channel, set[int]] = {channel: set() for channel in interface.pipes}
-    for index, kernel in enumerate(interface.kernels):
-        for op in operations(kernel.function.body) if users else ():
-            if _channel(op) in users:
-                users[op.attr].add(index)
     teams: dict[int, Team] = {}
-    for ends in users.values():
+    for ends in pipe_users(interface).values():
+        if len(ends) == 1:
+            continue
         team = frozenset(ends).union(*(teams.get(index, ()) for index in ends))
         teams |= dict.fromkeys(team, team)
     return teams
-
-
-def _channel(op: Op) -> Channel | None:
-    return op.attr if isinstance(op.attr, Channel) else None

@@ -69,7 +69,7 @@ def test_a_deadlock_says_who_waits_on_what(device):
         q.submit(fetch, q.malloc_host(500, i32))
         q.submit(double, 500)
     assert "'fetch' waits to write the pipe 'fetched', which is full\n    fetched.write(value)" in str(caught.value)
-    assert "'double' waits to write the pipe 'doubled', which is full" in str(caught.value)
+    assert "'double' waits to write the pipe 'doubled', which is full; its reader, 'store', is not" in str(caught.value)
     assert "kernels.py:" in str(caught.value)
     assert q.cycles < 2000
 

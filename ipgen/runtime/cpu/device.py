@@ -20,10 +20,11 @@ from ipgen.ir.nodes import Channel
 from ipgen.lang.kernel import scalar_annotation
 from ipgen.lang.pipe import Beat, fifo_of
 from ipgen.limits import MAX_FRUITLESS_POLLS, MAX_UNREAD_ELEMENTS
-from ipgen.runtime.commands import Blocked, Command, Copy, Deadlock, Launch, Read
+from ipgen.runtime.commands import Command, Copy, Launch, Read
 from ipgen.runtime.cpu.frames import is_users, position, span_of
 from ipgen.runtime.cpu.ndrange import run_ndrange
 from ipgen.runtime.cpu.views import ArgumentView, KernelFault
+from ipgen.runtime.deadlock import Blocked, Deadlock, deadlock
 from ipgen.runtime.streams import FIRST, LAST, row_bytes
 
 _SETTLING_POLLS = 1000
@@ -122,14 +123,13 @@ class CpuDevice:
         self._finished.clear()
 
     def deadlock(self) -> Deadlock:
-        interface, blocked = self._ip._interface, []
-        for task in self._heads():
-            if task.refused is not None:
-                channel, reading, polling = task.refused
-                name = interface.label(interface.kernels[task.launch.kernel])
-                span = position(task.suspended) or task.launch.function.span
-                blocked.append(Blocked(name, span, channel.name, reading, polling))
-        return Deadlock(blocked, [(read, len(self._fifos[read.port.channel.pipe].beats)) for read in self._reads])
+        blocked = [
+            Blocked(task.launch.kernel, position(task.suspended) or task.launch.function.span, *task.refused)
+            for task in self._heads()
+            if task.refused is not None
+        ]
+        reads = [(read, len(self._fifos[read.port.channel.pipe].beats)) for read in self._reads]
+        return deadlock(self._ip._interface, blocked, reads)
 
     def close(self, *, orderly: bool) -> None:
         for task in self._heads():

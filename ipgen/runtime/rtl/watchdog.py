@@ -6,7 +6,8 @@ from ipgen.errors import SimulationError
 from ipgen.ip import IP
 from ipgen.ir.nodes import Function, Kind, Storage, operations
 from ipgen.limits import MAX_FRUITLESS_POLLS
-from ipgen.runtime.commands import Blocked, Deadlock, Launch, Read
+from ipgen.runtime.commands import Launch, Read
+from ipgen.runtime.deadlock import Blocked, deadlock
 from ipgen.runtime.rtl.options import Options
 from ipgen.runtime.rtl.process import Simulator
 
@@ -58,22 +59,21 @@ class Watchdog:
         for index, kernel in enumerate(interface.kernels):
             if not running[index]:
                 continue
-            name = interface.label(kernel)
             own = [
-                Blocked(name, probe.span, probe.channel.name, probe.direction == "read")
+                Blocked(index, probe.span, probe.channel, probe.direction == "read")
                 for probe, high in zip(self._probes.waits, waiting, strict=True)
                 if high and probe.kernel == index
             ]
             if not own and quiet > MAX_FRUITLESS_POLLS:
                 own = [
-                    Blocked(name, op.span, op.attr.name, op.kind is Kind.TRY_RECEIVE, polling=True)
+                    Blocked(index, op.span, op.attr, op.kind is Kind.TRY_RECEIVE, polling=True)
                     for op in operations(kernel.function.body)
                     if op.kind in (Kind.TRY_RECEIVE, Kind.TRY_SEND)
                 ]
             if not own:
                 return  # it is computing
             blocked += own
-        raise Deadlock(dict.fromkeys(blocked), reads)
+        raise deadlock(interface, dict.fromkeys(blocked), reads)
 
 
 def _largest_storage(function: Function) -> int:

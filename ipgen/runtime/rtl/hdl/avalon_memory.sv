@@ -14,7 +14,8 @@ module ipgen_avalon_memory #(
     input [$clog2(MAX_BURST):0] burstcount,
     input [WIDTH-1:0] writedata,
     input [WIDTH/8-1:0] byteenable,
-    output reg waitrequest = 1, readdatavalid = 0,
+    output reg waitrequest = 1,
+    output reg readdatavalid = 0,
     output reg [WIDTH-1:0] readdata = 0
 );
   localparam BYTES = WIDTH / 8;

@@ -17,8 +17,16 @@ module ipgen_axi_memory #(
     input [3:0] awcache, arcache, awqos, arqos, awregion, arregion,
     input [WIDTH-1:0] wdata,
     input [WIDTH/8-1:0] wstrb,
-    output reg awready = 0, wready = 0, bvalid = 0, bid = 0, arready = 0, rvalid = 0, rid = 0, rlast = 0,
-    output reg [1:0] bresp = 0, rresp = 0,
+    output reg awready = 0,
+    output reg wready = 0,
+    output reg bvalid = 0,
+    output reg bid = 0,
+    output reg arready = 0,
+    output reg rvalid = 0,
+    output reg rid = 0,
+    output reg rlast = 0,
+    output reg [1:0] bresp = 0,
+    output reg [1:0] rresp = 0,
     output reg [WIDTH-1:0] rdata = 0
 );
   localparam BYTES = WIDTH / 8;

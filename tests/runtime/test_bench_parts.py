@@ -1,4 +1,4 @@
-"""Every rule of every monitor is tripped once, by signals that are legal until their last cycle."""
+"""The bench's parts, cycle by cycle. Every rule of every monitor is tripped by signals that are legal until then."""
 
 import re
 import subprocess
@@ -102,12 +102,12 @@ RULES = [
 ]
 
 
-def simulate(folder, module, cycles):
-    """The faults that the module reports, each with its cycle."""
+def simulate(folder, module, cycles, setup="", shown=""):
+    """The output, with the statement `shown` run before each edge of the clock."""
     name, parameters, resting = MODULES[module]
     steps = "\n".join(
         " ".join(f"{signal} = {value};" for signal, value in (resting | cycle).items())
-        + f' $display("cycle {number}"); #1 clk = 1; #1 clk = 0;'
+        + f' cycle = {number}; $display("cycle {number}"); #1 {shown}; clk = 1; #1 clk = 0;'
         for number, cycle in enumerate(cycles)
     )
     (folder / "top.sv").write_text(f"""
@@ -116,20 +116,53 @@ def simulate(folder, module, cycles):
           reg [63:0] cycle = 0, moved_at, {", ".join(resting)};
           integer file;
           {name} #("port", {parameters}) watched (.clk, {", ".join(f".{signal}({signal})" for signal in resting)});
-          initial begin {steps} end
+          initial begin #1 {setup} {steps} end
         endmodule
     """)
     build = ["iverilog", "-g2012", "-s", "ipgen_bench", "-o", "top.vvp", *LIBRARY, "top.sv"]
     subprocess.run(build, cwd=folder, check=True, capture_output=True)
-    output = subprocess.run(["vvp", "top.vvp"], cwd=folder, check=True, capture_output=True, text=True).stdout
-    return [(int(cycle), message) for cycle, message in re.findall(r"cycle (\d+)\nfault: protocol .*?: (.*)", output)]
+    return subprocess.run(["vvp", "top.vvp"], cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
 @pytest.mark.parametrize(("module", "message", "cycles"), RULES, ids=[f"{rule[0]}: {rule[1]}" for rule in RULES])
 def test_rule_trips_in_the_cycle_that_breaks_it(tmp_path, module, message, cycles):
-    assert simulate(tmp_path, module, cycles) == [(len(cycles) - 1, message)]
+    faults = re.findall(r"cycle (\d+)\nfault: protocol .*?: (.*)", simulate(tmp_path, module, cycles))
+    assert faults == [(str(len(cycles) - 1), message)]
 
 
 def test_every_rule_is_tripped_by_a_test():
     stated = {rule for file in LIBRARY[1:] for rule in re.findall(r'`NEVER\(.*, "(.*)"\)', file.read_text())}
     assert stated == {message for _, message, _ in RULES}
+
+
+def axi_memory(folder, cycles, shown, setup=""):
+    """An AXI memory of latency 4 whose first word holds 7. Returns what `shown` displays after "saw"."""
+    (folder / "memory").write_bytes(bytes([7, 0, 0, 0]))
+    setup += 'file = $fopen("memory", "r+b"); watched.latency = 4; watched.write_latency = 4;'
+    window = dict(first=0, last=3, to_store=0, writable=1)
+    setup += "".join(f"watched.space.{name}[0] = {value};" for name, value in window.items())
+    cycles = [dict(in_use=1, rready=1, bready=1) | cycle for cycle in [{}, *cycles]]
+    output = simulate(folder, "axi-memory", cycles, setup, shown)
+    assert "fault" not in output
+    return re.findall("saw (.*)", output)
+
+
+ADDRESS, DATA, READ = dict(awvalid=1), dict(wvalid=1, wlast=1, wstrb=15, wdata=9), dict(arvalid=1)
+SHOW_ANSWERS = 'if (watched.bvalid) $display("saw B %0d", cycle);'
+SHOW_ANSWERS += 'if (watched.rvalid) $display("saw R %0d: %0d", cycle, watched.rdata)'
+
+
+def test_an_axi_write_lands_only_with_its_response(tmp_path):
+    seen = axi_memory(tmp_path, [ADDRESS | DATA, {}, READ, READ, READ, *5 * [{}]], SHOW_ANSWERS)
+    assert seen == ["B 5", "R 7: 7", "R 8: 7", "R 9: 9"]
+
+
+@pytest.mark.parametrize(
+    ("order", "cycles"),
+    [
+        ("address_first", [DATA, DATA, ADDRESS | DATA, DATA]),
+        ("data_first", [ADDRESS, ADDRESS, ADDRESS | DATA, ADDRESS]),
+    ],
+)
+def test_an_axi_memory_can_insist_on_an_order(tmp_path, order, cycles):
+    assert axi_memory(tmp_path, [*cycles, *5 * [{}]], SHOW_ANSWERS, f"watched.{order} = 1;") == ["B 8"]

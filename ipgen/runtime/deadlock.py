@@ -1,0 +1,54 @@
+"""Who is at the ends of each pipe, and the error that says who waits on what."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from ipgen.errors import SimulationError, Span
+from ipgen.interface.model import Interface
+from ipgen.ir.nodes import Channel, operations
+from ipgen.runtime.commands import Read
+
+
+def pipe_users(interface: Interface) -> dict[Channel, set[int]]:
+    """The kernels at the ends of each pipe, as indices into the interface's."""
+    users: dict[Channel, set[int]] = defaultdict(set)
+    for index, kernel in enumerate(interface.kernels):
+        for op in operations(kernel.function.body):
+            if isinstance(op.attr, Channel):
+                users[op.attr].add(index)
+    return users
+
+
+@dataclass(frozen=True)
+class Blocked:
+    """A kernel that waits on a pipe, or that only tries one again and again."""
+
+    kernel: int
+    span: Span
+    channel: Channel
+    reading: bool
+    polling: bool = False
+
+
+class Deadlock(SimulationError):
+    """The host waits for something that cannot happen."""
+
+
+def deadlock(interface: Interface, blocked: Collection[Blocked], reads: Iterable[tuple[Read, int]]) -> Deadlock:
+    """`blocked` covers every running kernel. `reads` are the host's, each with how many elements have come."""
+    names, users = [interface.label(kernel) for kernel in interface.kernels], pipe_users(interface)
+    lines = ["deadlock: the host is waiting, and no kernel can go on"]
+    for wait in blocked:
+        verb, state, partner = ("read", "empty", "writer") if wait.reading else ("write", "full", "reader")
+        how = "keeps trying" if wait.polling else "waits"
+        line = f"{wait.span}: {names[wait.kernel]!r} {how} to {verb} the pipe {wait.channel.name!r}, which is {state}"
+        if wait.channel not in interface.pipes:
+            line += f"; its {partner} is the host"
+        for absent in users[wait.channel] - {other.kernel for other in blocked}:
+            line += f"; its {partner}, {names[absent]!r}, is not running"
+        lines += [line, f"    {wait.span.text.strip()}"]
+    for read, arrived in reads:
+        name = read.port.channel.name
+        lines.append(f"the host has {arrived} of the {read.count} elements that it reads from {name!r}")
+    return Deadlock("\n".join(lines))
