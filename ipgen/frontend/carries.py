@@ -140,6 +140,8 @@ class Layout:
                 made.wholes[place] = whole_type
                 values = range_of(whole_type) if is_float(whole_type) else reduce(or_, (x.op.type for x in numbers))
                 whole = Scalar(whole_type, leaf(Slot(place, None, 0), values))
+                if not is_float(whole_type) and whole.op.constant is None:
+                    t.summaries[whole.op] = Growth(sources=frozenset(x.op for x in numbers))
             made.unions[place] = Union(tuple(options), whole, t.span, place in self.counting)
         return made
 

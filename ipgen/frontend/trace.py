@@ -23,6 +23,8 @@ from ipgen.limits import MAX_OPERATIONS
 if TYPE_CHECKING:
     from ipgen.frontend.values import Base
 
+_TRIALS = 8  # times that the largest kernel may be traced over
+
 Value = Any  # a class of values.py, a tuple or list of values, or any other object, which is a constant
 
 
@@ -114,6 +116,7 @@ class Trace(Builder):
         self.branch_depth = 0  # of branches that are decided at run time
         self.copies: tuple[int, ...] = ()  # which copy of each enclosing unrolled loop this is
         self.size = 0  # operations and statements so far
+        self.discarded = 0  # and those of trial runs
         self.rolled = 0  # loops in the IR so far
 
         # Logs, which `rewind` cuts back.
@@ -173,6 +176,8 @@ class Trace(Builder):
         return Raises(message, self.span, help)
 
     def check_size(self, foreseen: int = 0) -> None:
+        if self.discarded > _TRIALS * MAX_OPERATIONS:
+            raise self.error("finding the types and ranges here takes too long", "give each variable one NumPy type")
         if self.size + foreseen > MAX_OPERATIONS:
             raise self.error(f"the kernel has more than {MAX_OPERATIONS} operations", "unroll less")
 
@@ -213,6 +218,7 @@ class Trace(Builder):
         def rewind() -> None:
             for log, length in zip(logs, lengths, strict=True):
                 del log[length:]
+            self.discarded += self.size - size
             self.state, self.size, self.rolled = replace(state, variables=dict(state.variables)), size, rolled
 
         return rewind

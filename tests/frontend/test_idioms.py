@@ -140,6 +140,8 @@ IDIOMS = {
             best = max(best, run)
         return best
     """,
+    "count from a boolean": "c = False\nfor x in a:\n    c += 1\nreturn c",
+    "count, or jump": "k = 0\nfor x in a:\n    k = x if x & 3 == 0 else int(k) + 1\nreturn k",
     "sum of a count": "c = s = 0\nfor x in a:\n    c += int(x > 9)\n    s += c\nreturn s",
     "nested sums": """
         s = 0
