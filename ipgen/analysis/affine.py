@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from ipgen.analysis.guards import implies
 from ipgen.analysis.polynomial import Poly
@@ -49,7 +50,12 @@ class Site:
         """Equal for two accesses to just the same bytes."""
         return self.place, self.axes, self.size
 
-    @property
+    @cached_property
+    def parts(self) -> list[tuple[frozenset[object], int]]:
+        """The variable terms and the constant of each axis."""
+        return [(frozenset(axis.variable.terms.items()), axis.offset) for axis in self.axes]
+
+    @cached_property
     def element(self) -> Poly:
         """The flat index of the element."""
         if isinstance(self.place, Storage):
@@ -65,7 +71,7 @@ class Site:
         assert isinstance(self.place, Global) and self.place.shape[-1] is not None
         return self.place.shape[-1]
 
-    @property
+    @cached_property
     def offset(self) -> Poly:
         """Bytes from the start of a Global."""
         assert isinstance(self.place, Global)

@@ -8,7 +8,7 @@ from ipgen.analysis.polynomial import Poly
 from ipgen.ir.nodes import Global, Kind, Loop, Op, Storage
 from ipgen.ir.types import Range
 
-MAX_PAIRS = 20_000  # of accesses to one array that are worth comparing one by one
+MAX_PAIRS = 5000  # of accesses to one array that are worth comparing one by one
 
 Bound = tuple[Poly, int]  # a fraction
 
@@ -71,6 +71,14 @@ class Iterations:
                 yield from self._worst_cases(parts[0] * end + parts[1] * divisor, indices[:-1])
 
 
+def plainly_apart(a: Site, b: Site) -> bool:
+    """A quick test for two accesses of one iteration: whether some axis differs by a constant that keeps them apart."""
+    if a.place is not b.place:
+        return False
+    gaps = [y[1] - x[1] if x[0] == y[0] else 0 for x, y in zip(a.parts, b.parts, strict=True)]
+    return any(gaps[:-1]) or not -b.size < gaps[-1] < a.size
+
+
 def distance(affine: Affine, first: Site, second: Site, carrier: Loop | None) -> int | None:
     """The fewest iterations of `carrier` from `first` to a `second` on the same bytes; None if there is none.
 
@@ -80,6 +88,9 @@ def distance(affine: Affine, first: Site, second: Site, carrier: Loop | None) ->
     least = int(carrier is not None)
     if first.place is not second.place:
         return least
+    still = carrier is None and first.nest == second.nest
+    if all(a[0] == b[0] and (still or not a[0]) for a, b in zip(first.parts, second.parts, strict=True)):
+        return None if plainly_apart(first, second) else least
     shared = first.nest.index(carrier) if carrier else len(common_loops(first.nest, second.nest))
     space = Iterations(affine).enter(first.nest)
     polys = [*second.axes, *(trips for loop in second.nest[shared:] for trips, _ in space.trip_limits(loop))]

@@ -1,7 +1,8 @@
 """Guards as conjunctions, which is enough to tell when one implies or excludes another."""
 
+from collections import deque
 from collections.abc import Callable, Iterable
-from functools import reduce
+from functools import lru_cache, reduce
 
 from ipgen.ir.builder import Builder, negated
 from ipgen.ir.nodes import Kind, Op
@@ -10,24 +11,31 @@ from ipgen.ir.types import BIT
 Literal = tuple[Op, bool]
 Conjunction = frozenset[Literal]
 
+_MAX_STEPS = 40  # after which the rest of a guard is one condition. A long chain of early exits stays linear in time
 
+
+@lru_cache(maxsize=4096)
 def literals(guard: Op, holds: bool = True) -> Conjunction:
     """The conditions that together say that `guard` holds, or that it does not, each with the value that it has."""
     found: set[Literal] = set()
     seen: set[Literal] = set()
-    pending = [(guard, holds)]
+    pending = deque([(guard, holds)])
     while pending:
-        literal = bit, value = pending.pop()
+        literal = bit, value = pending.popleft()
         if literal in seen or bit.constant == value:
             continue
         seen.add(literal)
         if (inverse := negated(bit)) is not None:
             pending.append((inverse, not value))
-        elif bit.kind is (Kind.AND if value else Kind.OR) and all(x.type == BIT for x in bit.operands):
+        elif bit.kind is (Kind.AND if value else Kind.OR) and len(seen) < _MAX_STEPS and _on_bits(bit):
             pending += [(operand, value) for operand in bit.operands]
         else:
             found.add(literal)
     return frozenset(found)
+
+
+def _on_bits(op: Op) -> bool:
+    return all(operand.type == BIT for operand in op.operands)
 
 
 def implies(a: Op, b: Op) -> bool:

@@ -7,12 +7,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from ipgen.analysis.affine import READS, Affine, Place, Site, place_of
-from ipgen.analysis.dependence import distance, may_overlap
+from ipgen.analysis.dependence import may_overlap, plainly_apart
 from ipgen.analysis.guards import Conjunction, emit_guard, literals, rejoined
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, operations
 from ipgen.ir.rewriter import Rewriter
 
-_MAX_REMEMBERED = 256  # elements of one array; every write is compared with each
+_MAX_REMEMBERED = 64  # elements of one array; every write is compared with each
 
 
 def share_reads(function: Function) -> Function:
@@ -93,7 +93,5 @@ class _Sharer(Rewriter):
         for place, entries in self.known.items():
             if may_overlap(place, written, self.may_alias):
                 self.known[place] = {
-                    address: known
-                    for address, known in entries.items()
-                    if site and distance(self.affine, known.site, site, None) is None
+                    address: known for address, known in entries.items() if site and plainly_apart(known.site, site)
                 }

@@ -1,5 +1,6 @@
 """The rewrites that pay only sometimes: each is tried, scheduled, and kept if the loop runs no slower."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,7 @@ from ipgen.schedule.modulo import Schedule
 from ipgen.schedule.scheduler import Scheduler
 
 _MAX_FORWARDED = 3  # iterations
+_MAX_FORWARDED_READS = 16  # of one RAM. Each is compared with every recent write
 
 
 def is_innermost(loop: Loop) -> bool:
@@ -106,5 +108,6 @@ class Tuner:
             tried.add(Kind.SET)
             carried = (edge for edge in trial.schedule.graph.edges if edge.why is Why.STORED and edge.distance)
             near = [e.sink.attr for e in carried if isinstance(e.sink, Op) and e.distance <= _MAX_FORWARDED]
-            for iterations in range(1, _MAX_FORWARDED + 1) if near else ():
-                yield forward_writes(trial.loop, list(dict.fromkeys(near)), iterations)
+            storages = [storage for storage, reads in Counter(near).items() if reads <= _MAX_FORWARDED_READS]
+            for iterations in range(1, _MAX_FORWARDED + 1) if storages else ():
+                yield forward_writes(trial.loop, storages, iterations)
