@@ -97,7 +97,7 @@ def _columns(step: Step, scale: int) -> range:
 
 
 def _row(steps: Sequence[Step], scale: int) -> Row:
-    kinds: set[_Kind] = set(map(_kind, steps))
+    kinds: set[_Kind] = {_kind(step) for step in steps}
     label = ", ".join(label for label, _ in Counter(map(_label, steps)).most_common())
     return Row(label, kinds.pop() if len(kinds) == 1 else "operator", list(_bars(steps, scale)))
 

@@ -1,0 +1,3 @@
+def clamp(value, low, high):
+    # </td><script>alert("é")</script>
+    return min(max(value, low), high)
