@@ -79,6 +79,16 @@ def test_a_design_that_never_stops_working_fails():
         cosim(endless, *scale_arguments(2), latency=1)
 
 
+@kernel
+def clear(a: Array[i32]):
+    a.fill(1)
+    a[1:] = 2
+
+
+def test_one_line_that_writes_a_whole_array_is_not_taken_for_a_hang():
+    assert cosim(build(clear), np.zeros(6000, i32), latency=1).cycles > 6000
+
+
 def test_one_byte_past_an_argument_is_caught():
     with pytest.raises(SimulationError, match="writes outside its arguments: at byte 12 of argument 'dst'"):
         cosim(tampered(build(scale), gmem1_wstrb="$ | 16"), *scale_arguments(3))

@@ -23,7 +23,7 @@ from ipgen.limits import MAX_FRUITLESS_POLLS, MAX_UNREAD_ELEMENTS
 from ipgen.runtime.commands import Command, Copy, Launch, Read
 from ipgen.runtime.cpu.frames import is_users, position, span_of
 from ipgen.runtime.cpu.ndrange import run_ndrange
-from ipgen.runtime.cpu.views import ArgumentView, KernelFault
+from ipgen.runtime.cpu.views import Argument, KernelFault
 from ipgen.runtime.deadlock import Blocked, Deadlock, deadlock
 from ipgen.runtime.streams import FIRST, LAST, row_bytes
 
@@ -67,7 +67,10 @@ class _Fifo:
 
 
 class CpuDevice:
-    """With `count_lines`, `lines` counts the lines of Python that the kernels have run."""
+    """With `count_lines`, `lines` counts the lines of Python that the kernels have run.
+
+    A line that writes many elements of an argument at once counts for each of them.
+    """
 
     cycles = 0
 
@@ -189,6 +192,9 @@ class CpuDevice:
         self.lines += 1
         return self._on_line
 
+    def _count(self, elements: int) -> None:
+        self.lines += elements
+
     def _serve_reads(self) -> None:
         while self._reads:
             read = self._reads[0]
@@ -209,7 +215,8 @@ class CpuDevice:
     def _run(self, launch: Launch) -> None:
         kernel, function = self._ip._kernels[launch.kernel], launch.function
         views = {
-            each.name: ArgumentView.of(array, each.name, function.from_end) for each, array in launch.arrays.items()
+            each.name: Argument(each.name, function.from_end, self._count).view(array)
+            for each, array in launch.arrays.items()
         }
         arguments = launch.arguments | views
         arguments |= {name: kind(arguments[name]) for name in arguments if (kind := scalar_annotation(kernel, name))}

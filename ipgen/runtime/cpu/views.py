@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,21 +16,28 @@ class KernelFault(Exception):
     """A kernel's mistake that Python itself would not raise for."""
 
 
-class ArgumentView(np.ndarray):
-    """An array argument. A negative index is out of range, unless the compiler saw it as a constant."""
+@dataclass(frozen=True)
+class Argument:
+    """`count_work` hears how many elements each write to a whole row or slice has."""
 
-    name = ""  # stays empty in a copy, which is an on-chip array
-    from_end: Set[tuple[str, int, int]] = frozenset()
+    name: str
+    from_end: Set[tuple[str, int, int]]
+    count_work: Callable[[int], None]
 
-    @classmethod
-    def of(cls, array: np.ndarray, name: str, from_end: Set[tuple[str, int, int]]) -> ArgumentView:
-        view = array.view(cls)
-        view.name, view.from_end = name, from_end
+    def view(self, array: np.ndarray) -> _ArgumentView:
+        view = array.view(_ArgumentView)
+        view.argument = self
         return view
 
+
+class _ArgumentView(np.ndarray):
+    """An array argument. A negative index is out of range, unless the compiler saw it as a constant."""
+
+    argument: Argument | None = None  # stays None in a copy, which is an on-chip array
+
     def __array_finalize__(self, source: Any) -> None:
-        if isinstance(source, ArgumentView) and self.base is not None:
-            self.name, self.from_end = source.name, source.from_end
+        if isinstance(source, _ArgumentView) and self.base is not None:
+            self.argument = source.argument
 
     def __getitem__(self, key: Any) -> Any:
         if type(key) is not int or key < 0:
@@ -37,23 +45,31 @@ class ArgumentView(np.ndarray):
         try:
             return _get(self, key)
         except IndexError as error:
-            raise IndexError(f"in argument {self.name!r}, {error}") from None
+            raise self._named(error) from None
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if type(key) is not int or key < 0:
-            self._check_sign(key)
         try:
+            if type(key) is not int or key < 0 or self.ndim > 1:
+                self._check_sign(key)
+                if self.argument:
+                    self.argument.count_work(_get(self, key).size)
             _set(self, key, value)
         except IndexError as error:
-            raise IndexError(f"in argument {self.name!r}, {error}") from None
+            raise self._named(error) from None
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def _named(self, error: IndexError) -> IndexError:
+        return IndexError(f"in argument {self.argument.name!r}, {error}") if self.argument else error
 
     def _check_sign(self, key: Any) -> None:
         for index in key if type(key) is tuple else (key,):
-            if isinstance(index, int | np.signedinteger) and index < 0 and self.name:
+            if isinstance(index, int | np.signedinteger) and index < 0 and self.argument:
                 frame = sys._getframe(2)
-                if (frame.f_code.co_filename, frame.f_lineno, int(index)) not in self.from_end:
+                if (frame.f_code.co_filename, frame.f_lineno, int(index)) not in self.argument.from_end:
                     raise KernelFault(
-                        f"indexes argument {self.name!r} with {index}, which is out of range: "
+                        f"indexes argument {self.argument.name!r} with {index}, which is out of range: "
                         "a negative index counts from the end only where it is a constant"
                     )
 

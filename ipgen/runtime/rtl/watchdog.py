@@ -26,6 +26,7 @@ class Watchdog:
         # One line of Python may fill a whole on-chip array.
         filled = max(_largest_storage(kernel.function) for kernel in self._interface.kernels)
         self._line_cycles = pipeline + filled + 16
+        self._line_trips = _TRIPS_PER_LINE + filled
         self._calm = self._latency + pipeline + _SLACK
 
     def check(self, quiet: int, busy: int, launches: Collection[Launch], reads: Iterable[tuple[Read, int]]) -> None:
@@ -42,7 +43,7 @@ class Watchdog:
         ran = f"though the Python function ends after {lines:,} lines"
         if quiet > self._calm + lines * self._line_cycles:
             raise SimulationError(f"the hardware of {names} hangs: no bus has moved for {quiet:,} cycles, {ran}")
-        line_cycles = self._line_cycles + _TRIPS_PER_LINE * (self._latency + 16 * self._slowdown)
+        line_cycles = self._line_cycles + self._line_trips * (self._latency + 16 * self._slowdown)
         if busy > self._calm + (lines + 8) * line_cycles:
             raise SimulationError(f"the hardware of {names} does not end: it has run for {busy:,} cycles, {ran}")
 
