@@ -48,7 +48,8 @@ def main():
         tables["growth"] = present.growth_table(dict(zip(ROUNDS, runs, strict=True)))
     print("\n\n".join(tables.values()))
     if options.docs:
-        present.update_page(ROOT / "docs" / "performance.md", tables)
+        plot = {"plot": "![Cycles, LUTs and clock of each design](performance.svg)"}
+        present.update_page(ROOT / "docs" / "performance.md", tables | plot)
         present.plot(results, ROOT / "docs" / "performance.svg")
 
 

@@ -56,7 +56,7 @@ LOOPS = [
     Benchmark(kernels.recolour, N, lambda: (noise(u16, high=4096), noise(u32, 4096), np.zeros(N, u32))),
     Benchmark(kernels.reverse, N, lambda: (noise(i32), np.zeros(N, i32))),
     Benchmark(kernels.row_spread, 3277 * 5, lambda: (noise(i32, (3277, 5)), np.zeros(3277, i32))),
-    Benchmark(kernels.neighbour_sums, 64 * sum(range(8, 24)) + 1024, graph),
+    Benchmark(kernels.neighbour_sums, 64 * sum(range(8, 24)), graph),
     Benchmark(
         kernels.matvec_8_lanes,
         128 + 1024 * 16,
