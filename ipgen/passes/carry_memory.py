@@ -168,6 +168,6 @@ class _Carrier(Rewriter):
             subscripts = [subscript.substitute(at).emit(b, self.__getitem__) for subscript in read.subscripts]
             guard = self._reaches(loop, lag - age)
             first = b.effect(read.op.kind, guard, *subscripts, attr=read.op.attr, type=read.op.type)
-            chain.append(b.carry(new, first, read.op.type, f"{read.place.name}_{age}_back"))
+            chain.append(b.carry(new, first, read.op.type, read.place.name))
         self.recalled.update((read.op, chain[lag - 1].current) for read, lag in reads.items())
         return chain

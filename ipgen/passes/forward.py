@@ -27,7 +27,7 @@ class _Forwarder(LoopRewriter):
         for _ in range(self.iterations):  # the oldest first
             for write in writes:
                 types = BIT, Range.of_bits(write.attr.width), Range.of_bits(_index_bits(write.attr))
-                carries = [self.b.carry(new, 0, type, f"last_{write.attr.name}") for type in types]
+                carries = [self.b.carry(new, 0, type, write.attr.name) for type in types]
                 self.history.setdefault(write, []).append(carries)
                 self.recent[write.attr].append([carry.current for carry in carries])
         with self.copy_loop(loop, new):

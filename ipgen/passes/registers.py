@@ -53,7 +53,7 @@ class _Promoter(Rewriter):
         new = self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard])
         carries = {
             (storage, at): self.b.carry(
-                new, self.contents[storage][at], Range.of_bits(storage.width), f"{storage.name}_{at}"
+                new, self.contents[storage][at], Range.of_bits(storage.width), f"{storage.name}[{at}]"
             )
             for storage, at in dict.fromkeys((op.attr, at) for op in writes for at in _reached(op))
         }

@@ -1,7 +1,9 @@
 """The values of a scheduled block, and the registers that carry them from stage to stage."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from amaranth import Module, Shape, Signal, Value
 
@@ -16,17 +18,27 @@ def signal_for(op: Op, widths: Mapping[Op, int], suffix: str = "") -> Signal:
     return Signal(shape, name=(op.name or f"{op.kind.name.lower()}_line{op.span.line}") + suffix, reset_less=True)
 
 
-class Datapath:
-    """Registers are made as later stages ask for a value. `outside` gives the values that the block does not define."""
+class _Copy(NamedTuple):
+    signal: Signal
+    until: int  # the last stage in which it has the value
 
-    def __init__(self, schedule: Schedule, widths: Mapping[Op, int], outside: Callable[[Op], Value]) -> None:
-        self.m = Module()
+
+class Datapath:
+    """Registers are made as later stages ask for a value. `outside` gives the values that the block does not define.
+
+    The next iteration is at least `spacing` stages behind, so one register can keep a value for that many.
+    """
+
+    def __init__(
+        self, schedule: Schedule, widths: Mapping[Op, int], outside: Callable[[Op], Value], spacing: int
+    ) -> None:
+        self.m, self.spacing = Module(), spacing
         self.schedule, self.widths, self.outside = schedule, widths, outside
         self.transfers: dict[int, list[tuple[Signal, Value]]] = defaultdict(list)  # as each stage is left
-        self._copies: dict[Op, list[Value]] = {}
+        self._copies: dict[Op, list[_Copy]] = {}
 
     def define(self, op: Op, value: Value) -> None:
-        self._copies[op] = [signal := signal_for(op, self.widths)]
+        self._copies[op] = [_Copy(signal := signal_for(op, self.widths), self.schedule.result_stage(op))]
         self.m.d.comb += signal.eq(value)
 
     def compute(self, op: Op) -> None:
@@ -39,11 +51,12 @@ class Datapath:
         """The value as the iteration in `stage` has it."""
         if op not in self._copies:
             return constant(op) if op.kind is Kind.CONST else self.outside(op)
-        copies, first = self._copies[op], self.schedule.result_stage(op)
-        for leaving in range(first + len(copies) - 1, stage):
-            copies.append(register := signal_for(op, self.widths, f"_s{leaving + 1}"))
-            self.transfers[leaving].append((register, copies[-2]))
-        return copies[stage - first]
+        copies = self._copies[op]
+        while (last := copies[-1]).until < stage:
+            until = min([last.until + self.spacing, *(cut - 1 for cut in self.schedule.cuts if cut > last.until + 1)])
+            copies.append(_Copy(signal_for(op, self.widths, f"_s{last.until + 1}"), until))
+            self.transfers[last.until].append((copies[-1].signal, last.signal))
+        return copies[bisect_left(copies, stage, key=lambda copy: copy.until)].signal
 
     def held(self, op: Op) -> Value:
         """The value after the block has run: its first register keeps it."""

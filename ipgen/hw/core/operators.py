@@ -35,7 +35,7 @@ class Operator(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         plan = self.plan
         path, inputs = (
-            Datapath(plan.schedule, plan.widths, constant),
+            Datapath(plan.schedule, plan.widths, constant, spacing=1),
             dict(zip(plan.inputs, _OPERAND_NAMES, strict=False)),
         )
         for task in plan.schedule.graph.timings:

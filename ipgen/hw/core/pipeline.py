@@ -39,7 +39,8 @@ class Pipeline:
 
     def __init__(self, schedule: Schedule, start: Value, around: Surroundings) -> None:
         self.schedule, self.start, self.around = schedule, start, around
-        self.path = Datapath(schedule, around.plan.widths, around.value)
+        spacing = schedule.ii if schedule.graph.loop else schedule.depth
+        self.path = Datapath(schedule, around.plan.widths, around.value, spacing)
         self.m = self.path.m
         self.done = Signal(name="done")
         self.finals: dict[Op, Value] = {}
@@ -163,7 +164,7 @@ class Pipeline:
         m.d.comb += queue.o.ready.eq(~stalled & ~too_close)
         m.d.sync += self.valid[cut].eq(self.valid[cut] & stalled | queue.o.valid & queue.o.ready)
         position = 0
-        with m.If(~stalled):
+        with m.If(queue.o.ready):
             for register, _ in self.path.transfers[cut - 1]:
                 m.d.sync += register.eq(queue.o.payload[position : position + len(register)])
                 position += len(register)
