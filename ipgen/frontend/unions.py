@@ -211,7 +211,7 @@ def apply(
         (counting and result.type is int) or _agrees(t, function, own, wholes, result) for _, own, result in cases
     )
     if arithmetic and not agree:
-        _check_intent(t, unions[0], cases)
+        _check_intent(t, unions[0], cases, sums)
     options = _by_type(t, [(when, result) for when, _, result in cases])
     return make_union(t, options, candidate if agree else None, replace(unions[0], counting=counting))
 
@@ -289,7 +289,7 @@ def _by_type(t: Trace, results: list[tuple[Op, Scalar]]) -> list[Option]:
     return [Option(reduce(t.or_, (when for when, _ in group)), lift(t, pick(t, group))) for group in groups.values()]
 
 
-def _check_intent(t: Trace, union: Union, cases: list[tuple[Op, list[Scalar], Scalar]]) -> None:
+def _check_intent(t: Trace, union: Union, cases: list[tuple[Op, list[Scalar], Scalar]], sums: bool) -> None:
     """Refuse arithmetic that wraps, or rounds, on one path and not on another."""
     for (_, _, narrow), (_, own, other) in itertools.permutations(cases, 2):
         if narrow.type in PYTHON_TYPES or narrow.type is other.type or is_float(narrow.type) != is_float(other.type):
@@ -297,7 +297,7 @@ def _check_intent(t: Trace, union: Union, cases: list[tuple[Op, list[Scalar], Sc
         if is_float(narrow.type):
             from_zero = any(x.type in PYTHON_TYPES and x.op.constant == 0 for x in own)
             differs = bits_of(narrow.type) < bits_of(other.type) and other.op.constant is None and not from_zero
-        elif _is_wide_integer(narrow.type):
+        elif _is_wide_integer(narrow.type) and (sums or other.type in PYTHON_TYPES):  # counts and indices, most often
             differs = not other.op.type.meet(range_of(narrow.type))
         else:
             differs = not _holds(narrow.type, other)
