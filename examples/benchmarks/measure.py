@@ -43,7 +43,8 @@ def compile_design(module: str, name: str, bus: str, output: Path) -> Compilatio
     folder = output.resolve() / f"{name}-{module}-{bus}"
     folder.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-m", f"examples.benchmarks.{module}", name, str(folder), bus]
-    with subprocess.Popen(command, cwd=ROOT) as process:
+    same_everywhere = os.environ | {"AMARANTH_USE_YOSYS": "builtin"}  # and not whichever Yosys is on the PATH
+    with subprocess.Popen(command, cwd=ROOT, env=same_everywhere) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
