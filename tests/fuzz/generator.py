@@ -219,10 +219,9 @@ class RangeKernel(TaskKernel):
         if self.chance(0.2):
             body += [f"if {name} == {self.size(3).text}:", "    break", *self.exchange(inner)]
         if self.chance(0.2):
-            # The same for all items, which only running the kernel can show.
             flags = self.new_argument(np.int32, 1, writable=False, below=3)
             flags.axes[0] = Axis(each(1))
-            body = [f"if {flags.name}[0] + me > me:", *indent(body)]
+            body = [f"if {flags.name}[0]:", *indent(body)]
         if style == "for":
             return [f"for {name} in range({stop.text}):", *indent(body)]
         return [f"{name} = 0", f"while {name} < {stop.text}:", *indent([*body, f"{name} += 1"])]

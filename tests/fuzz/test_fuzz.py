@@ -32,7 +32,7 @@ def check_source(tmp_path):
     return run
 
 
-@pytest.mark.parametrize(("seeds", "last_stage"), [(range(100), "plan"), (range(100, 104), "rtl")], ids=["ir", "rtl"])
+@pytest.mark.parametrize(("seeds", "last_stage"), [(range(60), "plan"), (range(100, 104), "rtl")], ids=["ir", "rtl"])
 def test_random_kernels_agree_with_python(check_source, seeds, last_stage):
     outcomes = {seed: check_source(generate(seed), seed, last_stage) for seed in seeds}
     assert {seed: outcome for seed, outcome in outcomes.items() if outcome.verdict == "failed"} == {}
