@@ -8,6 +8,7 @@ from ipgen.ir.nodes import Block, Function, Kind, Op, operations
 from ipgen.ir.rewriter import Rewriter
 
 _MAX_WIDTH, _MAX_FAN_IN = 128, 256
+_MAX_SOURCES = 20  # values that one network draws on; each must be carried to it down the pipeline
 _MIN_LEVELS = 7  # of logic. A shallower network is left as it was written, with whatever it shares
 
 _WITH_CONSTANT = frozenset({Kind.SHL, Kind.SHR, Kind.EQ, Kind.LT, Kind.MUL})
@@ -48,7 +49,7 @@ class _Flattener(Rewriter):
         super().__init__(function.span)
         self.built: set[Op] = set()  # what other logic needs anyway: starting afresh from there is cheaper
         for op in reversed(list(operations(function.body))):
-            if op.kind not in _KINDS or (op in self.built and op.kind not in (Kind.XOR, Kind.SELECT, Kind.LOOKUP)):
+            if op.kind not in _KINDS or (op in self.built and not _mixes(op)):
                 self.built.update(op.operands)
         self.forms: dict[Op, _Form] = {}
 
@@ -62,7 +63,8 @@ class _Flattener(Rewriter):
         form = self._linear(op) if narrow and op.kind in _KINDS else None
         if form is None or max(map(len, form.bits)) > _MAX_FAN_IN:
             return self.copy(op)
-        if op not in self.built or not form.levels:
+        sources = {term[0] for bit in form.bits for term in bit if term}
+        if len(sources) < _MAX_SOURCES and (op not in self.built or not form.levels):
             self.forms[op] = form
         return self.copy(op) if form.levels < _MIN_LEVELS else self._emit(op, form)
 
@@ -119,6 +121,11 @@ class _Flattener(Rewriter):
         masks = tuple(sum(1 << starts[term[0]] + term[1] for term in bit if term) for bit in bits)
         result = b.xor(b.op(Kind.PARITY, packed, attr=masks), sum((None in bit) << p for p, bit in enumerate(bits)))
         return b.assume(b.wrap(result, op.type.width, op.type.signed), op.type)
+
+
+def _mixes(op: Op) -> bool:
+    """Whether the operation combines bits, rather than just moving or inverting them."""
+    return op.kind in (Kind.SELECT, Kind.LOOKUP) or (op.kind is Kind.XOR and op.operands[1].kind is not Kind.CONST)
 
 
 def _is_linear(lookup: Op) -> bool:
