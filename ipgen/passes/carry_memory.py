@@ -5,6 +5,7 @@ later one reads, a constant number of iterations on, goes through a short chain 
 """
 
 from collections.abc import Iterator
+from functools import reduce
 
 from ipgen.analysis.affine import READS, Affine, Site, place_of, subscripts_of
 from ipgen.analysis.dependence import MAX_PAIRS, conflict_within, distance, may_overlap
@@ -95,9 +96,9 @@ class _Carrier(Rewriter):
         for group in groups.values():
             group.sort(key=lambda site: site.op.guard.constant != 1)
             first, written = group[0], any(site.writes for site in group)
-            if len({site.op.guard for site in group}) > 1 and first.op.guard.constant != 1:
-                continue
-            if self._touched(first) is None:
+            # Subscripts that are spelt differently may each rest on their own guard.
+            alike = len({tuple(self._subscripts(site)) for site in group}) == 1
+            if first.op.guard.constant != 1 and not (alike and all(map(self._touched, group))):
                 continue  # it may be out of range
             others = [other for other in self._rivals(first, sites) if other not in group and (written or other.writes)]
             if not any(conflict_within(self.affine, first, other, loop) for other in others):
@@ -119,8 +120,7 @@ class _Carrier(Rewriter):
         before, type = b.value(0), site.op.operands[1].type if read is None else read.type
         if read:
             b.span = read.span
-            guard = self._touched(site)
-            assert guard is not None
+            guard = reduce(b.or_, filter(None, map(self._touched, group[:1] if site.op.guard.constant == 1 else group)))
             before = b.effect(read.kind, guard, *self._subscripts(site), attr=read.attr, type=type)
         for other in group:
             type |= other.op.operands[1].type if other.writes else type
