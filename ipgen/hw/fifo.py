@@ -44,7 +44,10 @@ class Fifo(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        push, pop, vacant, room = Signal(), Signal(), Signal(), Signal(init=1)
+        push = Signal()
+        pop = Signal()
+        vacant = Signal()
+        room = Signal(init=1)
         head = Signal(self._width, reset_less=True)
         m.d.comb += [
             push.eq(self.i.valid if self._credited else self.i.valid & room),
@@ -68,7 +71,8 @@ class Fifo(wiring.Component):
             with m.If(push):
                 m.d.sync += spare.eq(item)
             if self._leisurely:
-                offered, following = Signal(), spare
+                offered = Signal()
+                following = spare
                 m.d.sync += offered.eq(push | offered & ~vacant)
                 m.d.comb += [room.eq(~(offered & self.o.valid)), self.level.eq(offered + self.o.valid)]
             else:
@@ -90,7 +94,8 @@ class Fifo(wiring.Component):
     def _through_ram(self, m: Module, push: Value, vacant: Value) -> tuple[Value, Value]:
         """Whether an item waits behind the head, and that item."""
         # The head is outside the RAM, which therefore never fills: equal positions mean that it is empty.
-        written, fetch = Signal(ceil_log2(self._slots)), Signal()
+        written = Signal(ceil_log2(self._slots))
+        fetch = Signal()
         with m.If(push):
             m.d.sync += written.eq(written + 1)
         stored, position = self._next_to_read(m, written, fetch)
@@ -116,7 +121,8 @@ class Fifo(wiring.Component):
 
     def _next_to_read(self, m: Module, written: Signal, fetch: Value) -> tuple[Value, Value]:
         """Whether the RAM has an item to give, and where it is."""
-        position, stored = Signal.like(written), Signal()
+        position = Signal.like(written)
+        stored = Signal()
         with m.If(fetch):
             m.d.sync += position.eq(position + 1)
         m.d.comb += stored.eq(position != written)

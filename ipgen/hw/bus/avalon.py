@@ -11,7 +11,8 @@ class AvalonAdapter(Adapter):
         m = Module()
         commands, beats = self.read_commands, self.write_beats
         command, beat = commands.payload, beats.payload
-        reading, writing = Signal(), Signal()
+        reading = Signal()
+        writing = Signal()
         stalled, free = self._flow_control(m, reading | writing)
 
         take_read = wire(m, commands.valid & commands.ready, "take_read")
@@ -50,7 +51,8 @@ class AvalonAdapter(Adapter):
     def _writers_turn(self, m: Module, take_read: Value, take_write: Value) -> Value:
         if not (self._reads and self._writes):
             return Value.cast(self._writes)
-        beats, turn = self.write_beats, Signal()
+        beats = self.write_beats
+        turn = Signal()
         write_over = between_bursts(beats.valid, take_write, beats.payload)
         release = Mux(turn, write_over, take_read | ~self.read_commands.valid)
         m.d.comb += turn.eq(take_turns(m, [self.read_commands.valid, beats.valid], release))

@@ -21,7 +21,8 @@ class ReadArbiter(Elaboratable):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         offers, bus, words = [u.commands for u in self._units], self._adapter.read_commands, self._adapter.read_words
-        release, room = Signal(), Signal()
+        release = Signal()
+        room = Signal()
         turn = take_turns(m, [offer.valid for offer in offers], release)
         offered = wire(m, select(turn, [offer.valid for offer in offers]), "offered")
         ready = wire(m, bus.ready & room, "ready")
@@ -68,7 +69,8 @@ class WriteArbiter(Elaboratable):
         m = Module()
         offers, bus, written = [unit.beats for unit in self._units], self._adapter.write_beats, self._adapter.written
         unanswered = Signal(ceil_log2(_most_in_flight(self._geometry, self._units)) + 1)
-        room, release = ~unanswered[-1], Signal()
+        room = ~unanswered[-1]
+        release = Signal()
         turn = take_turns(m, [offer.valid for offer in offers], release)
         offered = wire(m, select(turn, [offer.valid for offer in offers]), "offered")
         ready = wire(m, bus.ready & room, "ready")

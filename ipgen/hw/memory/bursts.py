@@ -71,8 +71,10 @@ class BurstCutter(wiring.Component):
         m.d.sync += commands.valid.eq(issue | stalled)
 
         more_blocks = reach[block_bits:]
-        count, next_count = Signal(len(more_blocks)), Signal(len(more_blocks), init=1)
-        first, reached = Signal(init=1), Signal(reset_less=True)
+        count = Signal(len(more_blocks))
+        next_count = Signal(len(more_blocks), init=1)
+        first = Signal(init=1)
+        reached = Signal(reset_less=True)
         final = wire(m, Mux(first, single, reached), "final")
         m.d.comb += stages.done.eq(issue & final)
         with m.If(issue):

@@ -44,7 +44,8 @@ class GatherUnit(wiring.Component):
         m.submodules.replies = replies = Fifo(8 * self._unit.size, self._capacity, credited=True)
         wiring.connect(m, replies.o, wiring.flipped(self.replies))
 
-        spare, freed = Signal(range(-1, self._capacity), init=self._capacity - 1), Signal()
+        spare = Signal(range(-1, self._capacity), init=self._capacity - 1)
+        freed = Signal()
         room = ~spare[-1]
         m.d.comb += [
             self.requests.ready.eq(requests.i.ready & room),

@@ -52,7 +52,9 @@ class Gearbox(wiring.Component):
         lanes, words, stride, edges = self._lanes, self.words, self._stride, self.words.payload.edges
         load = wire(m, words.valid & words.ready, "load")
         word, end = register(m, words.payload.data, "word", load), register(m, edges.end, "end", load)
-        holding, final_word, owed = Signal(), Signal(init=1), Signal()
+        holding = Signal()
+        final_word = Signal(init=1)
+        owed = Signal()
         m.d.comb += self.busy.eq(holding | owed | self.items.valid)
 
         # Where the chunk's last lane is, counted from the word in hand. A window's first chunk may be a short one.

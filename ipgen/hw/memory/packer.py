@@ -105,7 +105,8 @@ class Packer(wiring.Component):
             word.follows.eq(placed.follows | piece.any()),
         ]
         if merges:
-            absorbs, flushing = wire(m, joins & ~completes, "absorbs"), Signal()
+            absorbs = wire(m, joins & ~completes, "absorbs")
+            flushing = Signal()
             m.d.comb += self.words.valid.eq(holding & (step & ~absorbs | flushing & self.words.ready))
             m.d.sync += [flushing.eq(self.flush & ~waiting), holding.eq(step | holding & ~self.words.valid)]
             self._hold(m, word, step, absorbs, placed.data[0], Mux(completes, placed.strobes[0], 0))
@@ -150,7 +151,8 @@ class Packer(wiring.Component):
         last = held_last = C(self._pieces - 1, range(self._pieces))
         if self.lanes.per_word > 1 or self._unit.size > self._unit.grain:  # else every write has the same strobes
             if self._pieces > 1:
-                used, last = [], Signal(range(self._pieces))
+                used = []
+                last = Signal(range(self._pieces))
                 for number, piece in enumerate(split(strobes, self._word_strobes)):
                     in_use = wire(m, piece.any(), f"in_use{number}")
                     used.append(stages.compute(in_use, f"used{number}"))

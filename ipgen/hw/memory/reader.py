@@ -88,7 +88,8 @@ class ReadUnit(wiring.Component):
     def _buffer(self, m: Module) -> Fifo:
         """The words that have arrived, in the order of their use. Only a run's last word is marked `final`."""
         beats, beat = self.beats, self.beats.payload
-        first_beat, burst_over = Signal(init=1), Signal()
+        first_beat = Signal(init=1)
+        burst_over = Signal()
         if self._reverses:
             m.d.sync += burst_over.eq(beats.valid & beat.last)
             with m.If(beats.valid):
@@ -107,7 +108,8 @@ class ReadUnit(wiring.Component):
         """Pass a burst on once the buffer has room for the longest. Returns whether any room is reserved."""
         longest = self._geometry.block_words
         spare = Signal(range(-longest, buffer.depth - longest + 1), init=buffer.depth - longest)
-        room, freed = ~spare[-1], Signal()
+        room = ~spare[-1]
+        freed = Signal()
         m.d.comb += [
             self.commands.valid.eq(bursts.valid & room),
             self.commands.payload.eq(bursts.payload),

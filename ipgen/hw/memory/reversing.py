@@ -25,7 +25,10 @@ class ReversingFifo(Fifo):
         m.submodules.ends = ends = Fifo(len(written), self.depth, credited=True)
         m.d.comb += [ends.i.valid.eq(self.close), ends.i.payload.eq(written)]
 
-        stored, position, bottom, top = Signal(), Signal.like(written), Signal.like(written), Signal.like(written)
+        stored = Signal()
+        position = Signal.like(written)
+        bottom = Signal.like(written)
+        top = Signal.like(written)
         low = slice(ceil_log2(self._longest))
         exhausted = wire(m, ~stored | fetch & (position[low] == bottom[low]), "exhausted")
         m.d.comb += ends.o.ready.eq(exhausted)

@@ -82,7 +82,9 @@ class WriteUnit(wiring.Component):
             m.d.comb += [bursts.valid.eq(words.valid & word.used), bursts.payload.address.eq(address)]
             return
 
-        growing, flushing, length = Signal(), Signal(), Signal(self._place_bits, reset_less=True)
+        growing = Signal()
+        flushing = Signal()
+        length = Signal(self._place_bits, reset_less=True)
         extends = wire(m, growing & word.used & word.follows & word.address[: self._place_bits].any(), "extends")
         m.d.sync += flushing.eq(self.drain & ~self._packer.busy)
         m.d.comb += [
@@ -97,7 +99,8 @@ class WriteUnit(wiring.Component):
 
     def _send(self, m: Module, bursts: stream.Interface, words: stream.Interface) -> None:
         beats, beat = self.beats, self.beats.payload
-        first, left = Signal(init=1), Signal(self._place_bits, reset_less=True)
+        first = Signal(init=1)
+        left = Signal(self._place_bits, reset_less=True)
         to_come = wire(m, Mux(first, bursts.payload.length, left), "to_come")
         begun = wire(m, bursts.valid | ~first, "begun")
         m.d.comb += [
