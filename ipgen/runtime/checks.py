@@ -79,7 +79,8 @@ def _check_form(function: Function, parameter: Global | LocalArgument, array: np
     if array.dtype != parameter.dtype:
         raise refusal(function, parameter.name, f"must have dtype {parameter.dtype}, not {array.dtype}")
     rank = len(parameter.shape)
-    if array.ndim != rank:
+    unused = isinstance(parameter, Global) and not (parameter.read or parameter.written or any(parameter.shape))
+    if array.ndim != rank and not unused:
         raise refusal(function, parameter.name, f"must have rank {rank}, but its shape is {array.shape}")
 
 

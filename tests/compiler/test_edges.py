@@ -135,3 +135,15 @@ def test_a_wrong_guess_at_the_number_of_channels_costs_only_speed():
     for rows, columns in itertools.product((0, 1, 5), (2, 3, 4)):
         assert agrees(channels, ip, some(rows, columns), some(rows))
     ipgen.cosim(ip, some(9, 3), some(9), stall=0.3)
+
+
+def test_an_array_that_only_dead_code_uses_may_have_any_rank():
+    tracing = False
+
+    @kernel
+    def quiet(trace: Array[i32]) -> i32:
+        if tracing:
+            trace[0, 0] = 1
+        return 5
+
+    assert ipgen.cosim(ipgen.build(quiet), some(2, 3)).value == 5
