@@ -131,6 +131,8 @@ def _slice(t: Trace, view: View, at: int, key: slice) -> tuple[Op, Axis]:
     given = None if key.start is None else integer(t, key.start, "a slice's start")
     if backward or (given and (not argument or (given.constant or 0) < 0)):
         length(t, view, at)
+        if given and given.constant is not None:
+            t.from_end.append((t.span.file, t.span.line, given.constant))
         start = clamped(given) if given else high
     else:
         start = given or low  # past the end the slice is empty, so an argument's address needs no clamp

@@ -147,3 +147,14 @@ def test_an_array_that_only_dead_code_uses_may_have_any_rank():
         return 5
 
     assert ipgen.cosim(ipgen.build(quiet), some(2, 3)).value == 5
+
+
+def test_a_slice_counts_from_the_end_only_where_its_start_is_constant():
+    @kernel
+    def tails(a: Array[i32], k: i32) -> i32:
+        return a[-2:][0] + a[k:][0]
+
+    ip, a = ipgen.build(tails), np.arange(5, dtype=i32)
+    assert ipgen.cosim(ip, a, 1).value == 4
+    with pytest.raises(ipgen.SimulationError, match="with -1, which is out of range"):
+        ipgen.cosim(ip, a, -1)

@@ -64,7 +64,8 @@ class _ArgumentView(np.ndarray):
         return IndexError(f"in argument {self.argument.name!r}, {error}") if self.argument else error
 
     def _check_sign(self, key: Any) -> None:
-        for index in key if type(key) is tuple else (key,):
+        for part in key if type(key) is tuple else (key,):
+            index = part.start if isinstance(part, slice) and (part.step or 1) > 0 else part
             if isinstance(index, int | np.signedinteger) and index < 0 and self.argument:
                 frame = sys._getframe(2)
                 if (frame.f_code.co_filename, frame.f_lineno, int(index)) not in self.argument.from_end:
