@@ -23,7 +23,7 @@ class _Splitter(Rewriter):
                     self.clamped[op] = clamps
 
     def _clamps(self, index: Op, loop: Loop) -> list[tuple[Kind, Op, Op]]:
-        """Each MIN or MAX, the outermost first, with its moving side and its limit. None, unless the core steps by 1."""
+        """Each MIN or MAX, the outermost first, with its moving side and its limit, if the core steps by 1."""
         clamps = []
         while index.kind in (Kind.MIN, Kind.MAX):
             limit, moving = sorted(index.operands, key=lambda side: self.affine.varies(side, loop))
