@@ -14,6 +14,14 @@ from ipgen import synth
 ROOT = Path(__file__).parents[2]
 MAKERS = {"with_ipgen": "ipgen", "in_veriloggen": "Veriloggen", "by_hand": "RTL by hand"}
 
+# A child's peak memory starts at its parent's, so a small process in between does the measuring.
+_METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
+
 
 @dataclass(frozen=True)
 class Compilation:
@@ -44,11 +52,9 @@ def compile_design(module: str, name: str, bus: str, output: Path) -> Compilatio
     folder.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-m", f"examples.benchmarks.{module}", name, str(folder), bus]
     same_everywhere = os.environ | {"AMARANTH_USE_YOSYS": "builtin"}  # and not whichever Yosys is on the PATH
-    with subprocess.Popen(command, cwd=ROOT, env=same_everywhere) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-    return Compilation(folder, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    printed = subprocess.check_output([sys.executable, "-c", _METER, *command], cwd=ROOT, env=same_everywhere)
+    seconds, kibibytes = map(float, printed.split()[-2:])
+    return Compilation(folder, seconds, kibibytes / 1024)
 
 
 def measure(benchmark: Benchmark, module: str, bus: str, output: Path, *, area: bool, route: bool) -> Result:
