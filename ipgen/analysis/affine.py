@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from ipgen.analysis.guards import implies
+from ipgen.analysis.guards import arm_taken
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.nodes import Block, Carry, Global, Kind, Loop, Op, Parallel, Storage
 
@@ -175,8 +175,8 @@ class Affine:
             changing = [operand for operand in value.operands if self.varies(operand, loop)]
             if self._transparent(value):
                 value = value.operands[0]
-            elif value.kind is Kind.SELECT and implies(loop.again, value.operands[0]):
-                value = value.operands[1]  # the other arm is taken only when the loop ends
+            elif value.kind is Kind.SELECT and (arm := arm_taken(value, loop.again)):
+                value = arm  # the other is taken only when the loop ends
             elif value.kind is Kind.ADD and len(changing) == 1:
                 steps.append((1, value.operands[value.operands[0] is changing[0]]))
                 value = changing[0]
@@ -189,5 +189,8 @@ class Affine:
 
     def _transparent(self, op: Op) -> bool:
         if op.kind is Kind.WRAP and not self.exact:
-            return op.attr.width >= 32 and op.operands[0].kind in _ARITHMETIC
+            core = op.operands[0]
+            while core.kind is Kind.ASSUME:
+                core = core.operands[0]
+            return op.attr.width >= 32 and core.kind in _ARITHMETIC
         return op.kind is Kind.ASSUME

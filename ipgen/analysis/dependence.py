@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from ipgen.analysis.affine import Affine, Nest, Place, Site
+from ipgen.analysis.drift import Drift
 from ipgen.analysis.polynomial import Poly
-from ipgen.ir.nodes import Global, Kind, Loop, Op, Storage
+from ipgen.ir.nodes import Global, Kind, Loop, Op, Storage, operations
 from ipgen.ir.types import Range
 
 MAX_PAIRS = 5000  # of accesses to one array that are worth comparing one by one
@@ -27,6 +28,7 @@ class Iterations:
     def __init__(self, affine: Affine) -> None:
         self.affine = affine
         self.limits: dict[Op, list[Bound]] = {}  # each index is at most any of these; inner loops come later
+        self.floors: dict[Op, list[Bound]] = {}  # and at least any of these, or else 0
         self.known: dict[Op, Range] = {}
 
     def enter(self, nest: Nest, renamed: dict[Op, Poly] | None = None) -> "Iterations":
@@ -34,6 +36,14 @@ class Iterations:
             index = next(iter(renamed[loop.index].atoms)) if renamed else loop.index
             self.limit(index, [(top.substitute(renamed or {}) - by, by) for top, by in self.trip_limits(loop)])
         return self
+
+    def follow_counters(self, loop: Loop, atoms: set[Op]) -> None:
+        """Bound each of `atoms` that the loop advances only sometimes, as if it did so always, and never."""
+        for carry in loop.carries:
+            if carry.current in atoms and (growth := Drift(self.affine, loop, carry).each_iteration):
+                start, type = self.affine.poly(carry.init), carry.current.type
+                self.limits[carry.current] = [(start + Poly.of(loop.index) * growth.hi, 1), (Poly.of(type.hi), 1)]
+                self.floors[carry.current] = [(start + Poly.of(loop.index) * growth.lo, 1), (Poly.of(type.lo), 1)]
 
     def limit(self, index: Op, limits: list[Bound]) -> None:
         self.limits[index] = limits
@@ -66,7 +76,8 @@ class Iterations:
             indices = indices[:-1]
         if indices and (parts := poly.split(indices[-1])):
             slope = parts[0].bounds(self.known)
-            ends = [(Poly(), 1)] if slope.lo >= 0 else self.limits[indices[-1]] if slope.hi <= 0 else []
+            floors = self.floors.get(indices[-1], [(Poly(), 1)])
+            ends = floors if slope.lo >= 0 else self.limits[indices[-1]] if slope.hi <= 0 else []
             for end, divisor in ends:  # scaling by the divisor keeps the sign
                 yield from self._worst_cases(parts[0] * end + parts[1] * divisor, indices[:-1])
 
@@ -93,6 +104,8 @@ def distance(affine: Affine, first: Site, second: Site, carrier: Loop | None) ->
         return None if plainly_apart(first, second) else least
     shared = first.nest.index(carrier) if carrier else len(common_loops(first.nest, second.nest))
     space = Iterations(affine).enter(first.nest)
+    if first.nest:
+        space.follow_counters(first.nest[-1], first.axes[-1].atoms)
     polys = [*second.axes, *(trips for loop in second.nest[shared:] for trips, _ in space.trip_limits(loop))]
     atoms = {loop.index for loop in second.nest}.union(*(poly.atoms for poly in polys))
     private = sorted((atom for atom in atoms if len(affine.nests.get(atom, ())) > shared), key=lambda x: x.serial)
@@ -123,6 +136,20 @@ def conflict_within(affine: Affine, a: Site, b: Site, loop: Loop | None) -> bool
     return distance(affine, a, b, None) is not None or any(
         distance(affine, x, y, carrier) is not None for carrier in carriers for x, y in ((a, b), (b, a))
     )
+
+
+def feeds(affine: Affine, write: Site, read: Site, loop: Loop) -> bool:
+    """Whether `read` may see `write` within one run of `loop`, which holds both, whichever stands first."""
+    common = common_loops(write.nest, read.nest)
+    return any(distance(affine, write, read, carrier) is not None for carrier in (None, *common[common.index(loop) :]))
+
+
+def comparable_sites(affine: Affine, loop: Loop) -> list[Site]:
+    """The loop's accesses in order, but for those to arrays that it fills. None if there are too many to compare."""
+    ops = list(operations(loop.body))
+    filled = {op.attr for op in ops if op.kind is Kind.FILL}
+    sites = [affine.sites[op] for op in ops if op in affine.sites and affine.sites[op].place not in filled]
+    return sites if len(sites) * sum(site.writes for site in sites) <= MAX_PAIRS else []
 
 
 def by_place(sites: Iterable[Site]) -> dict[Place, list[Site]]:

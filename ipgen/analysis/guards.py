@@ -42,6 +42,12 @@ def implies(a: Op, b: Op) -> bool:
     return a is b or literals(b) <= literals(a)
 
 
+def arm_taken(select: Op, guard: Op) -> Op | None:
+    """The value of a SELECT wherever `guard` holds, if that decides it."""
+    condition, if_set, if_clear = select.operands
+    return if_set if implies(guard, condition) else if_clear if literals(condition, False) <= literals(guard) else None
+
+
 def exclusive(a: Conjunction, b: Conjunction) -> bool:
     """Whether the two can never hold together."""
     if any(literals(bit, not value) <= other for one, other in ((a, b), (b, a)) for bit, value in one):

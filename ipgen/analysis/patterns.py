@@ -5,9 +5,12 @@ from dataclasses import replace
 
 from ipgen.analysis.affine import Affine, Site
 from ipgen.analysis.dependence import Iterations, may_overlap
+from ipgen.analysis.drift import Drift
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.nodes import Block, Function, Global, Kind, Loop, Op, operations
 from ipgen.ir.units import Link
+
+_MAX_APPENDED = 64  # elements in one iteration
 
 
 def drain_in(block: Block, array: Global, may_alias: bool) -> Op | None:
@@ -91,13 +94,5 @@ class Patterns:
         carries = {carry.current: carry for carry in site.nest[-1].carries} if site.nest else {}
         if len(counters) != 1 or counters[0] not in carries:
             return False
-        pending, seen = [carries[counters[0]].next], set()
-        while pending:
-            value = pending.pop()
-            poly = self.affine.poly(value).variable
-            if poly != Poly.of(counters[0]):
-                if len(poly.atoms) != 1 or (choice := poly.atoms.pop()).kind is not Kind.SELECT:
-                    return False
-                pending += [] if choice in seen else choice.operands[1:]
-                seen.add(choice)
-        return True
+        growth = Drift(self.affine, site.nest[-1], carries[counters[0]]).each_iteration
+        return growth is not None and max(-growth.lo, growth.hi) <= _MAX_APPENDED

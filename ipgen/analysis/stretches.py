@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 
 from ipgen.analysis.affine import Affine
-from ipgen.analysis.guards import Conjunction, Literal, comparison, emit_guard, literals
+from ipgen.analysis.guards import Conjunction, comparison, emit_guard, literals
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.builder import Builder
 from ipgen.ir.nodes import Kind, Loop, Op
@@ -41,7 +41,8 @@ def stretch_of(exact: Affine, guard: Op, loop: Loop) -> Stretch | None:
             conditions.add(literal)
             continue
         if (compared := comparison(*literal)) is None:
-            if (skip := _skipped_iteration(exact, literal, loop)) is None or len(skips) == _MAX_SKIPS:
+            skip = None if literal[1] else iteration_where(exact, literal[0], loop)
+            if skip is None or len(skips) == _MAX_SKIPS:
                 return None
             skips.append(skip)
             continue
@@ -56,10 +57,9 @@ def stretch_of(exact: Affine, guard: Op, loop: Loop) -> Stretch | None:
     return Stretch(frozenset(conditions), firsts, lasts, skips)
 
 
-def _skipped_iteration(exact: Affine, literal: Literal, loop: Loop) -> Poly | None:
-    """The one iteration that a test such as `i != n - 1` leaves out."""
-    test, holds = literal
-    if holds or test.kind is not Kind.EQ:
+def iteration_where(exact: Affine, test: Op, loop: Loop) -> Poly | None:
+    """The one iteration in which a test such as `i == n - 1` holds."""
+    if test.kind is not Kind.EQ:
         return None
     parts = exact.slope(exact.poly(test.operands[0]) - exact.poly(test.operands[1]), loop)
     return parts[1] * -parts[0].offset if parts and parts[0].constant in (1, -1) else None

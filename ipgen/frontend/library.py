@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.frontend import arrays, floats, scalars, sequences
+from ipgen.frontend import arrays, scalars, sequences
 from ipgen.frontend.control import choose, truth
 from ipgen.frontend.trace import Trace, Value
 from ipgen.frontend.unions import apply, refine
@@ -28,6 +28,7 @@ from ipgen.frontend.values import (
     scalar_type,
     type_name,
 )
+from ipgen.ir import floats
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
 

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from ipgen.errors import CompileError
-from ipgen.frontend import floats
 from ipgen.frontend.facts import constant_choices, unassumed
 from ipgen.frontend.trace import Trace
 from ipgen.frontend.values import (
@@ -27,6 +26,7 @@ from ipgen.frontend.values import (
     settle,
     type_name,
 )
+from ipgen.ir import floats
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
 from ipgen.limits import MAX_INTEGER_BITS

@@ -16,7 +16,6 @@ from operator import or_
 import numpy as np
 
 from ipgen.errors import CompileError
-from ipgen.frontend import floats
 from ipgen.frontend.constants import as_view
 from ipgen.frontend.facts import constant_choices
 from ipgen.frontend.scalars import all_of, convert
@@ -42,6 +41,7 @@ from ipgen.frontend.values import (
     type_name,
     with_operands,
 )
+from ipgen.ir import floats
 from ipgen.ir.nodes import Op
 from ipgen.ir.semantics import from_bits
 from ipgen.ir.types import Range

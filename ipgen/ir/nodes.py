@@ -157,11 +157,16 @@ class Loop:
     merged: tuple[Span, ...] = ()  # the inner loops that were flattened into this one
     # The fewest iterations from a SET to a GET that needs it: None if there is no such pair, 1 if not listed.
     distances: dict[Storage, int | None] = field(default_factory=dict)
+    settled: frozenset[Global] = frozenset()  # no read of these needs a write from the same run of this loop
 
     @property
     def counted(self) -> bool:
         """Whether the number of iterations is known on entry."""
         return self.trips is not None and self.again.constant == 1
+
+    @property
+    def innermost(self) -> bool:
+        return all(isinstance(node, Op) for node in self.body)
 
 
 @dataclass(eq=False)

@@ -67,12 +67,15 @@ class Rewriter:
         self.b.block.append(made := Op(op.kind, tuple(operands), op.type, op.span, op.attr))
         return made
 
+    def reaches(self, loop: Loop, iteration: Operand) -> Op:
+        """Whether `loop` gets to that iteration, unless it ends early."""
+        return self.b.and_(self[loop.guard], 1 if loop.trips is None else self.b.lt(iteration, self[loop.trips]))
+
     def blank_loop(self, loop: Loop, trips: Operand | None, guard: Operand) -> Loop:
         """An empty loop with the position and the hints of `loop`."""
         new = self.b.new_loop(trips, guard, loop.index.name)
-        return replace(
-            new, span=loop.span, unroll=loop.unroll, ii=loop.ii, merged=loop.merged, distances=loop.distances
-        )
+        hints = {name: getattr(loop, name) for name in ("span", "unroll", "ii", "merged", "distances", "settled")}
+        return replace(new, **hints)
 
     @contextmanager
     def copy_loop(self, loop: Loop, new: Loop | None = None) -> Iterator[Loop]:

@@ -8,22 +8,26 @@ from functools import partial
 from ipgen.ir.nodes import Function, Global, Storage
 from ipgen.ir.units import Link
 from ipgen.ir.verifier import verify
+from ipgen.passes.appends import pack_appends
 from ipgen.passes.arithmetic import lower_arithmetic
 from ipgen.passes.banks import split_into_banks
 from ipgen.passes.borders import stream_borders
-from ipgen.passes.carry_memory import carry_through_registers
 from ipgen.passes.clamps import split_clamps
 from ipgen.passes.cleanup import simplify, tidy
 from ipgen.passes.count_whiles import count_whiles
 from ipgen.passes.drains import insert_drains
 from ipgen.passes.fills import lower_fills
+from ipgen.passes.fixed_elements import hold_fixed_elements
 from ipgen.passes.gathers import make_gathers
 from ipgen.passes.ndrange import lower_ndrange
 from ipgen.passes.parity import flatten_parity
+from ipgen.passes.pinned import unpin_accesses
+from ipgen.passes.recurrences import carry_recurrences
 from ipgen.passes.registers import promote_to_registers
 from ipgen.passes.run_ahead import run_ahead
 from ipgen.passes.share import share_reads
 from ipgen.passes.streams import make_streams
+from ipgen.passes.strips import cut_into_strips
 from ipgen.passes.trees import balance_trees
 from ipgen.passes.unroll import unroll_loops
 from ipgen.passes.writes import make_writes
@@ -47,13 +51,17 @@ def optimize(function: Function, links: Mapping[Global, Link] | None = None, not
         partial(promote_to_registers, promoted=notes.registers),
         count_whiles,
         split_clamps,
+        unpin_accesses,
         share_reads,
-        carry_through_registers,
+        hold_fixed_elements,
+        carry_recurrences,
         share_reads,
+        cut_into_strips,
         insert_drains,
         partial(stream_borders, links=links, notes=notes.accesses),
         partial(make_streams, links=links, notes=notes.accesses),
         unroll_loops,
+        pack_appends,
         partial(make_gathers, links=links),
         partial(make_writes, links=links),
         split_into_banks,

@@ -14,7 +14,7 @@ class _Counters(Rewriter):
         b, trips = self.b, loop.trips and self[loop.trips]
         new = self.blank_loop(loop, None, b.and_(self[loop.guard], 1 if trips is None else b.lt(0, trips)))
         if any(op.kind is Kind.SET for op in operations(loop.body)):
-            new.distances = storage_distances(loop)  # the last moment at which indices can be compared
+            new.distances = storage_distances(loop) | loop.distances  # the last moment to compare indices
         counter = b.carry(new, 0, loop.index.type, loop.index.name or "count")
         last = trips and b.assume(b.sub(trips, 1), loop.index.type)
         with self.copy_loop(loop, new):

@@ -5,6 +5,7 @@ The wait stands as far out of the loops as the dependence allows, so a loop with
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import takewhile
 
 from ipgen.analysis.affine import Affine, Site, place_of
 from ipgen.analysis.dependence import MAX_PAIRS, by_place, common_loops, distance, may_overlap
@@ -46,10 +47,12 @@ class _Drainer(Rewriter):
     def _depths(self, write: Site, site: Site) -> Iterator[int]:
         """How many loops stand round a wait that covers every way from `write` to `site`."""
         common = common_loops(write.nest, site.nest)
-        if self.position[write.op] < self.position[site.op] and distance(self.affine, write, site, None) is not None:
+        exposed = list(takewhile(lambda loop: site.writes or site.place not in loop.settled, common))
+        in_order = len(exposed) == len(common) and self.position[write.op] < self.position[site.op]
+        if in_order and distance(self.affine, write, site, None) is not None:
             yield len(common)
             return
-        for depth in range(len(common), 0, -1):
+        for depth in range(len(exposed), 0, -1):
             if distance(self.affine, write, site, common[depth - 1]) is not None:
                 yield depth
                 return

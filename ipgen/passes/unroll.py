@@ -30,7 +30,7 @@ class _Unroller(Rewriter):
     def loop(self, loop: Loop) -> None:
         if loop.unroll == 1:
             return super().loop(loop)
-        if loop.trips is None or not all(isinstance(node, Op) for node in loop.body):
+        if loop.trips is None or not loop.innermost:
             message = "this loop stays rolled, as it has another inside; unroll the innermost loop instead"
             warnings.warn_explicit(message, CompileWarning, loop.span.file, loop.span.line)
             return super().loop(replace(loop, unroll=1))

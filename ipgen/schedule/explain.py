@@ -81,8 +81,9 @@ def limit_of(schedule: Schedule) -> tuple[str, str] | None:
         return f"whether the loop goes on is decided {took}", "loop over a range, and put the test in an `if` inside it"
     names = [edge.sink.current.name for edge in cycle if isinstance(edge.sink, Carry) and edge.sink.current.name]
     cause = f"{f'`{names[0]}`' if names else 'a value'} depends on its value in an earlier iteration {took}"
-    if all(op.kind is Kind.FADD for op in slow):
-        return cause, "if the order of the sum does not matter, use @kernel(reassociate=True)"
+    for kind, whole in ((Kind.FADD, "sum"), (Kind.FMUL, "product")):
+        if all(op.kind is kind for op in slow):
+            return cause, f"if the order of the {whole} does not matter, use @kernel(reassociate=True)"
     return cause, "move work out of this cycle, interleave independent problems, or lower clock_mhz"
 
 

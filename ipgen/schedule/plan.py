@@ -18,7 +18,7 @@ from ipgen.schedule.explain import limit_of, waits_for_memory
 from ipgen.schedule.modulo import Schedule
 from ipgen.schedule.reporting import report_kernel
 from ipgen.schedule.scheduler import Scheduler
-from ipgen.schedule.tune import Tuner, is_innermost
+from ipgen.schedule.tune import Tuner
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ def _pipelines(block: Block) -> Iterator[tuple[Loop | None, list[Op]]]:
             yield None, step
         elif isinstance(step, Parallel):
             yield from (*_pipelines(step.ahead), *_pipelines(step.body))
-        elif is_innermost(step):
+        elif step.innermost:
             yield step, list(operations(step.body))
         else:
             yield from _pipelines(step.body)

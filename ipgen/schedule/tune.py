@@ -5,20 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, Parallel
+from ipgen.passes.choices import shorten_choices
 from ipgen.passes.cleanup import hoist
 from ipgen.passes.flatten import flatten
 from ipgen.passes.forward import forward_writes
-from ipgen.passes.interleave import interleave_sums
+from ipgen.passes.interleave import interleave
 from ipgen.schedule.graph import Why
 from ipgen.schedule.modulo import Schedule
 from ipgen.schedule.scheduler import Scheduler
 
 _MAX_FORWARDED = 3  # iterations
 _MAX_FORWARDED_READS = 16  # of one RAM. Each is compared with every recent write
-
-
-def is_innermost(loop: Loop) -> bool:
-    return all(isinstance(node, Op) for node in loop.body)
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ class Tuner:
     def _merged(self, loop: Loop) -> Block:
         block = hoist([loop])
         parts = [node for node in loop.body if not isinstance(node, Op)]
-        inner = [self._improved(part).schedule for part in parts if isinstance(part, Loop) and is_innermost(part)]
+        inner = [self._improved(part).schedule for part in parts if isinstance(part, Loop) and part.innermost]
         if not parts or len(inner) < len(parts) or loop.ii:
             return block
         flat = flatten(loop)
@@ -70,7 +67,7 @@ class Tuner:
     def _adopt(self, block: Block) -> Block:
         result: Block = []
         for node in block:
-            if isinstance(node, Loop) and is_innermost(node):
+            if isinstance(node, Loop) and node.innermost:
                 result += self._improved(node).block
                 continue
             if isinstance(node, Parallel):
@@ -99,11 +96,16 @@ class Tuner:
 
     def _remedies(self, trial: _Trial, tried: set[object]) -> Iterator[Block]:
         limit = trial.schedule.limit
-        additions = [edge.sink for edge in limit if isinstance(edge.sink, Op) and edge.sink.kind is Kind.FADD]
-        if additions and self.source.reassociate and Kind.FADD not in tried:
-            tried.add(Kind.FADD)
-            lag = 1 << max(self.scheduler.operator(addition).latency for addition in additions).bit_length()
-            yield from (interleave_sums(trial.loop, lag << more) for more in range(2))
+        ops = [edge.sink for edge in limit if isinstance(edge.sink, Op)]
+        for kind in (Kind.FADD, Kind.FMUL) if self.source.reassociate else ():
+            latencies = [self.scheduler.operator(op).latency for op in ops if op.kind is kind]
+            if latencies and kind not in tried:
+                tried.add(kind)
+                lag = 1 << max(latencies).bit_length()
+                yield from (interleave(trial.loop, kind, lag << more) for more in range(2))
+        if sum(op.kind is Kind.SELECT for op in ops) > 1 and Kind.SELECT not in tried:
+            tried.add(Kind.SELECT)
+            yield shorten_choices(trial.loop)
         if any(edge.why is Why.STORED and edge.distance for edge in limit) and Kind.SET not in tried:
             tried.add(Kind.SET)
             carried = (edge for edge in trial.schedule.graph.edges if edge.why is Why.STORED and edge.distance)

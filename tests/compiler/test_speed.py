@@ -296,6 +296,92 @@ def far_memory(index: Annotated[Array[i32], P], table: Annotated[Array[i32], Q],
         out[i] = table[index[i]]
 
 
+@runs(N, some(i16), data_width=64)
+@kernel
+def long_echo(a: Annotated[Array[i16], P]):
+    for i in range(300, len(a)):
+        a[i] += a[i - 300] >> 1
+
+
+@runs(N - 1, some(i32), data_width=64)
+@kernel
+def running_maximum(a: Annotated[Array[i32], P]):
+    for i in range(1, len(a)):
+        if a[i] < a[i - 1]:
+            a[i] = a[i - 1]
+
+
+@runs(N, some(i32), some(i32))
+@kernel
+def run_lengths(a: Annotated[Array[i32], P], runs: Annotated[Array[i32], Q]):
+    for i in range(len(a)):
+        if i == 0:
+            runs[0] = 1
+        elif a[i] == a[i - 1]:
+            runs[i] = runs[i - 1] + 1
+        else:
+            runs[i] = 1
+
+
+@runs(N - 9, some(i32), i32(9), i32(40), data_width=64)
+@kernel
+def knapsack_row(best: Annotated[Array[i32], P], weight: i32, worth: i32):
+    for j in range(len(best) - 1, weight - 1, -1):
+        best[j] = max(best[j], best[j - weight] + worth)
+
+
+@runs(N, some(i32), data_width=64)
+@kernel
+def filter_in_place(a: Annotated[Array[i32], P]) -> i32:
+    kept = 0
+    for x in a:
+        if x > -50:
+            a[kept] = x
+            kept += 1
+    return kept
+
+
+@runs(N, some(i16, 4 * N - 1), some(i16, 4 * N), data_width=64)
+@kernel
+def wide_append(a: Annotated[Array[i16], P], out: Annotated[Array[i16], Q]) -> i32:
+    kept = 0
+    for x in unroll(a, 4):
+        if x > -50:
+            out[kept] = x
+            kept += 1
+    return kept
+
+
+@runs(N, np.append(some(u8, lo=1), some(u8, 9, 0, 1)))
+@kernel
+def text_length(text: Annotated[Array[u8], P]) -> i32:
+    i = 0
+    while i != len(text):
+        if text[i] == 0:
+            return i
+        i += 1
+    return -1
+
+
+@runs(N // 4, some(f32, 2 * N - 3), data_width=256)
+@kernel
+def wide_argmax(a: Annotated[Array[f32], P]) -> i32:
+    best, at = f32(-np.inf), -1
+    for i in unroll(range(len(a)), 8):
+        if a[i] > best:
+            best, at = a[i], i
+    return at
+
+
+@runs(N, 1 + some(f32) / 10000, rtol=1e-4)
+@kernel(reassociate=True)
+def compounded(rates: Annotated[Array[f32], P]) -> f32:
+    total = f32(1)
+    for rate in rates:
+        total *= rate
+    return total
+
+
 @pytest.mark.parametrize("number", range(len(LAUNCHES)), ids=[launch.kernel.__name__ for launch in LAUNCHES])
 def test_runs_at_the_limit(number):
     launch = LAUNCHES[number]

@@ -13,13 +13,13 @@ from tests.fuzz.reducer import reduce
 
 
 def seed_range(text):
-    first, _, end = text.partition(":")
-    return range(int(first), int(end or int(first) + 1))
+    first, *rest = map(int, text.split(":"))
+    return range(first, *rest or [first + 1])
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
-    parser.add_argument("--seeds", type=seed_range, default="0:200", help="one seed, or FIRST:END (default: 0:200)")
+    parser.add_argument("--seeds", type=seed_range, default="0:200", help="SEED or FIRST:END[:STEP] (default: 0:200)")
     parser.add_argument("--until", choices=STAGES, default="plan", help="the last stage to check (default: plan)")
     parser.add_argument("--rtl", dest="until", action="store_const", const="rtl", help="short for --until rtl")
     parser.add_argument("--file", type=Path, help="check this file, with the options that each seed picks")

@@ -6,6 +6,7 @@ import numpy as np
 
 from tests.fuzz.loops import Loops
 from tests.fuzz.model import LAUNCHES, Array, Axis, Index, Scope, Value, each, indent, is_float, spell
+from tests.fuzz.sweeps import SweepKernel
 
 HEADER = """\
 from typing import Annotated
@@ -17,8 +18,8 @@ from tests.fuzz.inputs import Random
 
 
 def generate(seed):
-    writer = RangeKernel(seed) if seed % 8 == 7 else TaskKernel(seed)
-    return ast.unparse(ast.parse(writer.source())) + "\n"
+    writer = {3: SweepKernel, 7: RangeKernel}.get(seed % 8, TaskKernel)(seed)
+    return ast.unparse(ast.parse(HEADER + writer.source())) + "\n"
 
 
 class TaskKernel(Loops):
@@ -56,11 +57,12 @@ class TaskKernel(Loops):
         return [*lines, self.returning(scope)] if scope.results else lines
 
     def exact_float_sum(self, scope):
-        """A sum of small whole numbers, which is the same in any order."""
+        """A sum of small whole numbers or a product of ones and twos, which is the same in any order."""
         self.options["reassociate"] = True
         inner, name = scope.inner(), spell(kind := self.rng.choice([np.float32, np.float32, np.float64]))
         head, _ = self.for_range(scope, inner, 45)
-        add = [f"total += {name}({self.integer(inner, 1).text} & 63)"]
+        term = self.integer(inner, 1).text
+        add = [f"total += {name}({term} & 63)" if self.chance(0.7) else f"total *= {name}(1 + ({term} & 1))"]
         self.observed.append(Value("total", kind))
         self.prologue.append(f"total = {name}(1)")
         return [*head, *indent([f"if {self.condition(inner)}:", *indent(add)] if self.chance(0.3) else add)]
@@ -116,7 +118,6 @@ class TaskKernel(Loops):
         signature = self.signature([f"{name}: {annotation}" for name, annotation, _ in parameters])
         return "\n".join(
             [
-                HEADER,
                 f"RECORD = np.dtype([{fields}], align={self.chance(0.6)})",
                 *self.definitions,
                 f"@kernel({', '.join(f'{name}={value}' for name, value in self.options.items())})",

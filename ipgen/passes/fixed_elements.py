@@ -1,25 +1,18 @@
-"""Keeps in registers what a loop passes to itself through an array.
-
-An element that the loop never moves from is read before it and written after it. One that an iteration writes and a
-later one reads, a constant number of iterations on, goes through a short chain of carries.
-"""
+"""Keeps an element that a loop never moves from in a register: it is read before the loop and written after it."""
 
 from collections.abc import Iterator
 from functools import reduce
 
-from ipgen.analysis.affine import READS, Affine, Site, place_of, subscripts_of
-from ipgen.analysis.dependence import MAX_PAIRS, conflict_within, distance, may_overlap
-from ipgen.analysis.polynomial import Poly
+from ipgen.analysis.affine import READS, Affine, Site, subscripts_of
+from ipgen.analysis.dependence import comparable_sites, conflict_within, may_overlap
 from ipgen.analysis.stretches import stretch_of
-from ipgen.ir.nodes import Carry, Function, Kind, Loop, Op, Storage, operations
+from ipgen.ir.nodes import Carry, Function, Loop, Op, Storage
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import BIT
 from ipgen.passes.cleanup import tidy
 
-_MAX_DISTANCE = 64
 
-
-def carry_through_registers(function: Function) -> Function:
+def hold_fixed_elements(function: Function) -> Function:
     """In rounds, since an access that has left one loop may be able to leave the next."""
     while True:
         carrier = _Carrier(function)
@@ -55,31 +48,20 @@ class _Carrier(Rewriter):
         return self.recalled.get(op) or self.copy(op)
 
     def loop(self, loop: Loop) -> None:
-        b, ops = self.b, list(operations(loop.body))
-        filled = {op.attr for op in ops if op.kind is Kind.FILL}
-        sites = [self.affine.sites[op] for op in ops if op in self.affine.sites and place_of(op) not in filled]
-        if len(sites) * sum(site.writes for site in sites) > MAX_PAIRS:
-            return super().loop(loop)
+        b, sites = self.b, comparable_sites(self.affine, loop)
         new = self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard])
         cells = [self._cell(new, group) for group in self._fixed_elements(loop, sites)]
-        chains = [(write, self._chain(loop, new, write, reads)) for write, reads in self._recurrences(loop, sites)]
         with self.copy_loop(loop, new):
             self.block(loop.body)
             for cell in cells:
                 b.set_next(cell.carries[0], cell.value)
                 b.set_next(cell.carries[1], cell.dirty)
-            for write, chain in chains:
-                for carry, value in zip(chain, [self[write.op.operands[1]], *(c.current for c in chain)], strict=False):
-                    b.set_next(carry, value)
         for cell in cells:
             if cell.write:
                 value, dirty = (carry.final for carry in cell.carries)
                 b.span = cell.write.span
-                guard = self._reaches(loop, 0) if cell.dirty.constant == 1 else dirty
+                guard = self.reaches(loop, 0) if cell.dirty.constant == 1 else dirty
                 b.effect(cell.write.kind, guard, value, *self._subscripts(cell.site), attr=cell.write.attr)
-
-    def _reaches(self, loop: Loop, iteration: int) -> Op:
-        return self.b.and_(self[loop.guard], 1 if loop.trips is None else self.b.lt(iteration, self[loop.trips]))
 
     def _subscripts(self, site: Site) -> list[Op]:
         return [self[subscript] for subscript in subscripts_of(site.op)]
@@ -110,7 +92,7 @@ class _Carrier(Rewriter):
         if isinstance(site.place, Storage):
             return b.value(1)
         if not self.affine.varies(site.op.guard, loop):
-            return b.and_(self._reaches(loop, 0), self[site.op.guard])
+            return b.and_(self.reaches(loop, 0), self[site.op.guard])
         stretch = stretch_of(self.exact, site.op.guard, loop)
         return stretch and b.and_(self[loop.guard], stretch.emit(b, self.__getitem__)[0])
 
@@ -129,45 +111,3 @@ class _Carrier(Rewriter):
         cell = _Cell(site, b.carry(new, before, type | before.type, site.place.name), b.carry(new, 0, BIT))
         self.cells.update((other.op, cell) for other in group if other.op not in self.recalled)
         return cell
-
-    def _recurrences(self, loop: Loop, sites: list[Site]) -> Iterator[tuple[Site, dict[Site, int]]]:
-        """Each write that is sure to happen, and the reads that take its value so many iterations later."""
-        own = [site for site in sites if site.nest[-1] is loop and site.op not in self.cells]
-        for write in own:
-            if write.writes and write.op.guard.constant == 1:
-                lags = ((read, self._lag(loop, write, read)) for read in own if not read.writes)
-                reads = {read: lag for read, lag in lags if lag and self._only_source(loop, write, read, sites)}
-                if reads:
-                    yield write, reads
-
-    def _lag(self, loop: Loop, write: Site, read: Site) -> int | None:
-        if (read.place, read.size) != (write.place, write.size):
-            return None
-        parts = [self.affine.slope(subscript, loop) for subscript in write.subscripts]
-        moving = [part[0].constant for part in parts if part]
-        if not all(parts) or not any(moving):
-            return None
-        axis = next(axis for axis, step in enumerate(moving) if step)
-        lag = (write.subscripts[axis] - read.subscripts[axis]).offset // (moving[axis] or 1)
-        earlier = tuple(s.substitute({loop.index: Poly.of(loop.index) - lag}) for s in write.subscripts)
-        # The first `lag` values are read before the loop, which must not touch what the loop would not.
-        sure = isinstance(read.place, Storage) or (read.op.guard.constant == 1 and (loop.counted or lag == 1))
-        return lag if 0 < lag <= _MAX_DISTANCE and earlier == read.subscripts and sure else None
-
-    def _only_source(self, loop: Loop, write: Site, read: Site, sites: list[Site]) -> bool:
-        others = (other for other in self._rivals(read, sites) if other.writes and other is not write)
-        return all(distance(self.affine, other, read, carrier) is None for other in others for carrier in (loop, None))
-
-    def _chain(self, loop: Loop, new: Loop, write: Site, reads: dict[Site, int]) -> list[Carry]:
-        """Carry k holds what was written k + 1 iterations ago."""
-        b, chain = self.b, []
-        for age in range(1, max(reads.values()) + 1):
-            read, lag = min(((r, lag) for r, lag in reads.items() if lag >= age), key=lambda pair: pair[1])
-            at = {loop.index: Poly.of(lag - age)}
-            b.span = read.op.span
-            subscripts = [subscript.substitute(at).emit(b, self.__getitem__) for subscript in read.subscripts]
-            guard = self._reaches(loop, lag - age)
-            first = b.effect(read.op.kind, guard, *subscripts, attr=read.op.attr, type=read.op.type)
-            chain.append(b.carry(new, first, read.op.type, read.place.name))
-        self.recalled.update((read.op, chain[lag - 1].current) for read, lag in reads.items())
-        return chain
