@@ -192,5 +192,5 @@ class Affine:
             core = op.operands[0]
             while core.kind is Kind.ASSUME:
                 core = core.operands[0]
-            return op.attr.width >= 32 and core.kind in _ARITHMETIC
+            return op.attr.width >= 32 and (core.kind in _ARITHMETIC or core.kind is Kind.INDEX)
         return op.kind is Kind.ASSUME

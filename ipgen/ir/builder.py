@@ -144,6 +144,13 @@ class Builder:
         """`width` bits of `x` from bit `start` up, unsigned."""
         return self.wrap(self.shr(x, start), width)
 
+    def tree(self, kind: Kind, values: list[Op], attr: Any = None) -> Op:
+        """All of `values`, joined pairwise."""
+        while len(values) > 1:
+            pairs = zip(values[::2], values[1::2], strict=False)
+            values = [*(self.op(kind, x, y, attr=attr) for x, y in pairs), *values[len(values) & ~1 :]]
+        return values[0]
+
     def pick(self, choices: list[Op], index: Op) -> Op:
         """`choices[index]`, as a tree of SELECTs. Any of them if there is no such choice."""
         if index.constant is not None:

@@ -47,6 +47,7 @@ def _choose(storage: Storage, sites: list[Site]) -> _Layout | None:
     for site in sites:
         if site.nest:
             groups[site.nest, site.element.variable].append(site)
+            groups[site.nest, site.writes].append(site)  # any indices will do if each stays in its own row
     best, best_spread = None, 1
     for group in groups.values():
         indices = list(dict.fromkeys(site.element for site in group))

@@ -6,12 +6,11 @@ only forward, and the one addition that feeds itself now has L iterations to fin
 
 from itertools import zip_longest
 
-import numpy as np
-
-from ipgen.ir.nodes import Block, Carry, Kind, Loop, Op, operations
-from ipgen.ir.rewriter import LoopRewriter
+from ipgen.ir.nodes import Block, Carry, Kind, Loop, Op
+from ipgen.ir.semantics import to_bits
 from ipgen.ir.types import BIT, Range
 from ipgen.passes.cleanup import replace_loop
+from ipgen.passes.reductions import ReductionRewriter
 
 Sum = tuple[Op, tuple[Op, ...]]  # whether the variable's old value is a term, and the other terms
 
@@ -21,35 +20,22 @@ def interleave(loop: Loop, kind: Kind, lag: int) -> Block:
     return replace_loop(_Interleaver(loop, kind, lag))
 
 
-class _Interleaver(LoopRewriter):
+class _Interleaver(ReductionRewriter[Sum]):
     def __init__(self, loop: Loop, kind: Kind, lag: int) -> None:
         super().__init__(loop)
         self.kind, self.lag = kind, lag
-        self.new = self.blank_loop(loop, None, self[loop.guard])
 
-    def loop(self, loop: Loop) -> None:
-        with self.copy_loop(loop, self.new):
-            self.block(loop.body)
-            totals = {carry.next: total for carry in loop.carries if (total := self._total(loop, carry))}
-            self.values.update(totals)
+    def unchanged(self, carry: Carry) -> Sum:
+        self.width = 64 if carry.current.type.width > 32 else 32
+        self.neutral = to_bits(float(self.kind is Kind.FMUL), self.width)
+        self.addition: Op | None = None
+        return self.b.value(1), ()
 
-    def _neutral(self, width: int) -> int:
-        return int(np.array(self.kind is Kind.FMUL, f"f{width // 8}").view(f"u{width // 8}"))
-
-    def _total(self, loop: Loop, carry: Carry) -> Op | None:
-        b, width = self.b, carry.current.type.width
-        if width not in (32, 64) or carry.distance > 1:
+    def next_value(self, carry: Carry, form: Sum) -> Op | None:
+        if self.addition is None or self.addition.attr != self.width or carry.distance > 1:
             return None
-        neutral = self._neutral(width)
-        sums: dict[Op, Sum | None] = {carry.current: (b.value(1), ())}  # None: depends on it in another way
-        addition = None
-        for op in operations(loop.body):
-            if any(operand in sums for operand in op.operands):
-                sums[op] = self._as_sum(op, sums, neutral)
-                addition = op if op.kind is self.kind and sums[op] else addition
-        if addition is None or (found := sums.get(carry.next)) is None:
-            return None
-        b.span, (keeps, terms) = addition.span, found
+        b, width, neutral, (keeps, terms) = self.b, self.width, self.neutral, form
+        b.span = self.addition.span
         age = b.carry(self.new, 0, Range(0, self.lag), "age")  # iterations since the sum began
         since = b.select(keeps, age.current, 0)
         b.set_next(age, b.op(Kind.MIN, b.add(since, 1), self.lag))
@@ -58,10 +44,7 @@ class _Interleaver(LoopRewriter):
             b.set_next(fresh, 0)
             terms += (b.select(b.and_(fresh.current, keeps), self[carry.init], neutral),)
 
-        while len(terms) > 1:
-            pairs = zip(terms[::2], terms[1::2], strict=False)
-            terms = (*(b.op(self.kind, x, y, attr=width) for x, y in pairs), *terms[len(terms) & ~1 :])
-        (total,) = terms or (b.value(neutral),)
+        total = b.tree(self.kind, list(terms) or [b.value(neutral)], width)
         for distance in (1 << level for level in range(self.lag.bit_length())):
             earlier = b.carry(self.new, 0, Range.of_bits(width), carry.current.name)
             longer = b.op(self.kind, total, b.select(b.lt(since, distance), neutral, earlier.current), attr=width)
@@ -69,14 +52,13 @@ class _Interleaver(LoopRewriter):
             total = longer
         return total
 
-    def _as_sum(self, op: Op, sums: dict[Op, Sum | None], neutral: int) -> Sum | None:
-        b = self.b
+    def form_of(self, op: Op) -> Sum | None:
+        b, sums, neutral = self.b, self.forms, self.neutral
         parts = [sums.get(x, (b.value(0), () if x.constant == neutral else (self[x],))) for x in op.operands]
         dependent = [x in sums for x in op.operands]
-        if op.kind is Kind.ASSUME:
-            return parts[0]
         if op.kind is self.kind and not all(dependent) and parts[0] and parts[1]:
             old, other = (parts[0], parts[1]) if dependent[0] else (parts[1], parts[0])
+            self.addition = op
             return old[0], old[1] + other[1]
         if op.kind is Kind.SELECT and not dependent[0] and parts[1] and parts[2]:
             condition, (x_keeps, x_terms), (y_keeps, y_terms) = self[op.operands[0]], parts[1], parts[2]

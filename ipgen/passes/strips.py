@@ -1,7 +1,7 @@
 """Cuts a loop that may read its own writes, such as `a[i] += a[i - d]`, into strips too short for that to happen.
 
 Each strip bursts, and only its start waits for memory. The length is computed at run time, so where the read turns out
-to stand ahead of the write, the whole loop is one strip.
+to stand ahead of the write, or a stride not to be 0, the whole loop is one strip.
 """
 
 from dataclasses import dataclass, replace
@@ -28,8 +28,12 @@ class _Lead:
 
     array: Global
     gap: Poly
-    stride: int
+    stride: Poly  # a positive constant, or else `gap` is 0
     size: int
+
+    @property
+    def atoms(self) -> set[Op]:
+        return self.gap.atoms | self.stride.atoms
 
 
 class _Cutter(Rewriter):
@@ -52,22 +56,29 @@ class _Cutter(Rewriter):
                         leads[self._lead(loop, write, read)] = None
         # What only a guarded access uses may be unspecified, and must not decide how often the loop runs.
         used = {atom for site in sites if site.op.guard.constant == 1 for atom in site.offset.atoms}
-        sound = [lead for lead in leads if lead and all(x in used or x.kind in LEAVES for x in lead.gap.atoms)]
+        sound = [lead for lead in leads if lead and all(x in used or x.kind in LEAVES for x in lead.atoms)]
         return sound if len(sound) == len(leads) <= _MAX_LEADS else []
 
     def _lead(self, loop: Loop, write: Site, read: Site) -> _Lead | None:
         parts, gap = self.affine.slope(write.offset, loop), write.offset - read.offset
         alike = (write.place, write.size) == (read.place, read.size) and not self.affine.varies(gap, loop)
-        if not (alike and isinstance(read.place, Global) and parts and (stride := parts[0].constant)):
+        if not (alike and isinstance(read.place, Global) and parts):
             return None
-        lead = _Lead(read.place, gap if stride > 0 else -gap, abs(stride), read.size)
-        return lead if lead.gap.bounds().hi - lead.size >= lead.stride else None  # else strips of one iteration
+        if (stride := parts[0].constant) is None:
+            in_place = gap.constant == 0 and parts[0].step % read.size == parts[0].offset % read.size == 0
+            return _Lead(read.place, gap, parts[0], read.size) if in_place else None
+        gap = gap if stride > 0 else -gap
+        worthwhile = 0 < abs(stride) <= gap.bounds().hi - read.size  # else no strip has two iterations
+        return _Lead(read.place, gap, Poly.of(abs(stride)), read.size) if worthwhile else None
 
     def _length(self, lead: _Lead, trips: Op) -> Op:
         """The fewest iterations from the write to a read that overlaps it."""
-        b, gap = self.b, lead.gap.emit(self.b, self.__getitem__)
-        length = b.op(Kind.MAX, b.add(b.op(Kind.FLOORDIV, b.sub(gap, lead.size), lead.stride), 1), 1)
-        return b.select(b.lt(lead.stride - lead.size, gap), length, trips)
+        b = self.b
+        gap, stride = (poly.emit(b, self.__getitem__) for poly in (lead.gap, lead.stride))
+        if stride.constant is None:
+            return b.select(b.eq(stride, 0), 1, trips)
+        length = b.op(Kind.MAX, b.add(b.op(Kind.FLOORDIV, b.sub(gap, lead.size), stride), 1), 1)
+        return b.select(b.lt(b.sub(stride, lead.size), gap), length, trips)
 
     def loop(self, loop: Loop) -> None:
         if loop not in self.leads or loop.trips is None:

@@ -49,7 +49,7 @@ class _Unroller(Rewriter):
             self.lanes = {
                 op: self._widen(op, factor) for op in loop.body if isinstance(op, Op) and op.kind is Kind.NEXT
             }
-            state = [carry.current for carry in carries]
+            state, goes_on = [carry.current for carry in carries], []
             for self.lane in range(factor):
                 beyond = 0 if whole else b.and_(last, b.lt(last_lane, self.lane))
                 self.when = b.and_(new.again, b.not_(beyond))
@@ -58,7 +58,9 @@ class _Unroller(Rewriter):
                 self.block(loop.body)
                 b.span = loop.span
                 state = [b.select(self.when, self[old.next], x) for old, x in zip(loop.carries, state, strict=True)]
-                new.again = b.and_(new.again, self[loop.again])
+                goes_on.append(self[loop.again])
+                new.again = b.and_(new.again, goes_on[-1])
+            new.again = b.tree(Kind.AND, goes_on)
             for carry, value in zip(carries, state, strict=True):
                 b.set_next(carry, value)
         self.when = b.value(1)

@@ -174,10 +174,7 @@ class _Writers(Rewriter):
         return reduce(self.b.or_, (emit_guard(self.b, guard, self.__getitem__) for guard in weakest))
 
     def _concatenate(self, fields: dict[int, Op]) -> Op:
-        parts = [self.b.shl(fields[start], start) for start in sorted(fields)]
-        while len(parts) > 1:
-            parts = [reduce(self.b.or_, parts[at : at + 2]) for at in range(0, len(parts), 2)]
-        return parts[0]
+        return self.b.tree(Kind.OR, [self.b.shl(fields[start], start) for start in sorted(fields)])
 
     def _offset(self, batch: _Batch, starts_inside: bool) -> Op:
         if len(batch.sites) == 1:

@@ -10,6 +10,7 @@ from ipgen.passes.cleanup import hoist
 from ipgen.passes.flatten import flatten
 from ipgen.passes.forward import forward_writes
 from ipgen.passes.interleave import interleave
+from ipgen.passes.sums import shorten_sums
 from ipgen.schedule.graph import Why
 from ipgen.schedule.modulo import Schedule
 from ipgen.schedule.scheduler import Scheduler
@@ -103,9 +104,10 @@ class Tuner:
                 tried.add(kind)
                 lag = 1 << max(latencies).bit_length()
                 yield from (interleave(trial.loop, kind, lag << more) for more in range(2))
-        if sum(op.kind is Kind.SELECT for op in ops) > 1 and Kind.SELECT not in tried:
-            tried.add(Kind.SELECT)
-            yield shorten_choices(trial.loop)
+        for shorten in (shorten_choices, shorten_sums) if sum(op.kind is Kind.SELECT for op in ops) > 1 else ():
+            if shorten not in tried:
+                tried.add(shorten)
+                yield shorten(trial.loop)
         if any(edge.why is Why.STORED and edge.distance for edge in limit) and Kind.SET not in tried:
             tried.add(Kind.SET)
             carried = (edge for edge in trial.schedule.graph.edges if edge.why is Why.STORED and edge.distance)

@@ -382,6 +382,37 @@ def compounded(rates: Annotated[Array[f32], P]) -> f32:
     return total
 
 
+@runs(N // 4, some(i16, 4 * N), data_width=256)
+@kernel
+def wide_score(a: Annotated[Array[i16], P]) -> i32:
+    score = i32(0)
+    for x in unroll(a, 16):
+        if x > 10:
+            score += x
+        elif x < 0:
+            score -= 1
+    return score
+
+
+@runs(N + 3 * 16, some(u8, (N, 3), 0), some(i32, (3, 16)), bursts=False)
+@kernel
+def channel_histograms(rgb: Annotated[Array[u8], P], out: Annotated[Array[i32], Q]):
+    bins = np.zeros((3, 16), i32)
+    for i in range(len(rgb)):
+        for c in range(3):
+            bins[c, rgb[i, c] >> 4] += 1
+    for c in range(3):
+        for k in range(16):
+            out[c, k] = bins[c, k]
+
+
+@runs(N // 2, some(i32, 3 * N // 2), i32(3), i32(N // 2), bursts=False, data_width=64)
+@kernel
+def scale_a_column(a: Annotated[Array[i32], P], width: i32, height: i32):
+    for y in range(height):
+        a[y * width + 1] *= 3
+
+
 @pytest.mark.parametrize("number", range(len(LAUNCHES)), ids=[launch.kernel.__name__ for launch in LAUNCHES])
 def test_runs_at_the_limit(number):
     launch = LAUNCHES[number]

@@ -20,7 +20,7 @@ class SweepKernel:
         self.before, self.after = (self.margin(side) if rng.random() < 0.7 else 0 for side in (-1, 1))
         self.longest = 3 * far + 24
         self.layout = rng.choice(["flat"] * 5 + ["rows", "columns", "chip"])
-        self.style = rng.choice([self.update] * 5 + [self.compact, self.contest])
+        self.style = rng.choice([self.update] * 6 + [self.compact, self.contest, self.contest, self.column])
 
     def chance(self, probability):
         return self.rng.random() < probability
@@ -76,6 +76,11 @@ class SweepKernel:
             return [f"{target} = {source}", f"kept {step} int({test})"]
         return [f"if {test} and 0 <= kept < n:", f"    {target} = {source}", f"    kept {step} 1"]
 
+    def column(self):
+        """A stride that is known only at run time, and may be 0 or negative."""
+        index = "start + i * d"
+        return [f"if 0 <= {index} < n:", f"    {self.at(index)} += x[i]"]
+
     def contest(self):
         sides = self.rng.sample(["best", "x[i]"], 2)
         test = f"{sides[0]} {self.rng.choice(['<', '>', '>=', '<='])} {sides[1]}"
@@ -84,6 +89,15 @@ class SweepKernel:
                 [f"best = {self.rng.choice(['min', 'max'])}({', '.join(sides)})"],
                 [f"if {test}:", "    best, kept = x[i], i"],
                 [f"best = best if {test} else x[i]"],
+                [f"if x[i] != 1 and {test}:", "    best = x[i]"],
+                [
+                    "if x[i] > 2:",
+                    "    best += x[i]",
+                    "    kept += 3",
+                    "elif x[i] < 0:",
+                    "    best -= out[i]",
+                    "    kept -= 1",
+                ],
                 ["if i % 7 == d:", "    best = out[i]", f"elif {test}:", "    best = x[i]"],
             ]
         )
@@ -107,7 +121,7 @@ class SweepKernel:
     def body(self):
         axis = int(self.layout == "rows")
         size = self.rng.choice(["int(count)", f"a.shape[{axis}] // {self.stride}"])
-        lines = [f"n = {size}", f"best = {self.type}(d & 3)"]
+        lines = [f"n = {size}", f"best = {self.type}(d & 3)", "start = n // 2"]
         sweep = [f"kept = {self.rng.choice([1, 1, 2]) if self.descending else self.rng.choice([0, 0, 1])}"]
         sweep += ["kept = n - kept"] * self.descending + self.loop()
         if self.layout != "flat" or self.chance(0.2):
