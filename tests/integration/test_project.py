@@ -86,6 +86,13 @@ def test_the_verilog_is_clean_and_keeps_to_its_own_names(tmp_path, name, bus):
     assert all(re.search(r"wire interrupt\b", line) for line in text.splitlines() if "lint_off" in line)
 
 
+@pytest.mark.parametrize("name", ["linear", "includes", "elsewhere", "undefine", "verilator_demo"])
+def test_a_name_may_begin_like_a_directive(tmp_path, name):
+    ipgen.build(kernels.tally, name=name).write(tmp_path)
+    run(tmp_path, "verilator", "--lint-only", f"{name}.v")
+    run(tmp_path, "iverilog", "-g2005", "-o", "compiled", f"{name}.v")
+
+
 def test_two_ips_with_the_same_parts_live_in_one_project(tmp_path):
     ipgen.build(kernels.power, name="left").write(tmp_path)
     ipgen.build(kernels.power, name="left_control", data_width=128).write(tmp_path)

@@ -22,8 +22,9 @@ class Printer:
 
     def __init__(self, name: str, taken: Sequence[str] = ()) -> None:
         self.name = name
-        self.simulation = f"{name}_SIMULATION"
-        self.keep = f"{name}_KEEP"
+        # The name goes last: Icarus takes a macro such as `linear_KEEP` for the directive `line`.
+        self.simulation = f"IPGEN_SIMULATION_{name}"
+        self.keep = f"IPGEN_KEEP_{name}"
         self._names = Namespace([name, *taken])
         self._submodules: dict[str, str] = {}
         self._modules: list[str] = []
@@ -41,7 +42,7 @@ class Printer:
 
     def text(self) -> str:
         head = f"""\
-            // {self.name}, written by ipgen. Change its kernels and build it again, rather than editing this file.
+            // Written by ipgen for {self.name}. Change its kernels and build it again, rather than editing this file.
 
             `timescale 1ns / 1ps
 
