@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 from ipgen.analysis.guards import arm_taken
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.nodes import Block, Carry, Global, Kind, Loop, Op, Parallel, Storage
+from ipgen.ir.types import Range
 
 Nest = tuple[Loop, ...]
 Place = Global | Storage
@@ -40,6 +42,7 @@ class Site:
     axes: tuple[Poly, ...]
     size: int
     row: int | None = None  # a guess at the length of the last axis
+    known: dict[Op, Range] = field(default_factory=dict)  # of a Storage's atoms, whenever the access is made
 
     @property
     def writes(self) -> bool:
@@ -111,7 +114,7 @@ class Affine:
     def _site(self, op: Op, nest: Nest) -> Site:
         subscripts = tuple(map(self.poly, subscripts_of(op)))
         if isinstance(op.attr, Storage):
-            return Site(op, op.attr, nest, subscripts, subscripts, 1)
+            return Site(op, op.attr, nest, subscripts, subscripts, 1, known=self._assumed(op.operands[-1]))
         last = subscripts[-2] * op.attr.array.dtype.itemsize + subscripts[-1]
         return Site(op, op.attr.array, nest, subscripts, (*subscripts[:-2], last), op.attr.size)
 
@@ -124,6 +127,21 @@ class Affine:
         """How much `value` grows in each iteration and where it starts, if it grows evenly."""
         parts = value.split(loop.index)
         return None if parts is None or any(self.varies(part, loop) for part in parts) else parts
+
+    def _assumed(self, index: Op) -> dict[Op, Range]:
+        """What the ASSUMEs in a flat index say of its atoms: `x` is below 256 in `lines[1, x]`, whatever its type."""
+        known: dict[Op, Range] = {}
+        parts = [index]
+        for op in islice(parts, _MAX_TERMS):
+            if op.kind in (Kind.ADD, Kind.ASSUME):
+                parts += op.operands
+            if op.kind is Kind.ASSUME and len((poly := self.poly(op)).atoms) == 1:
+                (atom,), step = poly.atoms, poly.step
+                if poly.variable == Poly.of(atom) * step:
+                    lo, hi = -((poly.offset - op.type.lo) // step), (op.type.hi - poly.offset) // step
+                    before = known.get(atom, atom.type)
+                    known[atom] = (before.meet(Range(lo, hi)) if lo <= hi else None) or before
+        return known
 
     def poly(self, value: Op) -> Poly:
         pending = [value]  # not recursion: a chain of sums may be thousands long

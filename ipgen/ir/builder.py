@@ -183,6 +183,16 @@ def _log2(x: int | None) -> int | None:
     return x.bit_length() - 1 if x is not None and x > 0 and x.bit_count() == 1 else None
 
 
+def _residue(x: Op, modulus: int) -> int | None:
+    """`x % modulus`, if `x` is a constant on from a multiple of it, as an unrolled loop's index is."""
+    while x.kind is Kind.ASSUME:
+        x = x.operands[0]
+    x, offset = _with_constant(x, Kind.ADD) or (x, 0)
+    shifted, scaled = _with_constant(x, Kind.SHL), _with_constant(x, Kind.MUL)
+    factor = 1 << shifted[1] if shifted else scaled[1] if scaled else 1
+    return offset % modulus if factor % modulus == 0 else None
+
+
 def _add(b: Builder, x: Op, y: Op) -> Operand | None:
     if y.constant == 0:
         return x
@@ -214,7 +224,9 @@ def _floordiv(b: Builder, x: Op, y: Op) -> Operand | None:
 def _mod(b: Builder, x: Op, y: Op) -> Operand | None:
     if x.type.lo >= 0 and x.type.hi < y.type.lo:
         return x
-    return None if (count := _log2(y.constant)) is None else b.wrap(x, count)
+    if (count := _log2(y.constant)) is not None:
+        return b.wrap(x, count)
+    return _residue(x, y.constant) if y.constant else None
 
 
 def _and(b: Builder, x: Op, y: Op) -> Operand | None:
@@ -317,6 +329,8 @@ def _narrowing(b: Builder, kind: Kind, x: Op, target: Any) -> Operand | None:
         return x
     if kind is Kind.WRAP and x.kind is Kind.WRAP and x.attr.width >= target.width:
         return b.op(kind, x.operands[0], attr=target)
+    if kind is Kind.WRAP and (low_bits := _residue(x, 1 << target.width)) is not None:
+        return b.op(kind, low_bits, attr=target)
     return None
 
 

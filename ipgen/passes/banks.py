@@ -32,11 +32,12 @@ class _Layout:
     def period(self) -> int:
         return self.count * self.run
 
-    def locate(self, index: Poly) -> tuple[int, Poly] | None:
+    def locate(self, site: Site) -> tuple[int, Poly] | None:
         """The bank and the address in it, if the bank is always the same."""
+        index = site.element
         rounds = Poly((m, c // self.period) for m, c in index.variable.terms.items() if c % self.period == 0)
         rest = index - rounds * self.period
-        bounds = rest.bounds()
+        bounds = rest.bounds(site.known)
         if (stripe := bounds.lo // self.run) != bounds.hi // self.run:
             return None
         return stripe % self.count, (rounds + stripe // self.count) * self.run + rest - stripe * self.run
@@ -50,11 +51,11 @@ def _choose(storage: Storage, sites: list[Site]) -> _Layout | None:
             groups[site.nest, site.writes].append(site)  # any indices will do if each stays in its own row
     best, best_spread = None, 1
     for group in groups.values():
-        indices = list(dict.fromkeys(site.element for site in group))
-        run = gcd(*(index.offset - indices[0].offset for index in indices))
-        for count in range(2, min(_MAX_BANKS // storage.siblings, 2 * len(indices) - 1) + 1) if run else ():
+        distinct = {site.element: site for site in group}
+        run = gcd(*(index.offset - group[0].element.offset for index in distinct))
+        for count in range(2, min(_MAX_BANKS // storage.siblings, 2 * len(distinct) - 1) + 1) if run else ():
             layout = _Layout(count, run)
-            places = [layout.locate(index) for index in indices]
+            places = [layout.locate(site) for site in distinct.values()]
             spread = len({place[0] for place in places if place})
             useful = all(places) and spread > best_spread and layout.period < storage.depth + run
             if useful and not _slows_an_update(layout, sites):
@@ -64,7 +65,7 @@ def _choose(storage: Storage, sites: list[Site]) -> _Layout | None:
 
 def _slows_an_update(layout: _Layout, sites: list[Site]) -> bool:
     """Whether a loop would read and write any bank, which puts the choice of bank on its critical cycle."""
-    anywhere = {(site.nest, site.writes) for site in sites if site.nest and not layout.locate(site.element)}
+    anywhere = {(site.nest, site.writes) for site in sites if site.nest and not layout.locate(site)}
     return any((nest, not writes) in anywhere for nest, writes in anywhere)
 
 
@@ -92,7 +93,7 @@ class _Banker(Rewriter):
                 b.effect(Kind.FILL, guard, *data, attr=bank)
             return b.value(0)
         index = b.assume(data.pop(), Range(0, op.attr.depth - 1))
-        if place := layout.locate(self.affine.sites[op].element):
+        if place := layout.locate(self.affine.sites[op]):
             return b.effect(
                 op.kind, guard, *data, place[1].emit(b, self.__getitem__), attr=banks[place[0]], type=op.type
             )

@@ -58,7 +58,7 @@ class _Clipper(Rewriter):
         for site in patterns.affine.sites.values():
             if site.op.kind is Kind.LOAD and isinstance(stride := patterns.stride(site), int):
                 loop, array = site.nest[-1], array_of(site)
-                plain = loop.trips and loop.unroll == 1 and loop.innermost
+                plain = loop.trips and loop.innermost and (loop.unroll == 1 or loop.counted)
                 if plain and site.size == abs(stride) == array.dtype.itemsize and not patterns.drain_in(loop, array):
                     groups[loop, array, site.offset.variable, stride].append(site)
         for (*_, stride), sites in groups.items():

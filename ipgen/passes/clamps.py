@@ -17,7 +17,7 @@ class _Splitter(Rewriter):
         self.clamped: dict[Op, list[tuple[Kind, Op, Op]]] = {}
         for op, site in self.affine.sites.items():
             loop = site.nest[-1] if op.kind is Kind.LOAD and site.nest else None
-            if loop and loop.counted and loop.unroll == 1 and op.guard.constant == 1:
+            if loop and loop.counted and op.guard.constant == 1:
                 steady = not any(self.affine.varies(x, loop) for x in (*op.operands[1:-2], op.operands[-1]))
                 if steady and (clamps := self._clamps(op.operands[-2], loop)):
                     self.clamped[op] = clamps

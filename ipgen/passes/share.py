@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ipgen.analysis.affine import READS, Affine, Place, Site, place_of
 from ipgen.analysis.dependence import may_overlap, plainly_apart
-from ipgen.analysis.guards import Conjunction, emit_guard, literals, rejoined
+from ipgen.analysis.guards import Conjunction, arm_taken, emit_guard, literals, rejoined
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, operations
 from ipgen.ir.rewriter import Rewriter
 
@@ -60,7 +60,10 @@ class _Sharer(Rewriter):
         op, guard = site.op, literals(site.op.guard)
         known = self.known[site.place].get(site.address)
         if known and any(when <= guard for when in known.when):
-            return known.value
+            value = known.value
+            while value.kind is Kind.SELECT and (arm := arm_taken(value, self[op.guard])):
+                value = arm  # past what the other branch wrote
+            return value
         weakest = next(when for when in self.touched[site.address] if when <= guard)
         value = self.copy(op) if weakest == guard else self._read_when(site, weakest)
         self._remember(_Known(site, value, [weakest]))

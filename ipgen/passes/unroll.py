@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ipgen import limits
 from ipgen.analysis.affine import Affine
+from ipgen.analysis.stretches import Stretch, stretch_of
 from ipgen.errors import CompileError, CompileWarning
 from ipgen.ir.nodes import Function, Kind, Loop, Op, walk
 from ipgen.ir.rewriter import Rewriter
@@ -44,11 +45,15 @@ class _Unroller(Rewriter):
         carries = [b.carry(new, self[old.init], old.current.type, old.current.name) for old in loop.carries]
         assert new.trips is not None
         last_lane = b.op(Kind.MOD, b.sub(trips, 1), factor)
+        takes = [op for op in loop.body if isinstance(op, Op) and op.kind is Kind.NEXT]
         with b.body(new):
             last = b.eq(new.index, b.sub(new.trips, 1))
-            self.lanes = {
-                op: self._widen(op, factor) for op in loop.body if isinstance(op, Op) and op.kind is Kind.NEXT
-            }
+            self.lanes = {}
+            for take in takes:
+                if not self.affine.varies(take.guard, loop):
+                    self.lanes[take] = self._widen(take, self[take.guard], factor)
+                elif stretch := stretch_of(self.affine, take.guard, loop):
+                    self.lanes[take] = self._widen_within(take, stretch, new, factor)
             state, goes_on = [carry.current for carry in carries], []
             for self.lane in range(factor):
                 beyond = 0 if whole else b.and_(last, b.lt(last_lane, self.lane))
@@ -66,7 +71,23 @@ class _Unroller(Rewriter):
         self.when = b.value(1)
         self.values.update((old.final, carry.final) for old, carry in zip(loop.carries, carries, strict=True))
 
-    def _widen(self, take: Op, factor: int) -> list[Op]:
+    def _widen_within(self, take: Op, stretch: Stretch, new: Loop, factor: int) -> list[Op]:
+        """A stream that was clipped to its array may begin in any lane. The lanes before lag by one wide item."""
+        b = self.b
+        taken, first, last = stretch.emit(b, self.__getitem__)
+        lane = b.op(Kind.MOD, first, factor)
+        start = b.add(b.mul(new.index, factor), lane)
+        items = self._widen(take, b.and_(taken, b.not_(b.or_(b.lt(start, first), b.lt(last, start)))), factor)
+        earlier = [b.carry(new, 0, take.type, take.attr.array.name) for _ in items]
+        for carry, item in zip(earlier, items, strict=True):
+            b.set_next(carry, item)
+        items = [*(carry.current for carry in earlier), *items]
+        for bit in range((factor - 1).bit_length()):
+            late, by = b.field(lane, bit, 1), 1 << bit
+            items[by:] = [b.select(late, before, item) for before, item in zip(items, items[by:], strict=False)]
+        return items[factor:]
+
+    def _widen(self, take: Op, guard: Op, factor: int) -> list[Op]:
         """Take the items of `factor` iterations in one NEXT, and give each lane's."""
         reader: Reader = take.attr
         span, step = reader.span, abs(reader.stride)
@@ -77,6 +98,6 @@ class _Unroller(Rewriter):
                 message, self.b.span, "unroll by a smaller factor: a bus carries 128 bytes a cycle at most"
             )
         self.b.span = take.span
-        wide = self.b.effect(Kind.NEXT, self[take.guard], attr=reader, type=Range.of_bits(8 * reader.span))
+        wide = self.b.effect(Kind.NEXT, guard, attr=reader, type=Range.of_bits(8 * reader.span))
         items = [self.b.field(wide, 8 * step * lane, 8 * span) for lane in range(factor)]
         return items if reader.stride > 0 else items[::-1]

@@ -10,6 +10,7 @@ from ipgen.passes.cleanup import hoist
 from ipgen.passes.flatten import flatten
 from ipgen.passes.forward import forward_writes
 from ipgen.passes.interleave import interleave
+from ipgen.passes.merge_sets import merge_sets
 from ipgen.passes.sums import shorten_sums
 from ipgen.schedule.graph import Why
 from ipgen.schedule.modulo import Schedule
@@ -108,6 +109,10 @@ class Tuner:
             if shorten not in tried:
                 tried.add(shorten)
                 yield shorten(trial.loop)
+        if any(op.kind in (Kind.GET, Kind.SET) for op in ops) and tried.isdisjoint((merge_sets, Kind.SET)):
+            tried.add(merge_sets)
+            if merged := merge_sets(trial.loop):
+                yield merged
         if any(edge.why is Why.STORED and edge.distance for edge in limit) and Kind.SET not in tried:
             tried.add(Kind.SET)
             carried = (edge for edge in trial.schedule.graph.edges if edge.why is Why.STORED and edge.distance)

@@ -413,6 +413,52 @@ def scale_a_column(a: Annotated[Array[i32], P], width: i32, height: i32):
         a[y * width + 1] *= 3
 
 
+@runs(N + 128, some(i16, lo=-2, hi=70), some(i32, 64))
+@kernel
+def branching_bins(a: Annotated[Array[i16], P], out: Annotated[Array[i32], Q]):
+    bins = np.zeros(64, i32)
+    for x in a:
+        if x < 0:
+            bins[0] -= 1
+        elif x > 63:
+            bins[63] += 2
+        else:
+            bins[x] += 1
+            if x % 8 == 5:
+                bins[x] = 0
+    for i in range(64):
+        out[i] = bins[i]
+
+
+@runs(N + 2 * 16, some(u8, 3 * N, 0, 4), some(i32, 16))
+@kernel
+def bins_for_each_lane(a: Annotated[Array[u8], P], out: Annotated[Array[i32], Q]):
+    bins = np.zeros((3, 16), i32)
+    for i in unroll(range(len(a)), 3):
+        bins[i % 3, a[i]] += 1
+    for k in range(16):
+        out[k] = bins[0, k] + bins[1, k] + bins[2, k]
+
+
+@runs(N + 128, some(u8, (N // 64, 64), 0), some(u16, (N // 64, 64)))
+@kernel
+def line_buffers(a: Annotated[Array[u8], P], out: Annotated[Array[u16], Q]):
+    lines = np.zeros((2, 128), u8)
+    for y in range(a.shape[0]):
+        for x in range(a.shape[1]):
+            out[y, x] = int(lines[0, x]) + int(lines[1, x]) + int(a[y, x])
+            lines[0, x], lines[1, x] = lines[1, x], a[y, x]
+
+
+@runs(N // 2, some(i16, 2 * N - 3), some(i16, 2 * N - 3), data_width=64)
+@kernel
+def wide_borders(a: Annotated[Array[i16], P], out: Annotated[Array[i16], Q]):
+    n = len(out)
+    for i in unroll(range(n), 4):
+        before = a[i - 2] if i >= 2 else i16(0)
+        out[i] = before + a[i] + a[min(i + 1, n - 1)]
+
+
 @pytest.mark.parametrize("number", range(len(LAUNCHES)), ids=[launch.kernel.__name__ for launch in LAUNCHES])
 def test_runs_at_the_limit(number):
     launch = LAUNCHES[number]

@@ -20,7 +20,8 @@ class SweepKernel:
         self.before, self.after = (self.margin(side) if rng.random() < 0.7 else 0 for side in (-1, 1))
         self.longest = 3 * far + 24
         self.layout = rng.choice(["flat"] * 5 + ["rows", "columns", "chip"])
-        self.style = rng.choice([self.update] * 6 + [self.compact, self.contest, self.contest, self.column])
+        others = [self.compact, self.column, *[self.contest, self.window, self.tally] * 2]
+        self.style = rng.choice([self.update] * 6 + others)
 
     def chance(self, probability):
         return self.rng.random() < probability
@@ -81,6 +82,29 @@ class SweepKernel:
         index = "start + i * d"
         return [f"if 0 <= {index} < n:", f"    {self.at(index)} += x[i]"]
 
+    def window(self):
+        """Reads that hang over an end of the array, under a condition or clamped."""
+        guards, offset = {}, self.rng.choice(self.offsets)
+        if self.chance(0.3):
+            return [f"out[i] += {self.at(f'min(max(i + {offset}, 0), n - 1)')}"]
+        line = f"out[i] += {self.value(guards)}"
+        return [f"if {' and '.join(guards)}:", f"    {line}"] if guards else [line]
+
+    def tally(self, depth=0):
+        """Updates of a small on-chip table, in branches."""
+        rows = ["0", "0", "1", "i % 4", "(i + 1) % 3", "i & 1"]
+        columns = ["0", "key", "key", "key", "i" if self.longest == 24 else "(i + d) % 8"]
+        one, other = (f"bins[{self.rng.choice(rows)}, {self.rng.choice(columns)}]" for _ in range(2))
+        if depth < 2 and self.chance(0.6):
+            test = self.rng.choice(["x[i] > 1", f"{one} > 3", "key == 2"])
+            otherwise = ["else:", *indent(self.tally(depth + 1))] if self.chance(0.7) else []
+            lines = [f"if {test}:", *indent(self.tally(depth + 1)), *otherwise]
+        else:
+            lines = [
+                self.rng.choice([f"{one} += 1", f"{one} -= key", f"{one} = {other} + 2", f"kept += int({one}) & 7"])
+            ]
+        return lines if depth else ["key = int(out[i] > 0) + 2 * int(x[i] > 2)", *lines]
+
     def contest(self):
         sides = self.rng.sample(["best", "x[i]"], 2)
         test = f"{sides[0]} {self.rng.choice(['<', '>', '>=', '<='])} {sides[1]}"
@@ -126,6 +150,9 @@ class SweepKernel:
         sweep += ["kept = n - kept"] * self.descending + self.loop()
         if self.layout != "flat" or self.chance(0.2):
             sweep = ["kept = 0", "for r in range(2):", *indent(sweep)]
+        if self.style == self.tally:
+            digest = ["for j in range(96):", "    kept = (kept * 3 + int(bins[j // 24, j % 24])) & 0xFFFFFF"]
+            sweep = ["bins = np.zeros((4, 24), i16)", *sweep, *digest]
         if self.layout != "chip":
             return [*lines, "t = a", *sweep]
         copy = f"for j in range(n * {self.stride}):"
