@@ -97,6 +97,8 @@ class Expressions(Accesses):
         """The operation, on operands cast to an integer type if it has no meaning for them as they are."""
         kind = result_type(template, *(operand.type for operand in operands))
         if kind not in self.allowed:
+            if all(operand.type is self.types[0] for operand in operands):
+                return operands[0]
             return self.apply(template, *(self.convert(operand, self.types[0]) for operand in operands))
         return Value(template.format(*(operand.text for operand in operands)), kind)
 

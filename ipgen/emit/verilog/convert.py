@@ -2,7 +2,7 @@
 
 import contextlib
 import gc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from amaranth.hdl import Elaboratable, Value
 from amaranth.lib import wiring
@@ -40,9 +40,9 @@ def convert(
     clock: str = "clk",
     reset_n: str = "rst_n",
     keep: Mapping[str, Value] | None = None,
-    library: Mapping[str, wiring.Component] | None = None,
+    library: Mapping[str, Callable[[], wiring.Component]] | None = None,
 ) -> str:
-    """`library` has the modules that the design instantiates, by name. They have the clock `clk` and no reset.
+    """`library` makes the modules that the design instantiates, by name. They have the clock `clk` and no reset.
 
     It is read only after the design is elaborated, so elaboration may add to it.
     """
@@ -53,7 +53,7 @@ def convert(
         for scope in netlists[pending.pop()].top.walk():
             for module in (instance.module for instance in scope.instances):
                 if module not in netlists:
-                    component = library[module]
+                    component = library[module]()
                     netlists[module] = elaborate(component, ports_of(component), clock="clk", reset_n=None, keep={})
                     pending.append(module)
     printer = Printer(name, list(netlists))

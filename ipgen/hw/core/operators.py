@@ -1,6 +1,7 @@
 """Float and division operators as modules, so that each is elaborated once however often it is used."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from amaranth import ClockSignal, Instance, Module, Shape, Signal, Value
 from amaranth.lib import wiring
@@ -54,7 +55,7 @@ class OperatorModules:
 
     def __init__(self, prefix: str | None = None) -> None:
         self.prefix = prefix
-        self.modules: dict[str, wiring.Component] = {}
+        self.modules: dict[str, Callable[[], wiring.Component]] = {}  # Amaranth warns of one made in vain
 
     def place(self, m: Module, name: str, plan: OperatorPlan, operands: Sequence[Value], advance: Value) -> Value:
         members = _signature(plan).members
@@ -63,8 +64,7 @@ class OperatorModules:
             pins = {pin: getattr(operator, pin) for pin in members}
         else:
             module = f"{self.prefix}_{plan.name}"
-            if module not in self.modules:
-                self.modules[module] = Operator(plan)
+            self.modules.setdefault(module, partial(Operator, plan))
             pins = {pin: Signal(member.shape, name=f"{name}_{pin}") for pin, member in members.items()}
             wires = [("i" if members[pin].flow == In else "o", pin, signal) for pin, signal in pins.items()]
             m.submodules[name] = Instance(module, ("i", "clk", ClockSignal()), *wires)

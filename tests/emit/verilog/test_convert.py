@@ -240,6 +240,15 @@ def test_a_library_module_is_written_once(tmp_path):
     m, (a, b, c) = Module(), (Signal(8) for _ in range(3))
     m.submodules += Instance("dut_doubler", i_clk=ClockSignal(), i_x=(a + 1)[:8], o_y=b)
     m.submodules += Instance("dut_doubler", i_clk=ClockSignal(), i_x=b, o_y=c)
-    text = verilog_of(m, [a], [c], library={"dut_doubler": Doubler()})
+    text = verilog_of(m, [a], [c], library={"dut_doubler": Doubler})
     assert text.count("module dut_doubler") == 1
     assert on_icarus(tmp_path, text, [a], [c], [[0, 4], [0, 9], [0, 0], [0, 0]]) == [[0], [0], [20], [40]]
+
+
+def test_a_library_module_that_drives_nothing_is_never_made():
+    m, (a, b, unused) = Module(), (Signal(8) for _ in range(3))
+    m.submodules += Instance("dut_doubler", i_clk=ClockSignal(), i_x=a, o_y=unused)
+    m.d.sync += b.eq(a)
+    made = []
+    text = verilog_of(m, [a], [b], library={"dut_doubler": lambda: made.append(Doubler())})
+    assert not made and "doubler" not in text
