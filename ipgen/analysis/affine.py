@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
@@ -42,7 +42,6 @@ class Site:
     axes: tuple[Poly, ...]
     size: int
     row: int | None = None  # a guess at the length of the last axis
-    known: dict[Op, Range] = field(default_factory=dict)  # of a Storage's atoms, whenever the access is made
 
     @property
     def writes(self) -> bool:
@@ -114,7 +113,7 @@ class Affine:
     def _site(self, op: Op, nest: Nest) -> Site:
         subscripts = tuple(map(self.poly, subscripts_of(op)))
         if isinstance(op.attr, Storage):
-            return Site(op, op.attr, nest, subscripts, subscripts, 1, known=self._assumed(op.operands[-1]))
+            return Site(op, op.attr, nest, subscripts, subscripts, 1)
         last = subscripts[-2] * op.attr.array.dtype.itemsize + subscripts[-1]
         return Site(op, op.attr.array, nest, subscripts, (*subscripts[:-2], last), op.attr.size)
 
@@ -128,7 +127,7 @@ class Affine:
         parts = value.split(loop.index)
         return None if parts is None or any(self.varies(part, loop) for part in parts) else parts
 
-    def _assumed(self, index: Op) -> dict[Op, Range]:
+    def assumed(self, index: Op) -> dict[Op, Range]:
         """What the ASSUMEs in a flat index say of its atoms: `x` is below 256 in `lines[1, x]`, whatever its type."""
         known: dict[Op, Range] = {}
         parts = [index]

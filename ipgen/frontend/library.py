@@ -156,10 +156,7 @@ def bit_length(t: Trace, x: Scalar) -> Scalar:
 
 def bit_count(t: Trace, x: Scalar, function: Callable[..., Any] = operator.methodcaller("bit_count")) -> Scalar:
     kind, size = scalars.result_type(t, function, x), floats.absolute_integer(t, x.op)
-    counts = [t.field(size, bit, 1) for bit in range(size.type.width)]
-    while len(counts) > 1:
-        counts = [functools.reduce(t.add, counts[at : at + 2]) for at in range(0, len(counts), 2)]
-    return Scalar(kind, counts[0])
+    return Scalar(kind, t.tree(Kind.ADD, [t.field(size, bit, 1) for bit in range(size.type.width)]))
 
 
 def dtype_of(t: Trace, value: Value) -> np.dtype:

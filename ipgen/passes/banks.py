@@ -13,6 +13,8 @@ from ipgen.ir.types import Range
 
 _MAX_BANKS = 64
 
+_Known = dict[Op, Range]  # of an index's atoms, whenever the access is made
+
 
 def split_into_banks(function: Function) -> Function:
     """Again and again, as each round splits along one axis."""
@@ -32,18 +34,17 @@ class _Layout:
     def period(self) -> int:
         return self.count * self.run
 
-    def locate(self, site: Site) -> tuple[int, Poly] | None:
+    def locate(self, index: Poly, known: _Known) -> tuple[int, Poly] | None:
         """The bank and the address in it, if the bank is always the same."""
-        index = site.element
         rounds = Poly((m, c // self.period) for m, c in index.variable.terms.items() if c % self.period == 0)
         rest = index - rounds * self.period
-        bounds = rest.bounds(site.known)
+        bounds = rest.bounds(known)
         if (stripe := bounds.lo // self.run) != bounds.hi // self.run:
             return None
         return stripe % self.count, (rounds + stripe // self.count) * self.run + rest - stripe * self.run
 
 
-def _choose(storage: Storage, sites: list[Site]) -> _Layout | None:
+def _choose(storage: Storage, sites: dict[Site, _Known]) -> _Layout | None:
     groups: dict[object, list[Site]] = defaultdict(list)
     for site in sites:
         if site.nest:
@@ -51,11 +52,11 @@ def _choose(storage: Storage, sites: list[Site]) -> _Layout | None:
             groups[site.nest, site.writes].append(site)  # any indices will do if each stays in its own row
     best, best_spread = None, 1
     for group in groups.values():
-        distinct = {site.element: site for site in group}
+        distinct = {site.element: sites[site] for site in group}
         run = gcd(*(index.offset - group[0].element.offset for index in distinct))
         for count in range(2, min(_MAX_BANKS // storage.siblings, 2 * len(distinct) - 1) + 1) if run else ():
             layout = _Layout(count, run)
-            places = [layout.locate(site) for site in distinct.values()]
+            places = [layout.locate(index, known) for index, known in distinct.items()]
             spread = len({place[0] for place in places if place})
             useful = all(places) and spread > best_spread and layout.period < storage.depth + run
             if useful and not _slows_an_update(layout, sites):
@@ -63,9 +64,11 @@ def _choose(storage: Storage, sites: list[Site]) -> _Layout | None:
     return best
 
 
-def _slows_an_update(layout: _Layout, sites: list[Site]) -> bool:
+def _slows_an_update(layout: _Layout, sites: dict[Site, _Known]) -> bool:
     """Whether a loop would read and write any bank, which puts the choice of bank on its critical cycle."""
-    anywhere = {(site.nest, site.writes) for site in sites if site.nest and not layout.locate(site)}
+    anywhere = {
+        (site.nest, site.writes) for site in sites if site.nest and not layout.locate(site.element, sites[site])
+    }
     return any((nest, not writes) in anywhere for nest, writes in anywhere)
 
 
@@ -75,13 +78,16 @@ class _Banker(Rewriter):
         self.affine = Affine(function.body)
         self.banks: dict[object, tuple[_Layout, list[Storage]]] = {}
         for storage, sites in by_place(self.affine.sites.values()).items():
-            if isinstance(storage, Storage) and (layout := _choose(storage, sites)):
+            if isinstance(storage, Storage) and (layout := _choose(storage, {s: self._known(s.op) for s in sites})):
                 depth, siblings = -(-storage.depth // layout.period) * layout.run, storage.siblings * layout.count
                 banks = [
                     Storage(storage.name, depth, storage.width, storage.span, siblings=siblings)
                     for _ in range(layout.count)
                 ]
                 self.banks[storage] = layout, banks
+
+    def _known(self, access: Op) -> _Known:
+        return self.affine.assumed(access.operands[-1])
 
     def op(self, op: Op) -> Op:
         if place_of(op) not in self.banks:
@@ -93,7 +99,7 @@ class _Banker(Rewriter):
                 b.effect(Kind.FILL, guard, *data, attr=bank)
             return b.value(0)
         index = b.assume(data.pop(), Range(0, op.attr.depth - 1))
-        if place := layout.locate(self.affine.sites[op]):
+        if place := layout.locate(self.affine.sites[op].element, self._known(op)):
             return b.effect(
                 op.kind, guard, *data, place[1].emit(b, self.__getitem__), attr=banks[place[0]], type=op.type
             )

@@ -109,6 +109,7 @@ class Tuner:
             if shorten not in tried:
                 tried.add(shorten)
                 yield shorten(trial.loop)
+        # Merging goes before forwarding, which keeps a history for each write.
         if any(op.kind in (Kind.GET, Kind.SET) for op in ops) and tried.isdisjoint((merge_sets, Kind.SET)):
             tried.add(merge_sets)
             if merged := merge_sets(trial.loop):

@@ -1,4 +1,4 @@
-"""Kernels of one loop that works in place, where nearly every statement depends on an earlier iteration.
+"""Kernels of one loop that sweeps an array, mostly in place, so that statements depend on earlier iterations.
 
 The general generator seldom writes these. Arrays are no longer than they must be, so a read too many is caught.
 """
