@@ -375,7 +375,7 @@ class _Parser:
         if members[0] in SYMBOLS:
             return self.symbol(tuple(member for member in members if member is not NoneType))
         type = members[0]
-        if get_origin(type) in (list, tuple):
+        if get_origin(type) in (list, tuple, frozenset):
             return get_origin(type)(line.items("[]", lambda: self.value(get_args(type)[0])))
         if get_origin(type) is dict:
             return dict(line.items("{}", lambda: self.pair(*get_args(type))))

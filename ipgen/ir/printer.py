@@ -213,6 +213,8 @@ class _Printer:
                 return _dtype(value)
             case list() | tuple():
                 return f"[{', '.join(map(self.value, value))}]"
+            case frozenset():
+                return f"[{', '.join(sorted(map(self.value, value)))}]"
             case dict():
                 pairs = (f"{self.value(key)}: {self.value(item)}" for key, item in value.items())
                 return f"{{{', '.join(sorted(pairs))}}}"

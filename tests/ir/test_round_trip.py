@@ -160,3 +160,16 @@ def test_the_kernels_here_show_every_part_of_the_text(kernels):
     text = "".join(text for name in NAMES for text in texts_of(compile_kernel(kernels[name])))
     parts = ["ahead", "grid", "local", "table", "gatherer", "distances=", "distance=", "unroll=", "merged=", " from @"]
     assert [part for part in parts if part not in text] == []
+
+
+def test_a_loop_round_unrolled_lanes_is_printed_and_read_back(tmp_path):
+    source = """
+    @kernel
+    def lanes(a: Array[i32]):
+        for i in range(len(a)):
+            for k in unroll(range(3)):
+                a[i] += k
+    """
+    function = compile_kernel(load(tmp_path, source)["lanes"])
+    assert function.with_lanes
+    assert parse_function(format_function(function)).with_lanes == function.with_lanes
