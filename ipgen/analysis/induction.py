@@ -1,9 +1,12 @@
 """Conditional induction variables: counters that advance only sometimes, as in `if keep: out[n] = x; n += 1`."""
 
 from ipgen.analysis.affine import Affine
+from ipgen.analysis.guards import Conjunction, literals
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.nodes import Carry, Kind, Loop, Op, operations
-from ipgen.ir.types import Range
+from ipgen.ir.types import BIT, Range
+
+_MAX_PATHS = 32  # through the branches of one iteration
 
 
 class ConditionalInduction:
@@ -29,3 +32,27 @@ class ConditionalInduction:
         before = self._advances[bases[0]]
         added = (value - bases[0]).bounds()
         return Range(before.lo + added.lo, before.hi + added.hi)
+
+
+def steps_of(affine: Affine, carry: Carry) -> list[tuple[Conjunction, int]] | None:
+    """Each constant that an iteration may add to a counter, modulo its wraps, with the conditions for it."""
+    steps: list[tuple[Conjunction, int]] = []
+    pending: list[tuple[Conjunction, Poly]] = [(frozenset(), affine.residue(carry.next) - carry.current)]
+    while pending:
+        conditions, added = pending.pop()
+        if added.constant is not None:
+            steps.append((conditions, added.offset))
+            continue
+        atom = max(added.atoms, key=lambda atom: atom.serial)
+        if len(steps) + len(pending) > _MAX_PATHS:
+            return None
+        if atom.kind is Kind.SELECT:
+            test, cases = atom.operands[0], [affine.residue(arm) for arm in atom.operands[1:]]
+        elif atom.type == BIT:
+            test, cases = atom, [Poly.of(1), Poly()]
+        else:
+            return None
+        for holds, case in zip((True, False), cases, strict=True):
+            if not literals(test, not holds) <= conditions:
+                pending.append((conditions | literals(test, holds), added.substitute({atom: case})))
+    return steps

@@ -6,6 +6,7 @@ loaded value or the product `y * w`, is an unknown: a parameter that may have an
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ Constraints = list[Poly]  # none of them is negative
 
 # Past these a value is an unknown, which keeps each question cheap.
 _MAX_PIECES, _MAX_DEPTH, _MAX_MODULUS = 8, 12, 1 << 16
+_MAX_OPERATIONS = 500_000  # of isl's own, for a question that may be given up
 
 
 @functools.cache
@@ -32,6 +34,19 @@ def _isl() -> Any:
     import islpy
 
     return islpy
+
+
+@contextlib.contextmanager
+def within_budget() -> Iterator[None]:
+    """Abandons the block if its sets grow too intricate. It counts steps, not time, so builds stay repeatable."""
+    context = _isl().DEFAULT_CONTEXT
+    context.reset_operations()
+    context.set_max_operations(_MAX_OPERATIONS)
+    try:
+        with contextlib.suppress(_isl().Error):
+            yield
+    finally:
+        context.set_max_operations(0)
 
 
 @dataclass(frozen=True)
@@ -63,7 +78,7 @@ class IntegerSets:
     """Translates the values of one block.
 
     With `modular`, arithmetic as wide as an index is taken not to wrap. `poly` may stand in for the polynomials.
-    A value that it does not look into is an unknown.
+    A value that it does not look into is an unknown. So is a wide WRAP, unless it `follows_wraps`, which is slower.
     """
 
     def __init__(
@@ -72,8 +87,10 @@ class IntegerSets:
         modular: bool = False,
         looks_into: Callable[[Op], bool] = bool,
         poly: Callable[[Op], Poly] | None = None,
+        follows_wraps: bool = False,
     ) -> None:
         self.affine = affine
+        self._follows_wraps = follows_wraps
         self._looks_into = looks_into
         self._poly = poly or (affine.residue if modular else affine.poly)
         self._universe: islpy.Set = _isl().Set("{ : }")
@@ -176,6 +193,13 @@ class IntegerSets:
             result = result.project_out_param_id(_isl().Id(self._names[unknown]))
         return Points(result)
 
+    def after(self, points: Points, index: Op) -> Points:
+        """Where some lower value of `index` gives one of `points`."""
+        later = Op(index.kind, (), index.type, index.span)
+        others = [unknown for unknown in self.unknowns(points) if unknown != (index,)]
+        points = self.project(points & self.not_negative(Poly.of(later) - index - 1), [*others, (later,)])
+        return self.project(points & self.equal(later, Poly.of(index)), [*others, (index,)])
+
     def _involved(self, thing: islpy.Set | islpy.Aff | islpy.PwAff) -> Iterator[Monomial]:
         kind = _isl().dim_type.param
         for position in range(thing.dim(kind)):
@@ -229,6 +253,9 @@ class IntegerSets:
                 return self._function(op.operands[0]).scale_down_val(_number(by)).floor()
             case Kind.MOD if by is not None and 0 < by <= _MAX_MODULUS:
                 return self._function(op.operands[0]).mod_val(_number(by))
+            case Kind.WRAP if self._follows_wraps:
+                lowest = self._constant(op.range.lo)
+                return self._function(op.operands[0]).sub(lowest).mod_val(_number(1 << op.range.width)).add(lowest)
             case Kind.WRAP if not op.range.signed and op.range.hi < _MAX_MODULUS:
                 moving = any(atom.kind is Kind.INDEX for atom in self._poly(op.operands[0]).atoms)
                 return self._function(op.operands[0]).mod_val(_number(op.range.hi + 1)) if moving else None

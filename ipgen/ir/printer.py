@@ -208,7 +208,7 @@ class _Printer:
             case Range():
                 return _range(value)
             case Span():
-                return "_" if self.brief else self.span(value)
+                return "_" if self.brief else self.span(value, with_file=True)
             case np.dtype():
                 return _dtype(value)
             case list() | tuple():

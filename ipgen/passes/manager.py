@@ -25,6 +25,7 @@ from ipgen.passes.lower.decouple import decouple
 from ipgen.passes.lower.fences import insert_fences
 from ipgen.passes.lower.gathers import make_gathers
 from ipgen.passes.lower.speculate import speculate_reads
+from ipgen.passes.memory.dead_fills import remove_dead_fills
 from ipgen.passes.memory.fills import lower_fills
 from ipgen.passes.memory.narrow import narrow_arrays
 from ipgen.passes.memory.partition import partition_arrays
@@ -45,6 +46,7 @@ PIPELINE: Sequence[Pass] = (
     lower_ndrange,  # every later pass expects ordinary loops
     mem2reg,  # a counter in a small array becomes an induction variable
     count_whiles,  # the analyses need trip counts
+    remove_dead_fills,  # while each access stands where the source has it
     canonicalize_conditions,
     split_index_sets,  # makes border accesses affine, so that scalar replacement can see them
     # Then remove the accesses that would need a fence.
