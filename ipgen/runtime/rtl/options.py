@@ -23,6 +23,7 @@ class Hardships:
     failing_write: int = 0
     start_twice: bool = False  # write a second start while the kernel runs
     reset_after: int | None = None  # reset the IP this many cycles into the first launch, then launch again
+    deadline: int | None = None  # give up on a launch that has run for this many cycles
 
 
 @dataclass(frozen=True)

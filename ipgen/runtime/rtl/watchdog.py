@@ -16,11 +16,18 @@ _SLACK = 256  # cycles, for the queues and handshakes round a pipeline
 _TRIPS_PER_LINE = 16  # to memory and back, one after the other, for one line of Python; far more than any needs
 
 
+class OutOfTime(SimulationError):
+    def __init__(self, deadline: int) -> None:
+        super().__init__(f"the hardware is still running after {deadline:,} cycles")
+        self.deadline = deadline
+
+
 class Watchdog:
     def __init__(self, ip: IP, simulator: Simulator, options: Options) -> None:
         self._interface, self._probes = ip._interface, ip._probes
         self._simulator = simulator
         self._slowdown = options.slowdown
+        self._deadline = options.hardships.deadline
         latencies = [options.latency_of(port.latency) for port in self._interface.memories]
         self._latency = max(options.hardships.write_latency or 0, *latencies, 0)
         pipeline = max(plan.longest_pipeline for plan in ip._plans)
@@ -35,6 +42,8 @@ class Watchdog:
 
         Nothing has moved for `quiet` cycles, and it is `busy` cycles since a launch last started or ended.
         """
+        if self._deadline is not None and busy > self._deadline:
+            raise OutOfTime(self._deadline)
         if quiet > self._calm:
             self._check_pipes(quiet, launches, reads)
         if not launches or any(launch.lines is None for launch in launches):
