@@ -2,7 +2,7 @@
 RUN := scripts/with-tools
 WORKERS ?= 2
 
-.PHONY: demo test test-newest lint formal formal-quick bench rivals simulators
+.PHONY: demo test test-newest lint formal formal-quick bench bench-suites rivals simulators
 
 demo: simulators
 	$(RUN) python examples/vadd.py
@@ -34,6 +34,9 @@ formal-quick: .venv/.formal
 
 bench: simulators rivals .venv/.bench
 	$(RUN) python -m benchmarks $(BENCH_ARGS)
+
+bench-suites: simulators
+	$(RUN) python -m benchmarks.suites $(BENCH_ARGS)
 
 rivals: .venv/.rivals
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks import present
 from benchmarks.closure import CLOCKS_MHZ, close
 from benchmarks.datapaths import DATAPATHS
+from benchmarks.markdown import update_page
 from benchmarks.measure import MAKERS, OUTPUT, RIVALS_PYTHON, ROOT, compile_design, has_rivals, measure
 from benchmarks.pool import add_jobs_option, run_all
 from benchmarks.suite import BENCHMARKS, GROWTH, ROUNDS
@@ -70,7 +71,7 @@ def main():
     print("\n\n".join(tables.values()))
     if options.docs:
         plot = {"plot": "![Cycles, LUTs and clock of each design](performance.svg)"}
-        present.update_page(ROOT / "docs" / "performance.md", tables | plot)
+        update_page(ROOT / "docs" / "performance.md", tables | plot)
         present.plot(results, ROOT / "docs" / "performance.svg")
 
 

@@ -90,11 +90,15 @@ def measure(name: str, module: str, bus: str, compilation: Compilation, *, area:
     return Result(name, MAKERS[module], bus, limit, cycles, compilation, synthesis)
 
 
+def runtime_files() -> list[Path]:
+    """The sources of ipgen's testbench."""
+    return sorted(path for path in Path(ipgen.__file__).with_name("runtime").rglob("*.*") if path.suffix != ".pyc")
+
+
 def _kept_cycles(name: str, bus: str, folder: Path) -> int | None:
     """They are kept for as long as the design, its input and the testbenches stay the same."""
-    runtime = (path for path in Path(ipgen.__file__).with_name("runtime").rglob("*.*") if path.suffix != ".pyc")
     benches = (path for pattern in _SIMULATED_WITH for path in Path(__file__).parent.glob(pattern))
-    files = [folder / f"{name}.v", *folder.glob(f"{name}.json"), *sorted(benches), *sorted(runtime)]
+    files = [folder / f"{name}.v", *folder.glob(f"{name}.json"), *sorted(benches), *runtime_files()]
     key, record = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest(), folder / "cycles.json"
     with contextlib.suppress(OSError, ValueError, KeyError):
         return json.loads(record.read_bytes())[key]

@@ -1,25 +1,16 @@
 """The results as Markdown tables and as a plot."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from benchmarks.closure import Closure
+from benchmarks.markdown import table
 from benchmarks.measure import Compilation, Result
 
 _COLOURS = {"ipgen": "#1f6fb2", "Veriloggen": "#d9822b", "RTL by hand": "#7a7f87"}
-
-
-def table(head: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -> str:
-    """The first `labels` columns are text, and the rest figures."""
-    body = [head, *rows]
-    widths = [max(len(row[k]) for row in body) for k in range(len(head))]
-    cells = [[(str.ljust if k < labels else str.rjust)(text, widths[k]) for k, text in enumerate(row)] for row in body]
-    cells.insert(1, ["-" * (width - 1) + ("-" if k < labels else ":") for k, width in enumerate(widths)])
-    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
 def _figure(value: float | None, form: str) -> str:
@@ -113,11 +104,3 @@ def plot(results: Sequence[Result], path: Path) -> None:
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     with rc_context({"svg.hashsalt": "ipgen", "svg.fonttype": "none"}):
         figure.savefig(path, metadata={"Date": None})
-
-
-def update_page(page: Path, sections: dict[str, str]) -> None:
-    """Replace what stands between `<!-- name -->` and `<!-- /name -->`."""
-    text = page.read_text("utf-8")
-    for name, section in sections.items():
-        text = re.sub(f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", section + "\n", text)
-    page.write_text(text, "utf-8")
