@@ -32,6 +32,7 @@ class LoopReport:
     waits: bool = False  # whether an iteration may also wait a round trip to memory; `cause` says for what
     steps: tuple[Step, ...] = ()
     cuts: tuple[int, ...] = ()  # the stages before which iterations queue: for memory, or after running free
+    interlocks: tuple[str, ...] = ()  # the arrays whose reads stall if a write to the same element is in the pipeline
 
 
 @dataclass(frozen=True)

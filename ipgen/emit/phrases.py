@@ -34,6 +34,8 @@ def loop_facts(loop: LoopReport) -> list[str]:
         facts.append(f"unrolled {loop.unroll} times")
     if loop.flattened:
         facts.append(f"flattened with line {', '.join(str(span.line) for span in loop.flattened)}")
+    if loop.interlocks:
+        facts.append(f"stalls on a recent write to the same element of {' or '.join(loop.interlocks)}")
     return facts
 
 

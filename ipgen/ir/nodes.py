@@ -195,6 +195,7 @@ class Loop:
     merged: tuple[Span, ...] = ()  # the inner loops that were flattened into this one
     # A GET may miss the SETs of fewer iterations before than this: of any, if None. It misses none if not listed.
     distances: dict[Storage, int | None] = field(default_factory=dict)
+    interlocks: tuple[Storage, ...] = ()  # a GET of these waits for an earlier iteration only if that sets its element
 
     @property
     def counted(self) -> bool:

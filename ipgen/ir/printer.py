@@ -295,7 +295,7 @@ def _symbols(function: Function) -> list[Any]:
             found.append(node.attr)
     for node in walk(function.body):
         if isinstance(node, Loop):
-            found += sorted(node.distances, key=lambda storage: storage.name)
+            found += [*sorted(node.distances, key=lambda storage: storage.name), *node.interlocks]
     unique = {_identity(symbol): symbol for symbol in found}
     return sorted(unique.values(), key=lambda symbol: list(SYMBOLS).index(type(symbol)))
 

@@ -79,8 +79,12 @@ class Rewriter:
         return self.b.and_(self[loop.guard], in_range)
 
     def blank_loop(self, loop: Loop, trips: Operand | None, guard: Operand) -> Loop:
-        """An empty loop with the position and the hints of `loop`."""
+        """An empty loop with the position and the hints of `loop`.
+
+        A rewrite of scheduled loops keeps each access in its iteration, so its distances still hold.
+        """
         new = self.b.new_loop(trips, guard, loop.index.name)
+        new.distances, new.interlocks = loop.distances, loop.interlocks
         return replace(new, span=loop.span, unroll=loop.unroll, ii=loop.ii, merged=loop.merged)
 
     @contextmanager
@@ -125,10 +129,6 @@ class LoopRewriter(Rewriter):
     def __init__(self, loop: Loop) -> None:
         super().__init__(loop.span)
         self.original = loop
-
-    def blank_loop(self, loop: Loop, trips: Operand | None, guard: Operand) -> Loop:
-        """These rewrites keep each access in its iteration, so its distances still hold."""
-        return replace(super().blank_loop(loop, trips, guard), distances=loop.distances)
 
     def replacement(self) -> Block:
         self.loop(self.original)

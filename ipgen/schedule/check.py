@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from ipgen.ir.attributes import Channel
 from ipgen.ir.nodes import Kind, Op
-from ipgen.schedule.graph import BLOCKING, Edge, Mark, Task, Why
+from ipgen.schedule.graph import Edge, Mark, Task, Why
 from ipgen.schedule.instances import Instance, Window
 from ipgen.schedule.modulo import Schedule
 
@@ -40,6 +40,14 @@ def check_schedule(schedule: Schedule, budget_ps: int) -> None:
         if stages[task] + timing.latency >= schedule.depth:
             raise InvalidSchedule(f"{task} ends after the last stage")
     _check_binding(schedule)
+    _check_interlocks(schedule)
+
+
+def _check_interlocks(schedule: Schedule) -> None:
+    """Every iteration between a read and a write is in a stage, and so in sight of the comparators."""
+    for read, writes in schedule.awaited.items():
+        if any(schedule.stages[read] <= cut <= schedule.stages[write] for cut in schedule.cuts for write in writes):
+            raise InvalidSchedule(f"a queue hides writes from the interlock of {read}")
 
 
 def _check_binding(schedule: Schedule) -> None:
@@ -77,9 +85,9 @@ def _check_lockstep(schedule: Schedule, window: Window) -> None:
     overlaps = window.first + schedule.ii <= window.last
     if overlaps and schedule.cuts and not window.gated:
         raise InvalidSchedule(f"iterations may leave a queue out of step with {window}")
-    for op, stage in schedule.stages.items():
-        if isinstance(op, Op) and op.kind in BLOCKING and overlaps and stage + schedule.ii <= window.last:
-            if op in window.freezing and isinstance(op.attr, Channel):
+    for op in schedule.waiting:
+        if overlaps and (stage := schedule.stages[op]) + schedule.ii <= window.last:
+            if op in window.freezing and (isinstance(op.attr, Channel) or op in schedule.awaited):
                 raise InvalidSchedule(f"{op} would stop the iterations that it may be waiting for")
             if op not in window.freezing and not (window.gated and stage <= window.first):
                 raise InvalidSchedule(f"a wait of {op} would put iterations out of step")

@@ -25,7 +25,7 @@ def free_running_segments(
     """The first segment that each task may be in, or nothing if no cut pays. `inner_bits` counts an operator's own."""
     if any(isinstance(op, Op) and isinstance(op.attr, Reader) and op.attr.unbuffered for op in schedule.stages):
         return {}  # with forward credits the whole loop runs free
-    waits = [stage for op, stage in schedule.stages.items() if isinstance(op, Op) and op.kind in BLOCKING]
+    waits = [schedule.stages[op] for op in schedule.waiting]
     tight = target.budget_ps < 3 * target.part.fabric.stall_ps // 2
     most = _MOST_STALLED_BITS_WHEN_TIGHT if tight else _MOST_STALLED_BITS
     live, inner = live_bits(schedule, widths), _inner_bits(schedule, inner_bits)

@@ -38,7 +38,7 @@ def _grant(
     waits = _waits(schedule)
     if [op.kind for op in waits] not in ([Kind.NEXT], [Kind.NEXT, Kind.WRITE]):
         return
-    if schedule.ii > 1 or schedule.cuts or any(op.guard.constant != 1 for op in waits):
+    if schedule.ii > 1 or schedule.cuts or schedule.awaited or any(op.guard.constant != 1 for op in waits):
         return
     reader, source = waits[0].attr_as(Reader), links[waits[0].array]
     if uses[reader] != 2 or not _gives_words(reader, source) or not _opens_last(before, reader, loop):

@@ -14,7 +14,7 @@ from itertools import product
 
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.dependence import may_overlap
-from ipgen.analysis.guards import exclusive, literals
+from ipgen.analysis.guards import Literal, exclusive, literals
 from ipgen.ir.attributes import Channel, Storage
 from ipgen.ir.nodes import Carry, Kind, Loop, Op
 from ipgen.ir.ops import GUARDED
@@ -33,7 +33,25 @@ class Mark(Enum):
     AGAIN = auto()  # it is known whether another follows
 
 
-Task = Op | Carry | Mark  # a Carry is the update of its register; its `current` is the read
+@dataclass(frozen=True, eq=False)
+class Address:
+    """What an interlock compares of one access: its index, and those parts of its guard that are known in time."""
+
+    index: Op
+    conditions: tuple[Literal, ...]
+
+
+@dataclass(frozen=True)
+class Interlock:
+    """A read sees each of `writes` `latency` cycles on, and needs those of `distance` or more iterations before."""
+
+    read: Address
+    writes: dict[Op, Address]
+    latency: int
+    distance: int
+
+
+Task = Op | Carry | Mark | Address  # a Carry is the update of its register; its `current` is the read
 
 
 class Why(Enum):
@@ -43,6 +61,7 @@ class Why(Enum):
     PORT = auto()  # the two use one port, or are pipe operations that must be in different stages
     PIPES = auto()  # two pipe operations keep their order. They may share a stage, at the cost of a register
     STORED = auto()  # a GET may need what a SET wrote
+    INTERLOCK = auto()  # addresses are compared before a read
     ORDER = auto()  # any other order between accesses to memory
     ROUND_TRIP = auto()  # from a REQUEST to its REPLY
 
@@ -72,6 +91,8 @@ class Graph:
     read_ports: dict[Op, int] = field(default_factory=dict)  # which of its RAM's ports each GET uses
     post_adders: dict[Op, list[Op]] = field(default_factory=dict)  # each sum in a DSP, with its product and its casts
     isolated: set[Op] = field(default_factory=set)  # products that need their own copies of steady operands
+    indices: dict[Op, Op] = field(default_factory=dict)  # of the accesses that an interlock could compare
+    interlocks: dict[Op, Interlock] = field(default_factory=dict)  # of each read that has one
 
     def order(self, source: Task, sink: Task, why: Why, latency: int, distance: int = 0) -> None:
         if not distance or (self.loop and source is not sink):
@@ -195,6 +216,7 @@ def _order_storage(graph: Graph, effects: list[Op], affine: Affine) -> None:
     for op in effects:
         if isinstance(op.attr, Storage):
             accesses[op.attr].append(op)
+            graph.indices[op] = op.operands[-1]
     for storage, ops in accesses.items():
         writes = [op for op in ops if op.kind is Kind.SET]
         if not writes:

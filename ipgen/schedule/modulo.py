@@ -10,12 +10,13 @@ iterations can wait for their replies at once.
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
 from ipgen.analysis.cycles import components
 from ipgen.ir.nodes import Op
-from ipgen.schedule.graph import Edge, Graph, Task, Why
+from ipgen.schedule.graph import BLOCKING, Edge, Graph, Task, Why
 from ipgen.schedule.instances import Binding, OperatorType, Window
 
 
@@ -38,6 +39,21 @@ class Schedule:
 
     def segment(self, task: Task) -> int:
         return sum(cut <= self.stages[task] for cut in self.cuts)
+
+    @cached_property
+    def awaited(self) -> dict[Op, list[Op]]:
+        """The reads that need their interlocks at this II, each with the writes that it could overtake."""
+        found = {}
+        for read, lock in self.graph.interlocks.items():
+            seen_by = self.stages[read] + lock.distance * self.ii - lock.latency
+            if writes := [write for write in lock.writes if self.stages[write] > seen_by]:
+                found[read] = writes
+        return found
+
+    @property
+    def waiting(self) -> list[Op]:
+        """The operations that can stall their stages."""
+        return [op for op in self.stages if isinstance(op, Op) and (op.kind in BLOCKING or op in self.awaited)]
 
     @property
     def round_trips(self) -> list[Edge]:

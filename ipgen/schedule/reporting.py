@@ -69,6 +69,7 @@ def _pipelined(loop: Loop, schedule: Schedule) -> LoopReport:
         bool(waits),
         steps,
         schedule.cuts,
+        interlocks=tuple(dict.fromkeys(map(subject, schedule.awaited))),
     )
 
 

@@ -17,9 +17,10 @@ from ipgen.passes.loops.early_exit import speculate_exit
 from ipgen.passes.loops.look_ahead import carry_functions, look_ahead
 from ipgen.passes.loops.precompute import precompute_comparisons
 from ipgen.passes.loops.reductions import KINDS, Reduction, shorten_reductions
-from ipgen.passes.memory.bypass import bypass_reads, merge_writes
+from ipgen.passes.memory.bypass import bypass_reads, interlock_reads, merge_writes
 from ipgen.passes.scalar.limbs import ADDERS, LIMBWISE, skew_accumulators
-from ipgen.schedule.graph import Edge, Task, Why
+from ipgen.schedule.graph import Task, Why
+from ipgen.schedule.interlocks import is_carried_by_memory, place_of
 from ipgen.schedule.legalize import NARROWEST_LIMB
 from ipgen.schedule.modulo import Schedule, recurrences
 
@@ -142,18 +143,26 @@ def _merge_writes(trial: Trial, _: Function) -> Iterator[Block]:
 
 def _bypass(trial: Trial, _: Function) -> Iterator[Block]:
     """Applies if the cycle has a read of a RAM that waits for an earlier iteration's write."""
-    if not any(map(_is_carried_by_ram, trial.schedule.limit)):
+    if not any(map(is_carried_by_memory, trial.schedule.limit)):
         return
-    near = [e for e in trial.schedule.graph.edges if _is_carried_by_ram(e) and e.distance <= _MAX_BYPASSED_ITERATIONS]
-    reads = Counter(edge.sink.storage for edge in near if isinstance(edge.sink, Op))
+    carried = filter(is_carried_by_memory, trial.schedule.graph.edges)
+    reads = Counter(place_of(edge) for edge in carried if edge.distance <= _MAX_BYPASSED_ITERATIONS)
     storages = [storage for storage, count in reads.items() if count <= _MAX_BYPASSED_READS]
     if storages:
         for iterations in range(1, _MAX_BYPASSED_ITERATIONS + 1):
             yield bypass_reads(trial.loop, storages, iterations)
 
 
-def _is_carried_by_ram(edge: Edge) -> bool:
-    return edge.why is Why.STORED and edge.distance > 0
+def _interlock(trial: Trial, _: Function) -> Iterator[Block]:
+    """Applies where a bypass does, to the RAMs whose writes are too late for the II that is wanted."""
+    schedule, goal = trial.schedule, trial.loop.ii or 1
+    if "bypass" in trial.history or not any(map(is_carried_by_memory, schedule.limit)):
+        return
+    carried = list(filter(is_carried_by_memory, schedule.graph.edges))
+    reads, stages = Counter(map(place_of, carried)), schedule.stages
+    late = (e for e in carried if stages[e.source] + e.latency > stages[e.sink] + e.distance * goal)
+    if places := [place for place in dict.fromkeys(map(place_of, late)) if reads[place] <= _MAX_BYPASSED_READS]:
+        yield interlock_reads(trial.loop, places)
 
 
 # Of two ways to one II the earlier is kept.
@@ -163,6 +172,7 @@ REWRITES: Sequence[Rewrite] = (
     *(Rewrite(kind.__name__, partial(_reduction, kind)) for kind in KINDS),
     Rewrite("merge_writes", _merge_writes),  # it saves hardware. Never after a bypass, which keeps a copy of each write
     Rewrite("bypass", _bypass),  # it costs a comparator for each read and each recent write
+    Rewrite("interlock", _interlock, repeats=2),  # as many comparators, and it stalls where a bypass would not
     Rewrite("carry_functions", _carry_functions),  # it costs registers
     Rewrite("precompute", _precompute),  # it costs an adder for each comparison
     Rewrite("skew", _skew),  # after those that must see a sum whole

@@ -16,6 +16,7 @@ from ipgen.schedule.credits import free_running_segments, live_bits
 from ipgen.schedule.delays import Delays
 from ipgen.schedule.graph import Edge, Graph, Task, Why, build_graph
 from ipgen.schedule.instances import OPERATORS, Instance, OperatorType, private_type
+from ipgen.schedule.interlocks import add_interlocks
 from ipgen.schedule.modulo import Schedule, recurrences, schedule
 from ipgen.schedule.operators import OperatorPlan, plan_iterative, plan_pipelined
 from ipgen.schedule.packing import align_products, pack_hard_blocks
@@ -56,6 +57,7 @@ class Scheduler:
             return delays.timing(op)
 
         graph = build_graph(ops, loop, timing, fabric, self.may_alias, self.hands_over)
+        add_interlocks(graph, fabric)
         pack_hard_blocks(graph, widths, self.target, shared)
         result = self._solve(graph)
         if loop and result.limit:

@@ -15,7 +15,7 @@ from ipgen.ir.attributes import Global
 from ipgen.ir.interpreter import InterpreterError, Observer, interpret
 from ipgen.ir.nodes import Kind
 from ipgen.runtime.arrays import address, relocate
-from tests.fuzz.timing import Clock, Event, OutOfOrder, check_wiring, lead, same_run
+from tests.fuzz.timing import Clock, Event, OutOfOrder, check_wiring, interlocked, lead, same_run
 
 _PORT_OF = {Kind.TRY_SEND: Kind.SEND, Kind.TRY_RECEIVE: Kind.RECEIVE}
 _WAITING = {Kind.SEND, Kind.RECEIVE}
@@ -185,7 +185,7 @@ class _Watcher(Observer):
     def _get(self, event, index):
         place = event.op.attr, index
         write = self._last_write.get(place)
-        if write and lead(write, event) < 1:
+        if write and lead(write, event) < 1 and not interlocked(write, event):
             self._race(event, -1, write)
         self._reads[place].append((event, -1))
 

@@ -62,6 +62,13 @@ def lead(earlier, later):
     return 1  # a pipeline starts when the one before it is empty
 
 
+def interlocked(write, read):
+    """Whether the hardware compares the two addresses, and holds the read back."""
+    schedule = read.schedule
+    older = same_run(write, read) and write.iteration < read.iteration
+    return older and write.op in schedule.awaited.get(read.op, ())
+
+
 class Clock:
     """Follows a run in program order, and makes an event of each effect."""
 

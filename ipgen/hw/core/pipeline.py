@@ -10,6 +10,7 @@ from amaranth.utils import ceil_log2
 
 from ipgen.hw.core.datapath import Datapath
 from ipgen.hw.core.flow import Flow
+from ipgen.hw.core.interlocks import interlock
 from ipgen.hw.core.operators import OperatorModules
 from ipgen.hw.core.queues import Cut
 from ipgen.hw.core.resources import Resources, Use
@@ -71,6 +72,9 @@ class Pipeline:
                 self.m.d.comb += updates[task].eq(self.path.at(task.next, schedule.stages[task]))
             elif isinstance(task, Op) and task.kind is not Kind.CARRIED:
                 self._operation(task, number)
+        for read in schedule.awaited:
+            name = around.signals.roles.fresh(access_name(read))
+            self.flow.block(schedule.stages[read], interlock(self.path, self.flow, read, name))
         self._turns.connect()
 
     def _section(self, carry: Carry) -> Section:

@@ -4,13 +4,11 @@ select(c, a / b, x / y)    ->    select(c, a, x) / select(c, b, y)
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import groupby
 
 from ipgen.analysis.exclusion import Group, distinguishing, predecessors
 from ipgen.analysis.guards import emit_guard
-from ipgen.ir.builder import Operand
-from ipgen.ir.nodes import Block, Function, Kind, Loop, Op
+from ipgen.ir.nodes import Block, Function, Kind, Op
 from ipgen.ir.rewriter import Rewriter
 
 
@@ -26,9 +24,6 @@ class _Merger(Rewriter):
         super().__init__(function.span)
         self.group_of = {op: group for group in groups for op in group}
         self.merged: dict[Op, Op] = {}
-
-    def blank_loop(self, loop: Loop, trips: Operand | None, guard: Operand) -> Loop:
-        return replace(super().blank_loop(loop, trips, guard), distances=loop.distances)
 
     def block(self, block: Block) -> None:
         for _, nodes in groupby(block, lambda node: isinstance(node, Op)):

@@ -3,14 +3,14 @@
 A stall lets older iterations run on, which would shift their turns. Two kinds of waiting are told apart:
 
 - A wait for memory ends by itself. The older iterations wait with it, and all stay in step.
-- A wait for a pipe, or for room in a queue, may end only if older iterations go on. It must come before the first
-  shared operator, where a gate puts the iteration back in step, or so late that no older one is left in the window.
+- A wait for a pipe, an interlock or room in a queue may end only if older iterations go on. It must come before the
+  first shared operator, where a gate puts the iteration back in step, or so late that no older one is in the window.
 """
 
 from collections import Counter, defaultdict
 
 from ipgen.ir.nodes import Kind, Op
-from ipgen.schedule.graph import BLOCKING, Task
+from ipgen.schedule.graph import Task
 from ipgen.schedule.instances import Window
 from ipgen.schedule.modulo import Schedule
 
@@ -39,7 +39,7 @@ def windows_of(schedule: Schedule, decoupled: bool) -> tuple[Window, ...]:
     for ops in by_segment.values():
         window = Window(min(schedule.stages[op] for op in ops), max(map(schedule.result_stage, ops)))
         waiting = _with_older_iterations(schedule, window)
-        freezing = frozenset(op for op in waiting if op.kind in ends_by_itself)
+        freezing = frozenset(op for op in waiting if op.kind in ends_by_itself and op not in schedule.awaited)
         overlaps = bool(schedule.graph.loop) and window.first + schedule.ii <= window.last
         gated = overlaps and (bool(schedule.cuts) or len(freezing) < len(waiting))
         windows.append(window._replace(freezing=freezing, gated=gated))
@@ -51,8 +51,7 @@ def _with_older_iterations(schedule: Schedule, window: Window) -> list[Op]:
     if not schedule.graph.loop:
         return []
     first = max(cut for cut in (0, *schedule.cuts) if cut <= window.first)
-    blocking = (task for task in schedule.stages if isinstance(task, Op) and task.kind in BLOCKING)
-    return [op for op in blocking if first <= schedule.stages[op] <= window.last - schedule.ii]
+    return [op for op in schedule.waiting if first <= schedule.stages[op] <= window.last - schedule.ii]
 
 
 def delays_for_lockstep(schedule: Schedule) -> dict[Task, int]:

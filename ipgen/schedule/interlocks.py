@@ -1,0 +1,90 @@
+"""Pipeline interlocks: a read waits only while an older iteration in flight is going to write its element.
+
+    for i in r: h[k[i]] += x[i]    # at II 1, and slower only where two keys close together are equal
+
+A stage before the read, its index is compared with that of every write that has yet to be made. So the read need not be
+scheduled after the writes of the iteration before, only after their indices.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ipgen.analysis.guards import literals
+from ipgen.ir.attributes import Storage
+from ipgen.ir.nodes import Op
+from ipgen.schedule.graph import Address, Edge, Graph, Interlock, Mark, Task, Why
+from ipgen.schedule.timing import Timing
+from ipgen.targets import Fabric
+
+_MOST_STAGES = 256  # from a comparison to a write. Each takes a comparator
+
+
+def add_interlocks(graph: Graph, fabric: Fabric) -> None:
+    """In place of the edges from one iteration's writes to the next one's reads, where the loop asks for that."""
+    places = graph.loop.interlocks if graph.loop else ()
+    carried = [edge for edge in graph.edges if is_carried_by_memory(edge) and place_of(edge) in places]
+    if not carried:
+        return
+    replaced = set(carried)
+    graph.edges[:] = [edge for edge in graph.edges if edge not in replaced]
+    late = _downstream(graph, (edge.sink for edge in carried))
+    addresses: dict[Task, Address] = {}
+
+    def address_of(access: Op) -> Address:
+        if access not in addresses:
+            # A condition that rests on such a read would lengthen its cycle, so it is taken to hold.
+            known = sorted((x for x in literals(access.guard) if x[0] not in late), key=lambda x: x[0].serial)
+            addresses[access] = address = Address(graph.indices[access], tuple(known))
+            graph.order(Mark.START, address, Why.CONTROL, 0)
+            graph.flow(address.index, address, _compare_ps(address, fabric))
+            for condition, _ in known:
+                graph.flow(condition, address, 2 * fabric.lut_ps)
+        return addresses[access]
+
+    for edge in carried:
+        assert isinstance(edge.source, Op) and isinstance(edge.sink, Op)
+        read, last_write = edge.sink, edge.source
+        writes = {
+            op: address_of(op) for op in graph.indices if op.attr is last_write.attr and op.kind is last_write.kind
+        }
+        graph.interlocks[read] = Interlock(address_of(read), writes, edge.latency, edge.distance)
+        graph.order(addresses[read], read, Why.INTERLOCK, 1)
+        for write, address in writes.items():
+            graph.order(address, write, Why.INTERLOCK, 0)
+            graph.order(address, addresses[read], Why.INTERLOCK, 0, 1)
+        graph.order(last_write, addresses[read], Why.INTERLOCK, -_MOST_STAGES, 1)  # so no queue comes between them
+    timings: dict[Task, Timing] = {}
+    for task, timing in graph.timings.items():
+        if task in addresses:
+            timings[addresses[task]] = Timing(_compare_ps(addresses[task], fabric))
+        timings[task] = timing
+    graph.timings = timings
+
+
+def is_carried_by_memory(edge: Edge) -> bool:
+    return edge.why is Why.STORED and edge.distance > 0
+
+
+def place_of(edge: Edge) -> Storage:
+    """What the write at the start of such an edge goes to."""
+    assert isinstance(edge.source, Op)
+    return edge.source.storage
+
+
+def _compare_ps(address: Address, fabric: Fabric) -> int:
+    return fabric.lut_ps * (3 if address.index.type.width <= 2 * fabric.lut_inputs else 4)
+
+
+def _downstream(graph: Graph, sources: Iterable[Task]) -> set[Task]:
+    """All that takes a value from these, in their iteration or a later one."""
+    users: dict[Task, list[Task]] = defaultdict(list)
+    for edge in graph.edges:
+        if edge.why in (Why.DATA, Why.CARRY) or not edge.distance:
+            users[edge.source].append(edge.sink)
+    found: set[Task] = set()
+    pending = list(sources)
+    while pending:
+        if (task := pending.pop()) not in found:
+            found.add(task)
+            pending += users[task]
+    return found
