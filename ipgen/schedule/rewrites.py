@@ -12,7 +12,9 @@ from typing import Any
 
 from ipgen.analysis.counters import Counters
 from ipgen.analysis.guards import literals
+from ipgen.analysis.uses import Needs
 from ipgen.ir.nodes import Block, Carry, Function, Kind, Loop, Op
+from ipgen.ir.ops import GUARDED
 from ipgen.passes.loops.early_exit import speculate_exit
 from ipgen.passes.loops.look_ahead import carry_functions, look_ahead
 from ipgen.passes.loops.precompute import precompute_comparisons
@@ -41,6 +43,17 @@ class Trial:
     def cost(self) -> tuple[int, int]:
         """The II, and then how far the counters miss the clock."""
         return self.built.ii, self.built.control_ps
+
+    def beats(self, other: "Trial") -> bool:
+        """Keys in real data repeat, so an interlock on them must save more than a cycle over a bypass."""
+        if "bypass" in other.history and any(map(self._is_keyed_by_data, self.built.awaited)):
+            return self.built.ii + 1 < other.built.ii
+        return self.cost < other.cost
+
+    def _is_keyed_by_data(self, read: Op) -> bool:
+        graph = self.built.graph
+        sources = Needs([op for op in graph.timings if isinstance(op, Op)]).closure([graph.indices[read]])
+        return any(isinstance(op, Op) and op.kind in GUARDED and op in graph.timings for op in sources)
 
     @property
     def loop(self) -> Loop:

@@ -109,7 +109,7 @@ class Tuner:
                 rewritten = self._trial(trial.block[:-1] + block, (*trial.history, rewrite.name))
                 once_more = [rewrite] if rewritten.history.count(rewrite.name) < rewrite.repeats else []
                 outcome = self._search(rewritten, once_more + untried)
-                if outcome.cost < best.cost:
+                if outcome.beats(best):
                     best = outcome
                 if best.cost <= (goal, 0) or not self._trials_left:
                     return best
