@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.fuzz.generator import generate
+from tests.fuzz.generator import FAMILIES, generate
 from tests.fuzz.harness import STAGES, check, random_options
 from tests.fuzz.journal import Journal
 from tests.fuzz.reducer import reduce
@@ -29,6 +29,7 @@ def parse_arguments(arguments):
     parser.add_argument("--seeds", type=seed_range, default="0:200", help="SEED or FIRST:END[:STEP] (default: 0:200)")
     parser.add_argument("--until", choices=STAGES, default="plan", help="the last stage to check (default: plan)")
     parser.add_argument("--rtl", dest="until", action="store_const", const="rtl", help="short for --until rtl")
+    parser.add_argument("--family", choices=FAMILIES, help="write only such kernels (default: the seed picks)")
     parser.add_argument("--file", type=Path, help="check this file, with the options that each seed picks")
     parser.add_argument("--out", type=Path, default="build/fuzz", help="where failures go (default: build/fuzz)")
     parser.add_argument("--reduce", type=float, default=30, metavar="SECONDS", help="to shrink a failure (default: 30)")
@@ -58,7 +59,7 @@ class Run:
 
     def seed(self, seed, journal):
         options, started = self.options, cpu_seconds()
-        source = options.file.read_text() if options.file else generate(seed)
+        source = options.file.read_text() if options.file else generate(seed, options.family)
         outcome = self.check(source, seed, options.until)
         journal.add(seed, outcome, cpu_seconds() - started)
         if outcome.verdict == "failed":

@@ -11,8 +11,11 @@ from tests.fuzz.maps import MapKernel
 from tests.fuzz.nests import NestKernel
 from tests.fuzz.pipes import PipeKernel
 from tests.fuzz.recurrences import RecurrenceKernel
+from tests.fuzz.reordering import ReorderingKernel
 from tests.fuzz.sharing import SharingKernel
+from tests.fuzz.stages import StageKernel
 from tests.fuzz.sweeps import SweepKernel
+from tests.fuzz.threads import ThreadKernel
 from tests.fuzz.weight import weight
 
 HEADER = """\
@@ -22,31 +25,36 @@ from ipgen import Array, Item, Local, LocalAccessor, Memory, Pipe, kernel, local
 from ipgen import f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from tests.fuzz.inputs import Random
 """
-WRITERS = {1: NestKernel, 3: SweepKernel, 5: PipeKernel, 6: CornerKernel, 7: RangeKernel}  # by the seed modulo 8
-MAP_EVERY, MAP_SEED = 32, 18
-HANDOFF_EVERY = 32  # seeds
-HANDOFF_SEED = 29  # the first; it is 5 modulo 8, as are the other seeds with pipes
-RECURRENCE_EVERY, RECURRENCE_SEED = 8, 4
-SHARING_EVERY, SHARING_SEED = 16, 10
-ARITHMETIC_EVERY, ARITHMETIC_SEED = 32, 2
+HANDOFF_EVERY, HANDOFF_SEED = 32, 29
+# Each family's writer, and its seeds as a modulus and a remainder. A seed goes to the first family that has it.
+FAMILIES = {
+    "maps": (MapKernel, 32, 18),
+    "handoffs": (HandoffKernels, HANDOFF_EVERY, HANDOFF_SEED),
+    "threads": (ThreadKernel, 11, 3),
+    "reordering": (ReorderingKernel, 11, 6),
+    "stages": (StageKernel, 11, 9),
+    "recurrences": (RecurrenceKernel, 8, 4),
+    "sharing": (SharingKernel, 16, 10),
+    "arithmetic": (ArithmeticKernel, 32, 2),
+    "nests": (NestKernel, 8, 1),
+    "sweeps": (SweepKernel, 8, 3),
+    "pipes": (PipeKernel, 8, 5),
+    "corners": (CornerKernel, 8, 6),
+    "ranges": (RangeKernel, 8, 7),
+    "statements": (TaskKernel, 1, 0),
+}
+WEIGHED = {"nests", "sweeps", "pipes", "corners", "ranges", "statements"}  # the others are of a steady size
 # A large kernel costs as much as ten small ones, and has fewer ways to go wrong than they do. But some faults need one.
 USUAL_WEIGHTS = range(20, 110)
 LARGE_WEIGHTS = range(110, 400)
 LARGE_EVERY = 23  # seeds
 
 
-def generate(seed):
-    if seed % MAP_EVERY == MAP_SEED:
-        return ast.unparse(ast.parse(HEADER + MapKernel(seed).source())) + "\n"
-    if seed % HANDOFF_EVERY == HANDOFF_SEED:
-        return ast.unparse(ast.parse(HEADER + HandoffKernels(seed).source())) + "\n"
-    if seed % RECURRENCE_EVERY == RECURRENCE_SEED:
-        return ast.unparse(ast.parse(HEADER + RecurrenceKernel(seed).source())) + "\n"
-    if seed % SHARING_EVERY == SHARING_SEED:
-        return ast.unparse(ast.parse(HEADER + SharingKernel(seed).source())) + "\n"
-    if seed % ARITHMETIC_EVERY == ARITHMETIC_SEED:
-        return ast.unparse(ast.parse(HEADER + ArithmeticKernel(seed).source())) + "\n"
-    writer = WRITERS.get(seed % 8, TaskKernel)
+def generate(seed, family=None):
+    family = family or next(name for name, (_, every, first) in FAMILIES.items() if seed % every == first)
+    writer = FAMILIES[family][0]
+    if family not in WEIGHED:
+        return ast.unparse(ast.parse(HEADER + writer(seed).source())) + "\n"
     weights = LARGE_WEIGHTS if seed % LARGE_EVERY == LARGE_EVERY - 1 else USUAL_WEIGHTS
     for attempt in itertools.count():
         tree = ast.parse(HEADER + writer(f"{seed}.{attempt}").source())

@@ -17,6 +17,7 @@ class Random:
     shape: tuple[int, ...] = ()
     seed: int = 0
     below: int | None = None  # for indices: every element is in range(below)
+    ascending: bool = False
     pool: str | None = None
     at: int = 0
 
@@ -42,6 +43,7 @@ def make_arguments(launch, names, allocate=None):
             elements = (
                 rng.integers(spec.below, size=count).astype(dtype) if spec.below else _elements(rng, dtype, count)
             )
+            elements = np.sort(elements) if spec.ascending else elements
             pools[pool] = allocate(name, elements) if allocate else elements
         return pools[pool][spec.at : spec.at + math.prod(spec.shape)].reshape(spec.shape)
 

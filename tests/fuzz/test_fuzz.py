@@ -115,7 +115,7 @@ def test_an_interrupted_run_goes_on_from_its_journal(tmp_path, monkeypatch, caps
     journal, generated = tmp_path / "journal", []
     arguments = ["--seeds", "0:4", "--until", "frontend", "--journal", str(journal)]
 
-    def interrupted_once(seed):
+    def interrupted_once(seed, _family):
         generated.append(seed)
         if generated == [0, 1, 2]:
             raise KeyboardInterrupt
