@@ -235,6 +235,8 @@ class _Polynomials:
         """The values that `op` is a polynomial of; none if it is an atom."""
         if op.kind is Kind.SHL:
             return op.operands if op.operands[1].kind is Kind.CONST else ()
+        if op.kind is Kind.SELECT:  # what strength reduction makes of a product with the index of a loop of two trips
+            return op.operands if [x.kind for x in op.operands] == [Kind.INDEX, Kind.CONST, Kind.CONST] else ()
         if op.kind in _ARITHMETIC or self._transparent(op) or (op.kind is Kind.XOR and op.operands[1].constant == -1):
             return op.operands
         if op in self.affine.carries and (steps := self._steps(*self.affine.carries[op]).amounts):
@@ -255,6 +257,8 @@ class _Polynomials:
                 return -parts[0] - 1
             case Kind.SHL:
                 return parts[0] * (1 << parts[1].offset)
+            case Kind.SELECT:
+                return parts[0] * (parts[1] - parts[2]) + parts[2]
             case Kind.CARRIED:
                 loop, carry = self.affine.carries[op]
                 signs = [sign for sign, _ in self._steps(loop, carry).amounts]

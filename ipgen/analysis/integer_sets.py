@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from ipgen.analysis.affine import Affine, Nest
 from ipgen.analysis.guards import literals
 from ipgen.analysis.polynomial import Monomial, Poly
+from ipgen.errors import Span
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import BIT
 
@@ -192,6 +193,15 @@ class IntegerSets:
         for unknown in set(self.unknowns(points)) - set(kept):
             result = result.project_out_param_id(_isl().Id(self._names[unknown]))
         return Points(result)
+
+    def least(self, value: Poly, points: Points) -> int | None:
+        """The minimum of `value` over `points`. None if there are none. It must have a lower bound there."""
+        result = Op(Kind.INPUT, (), value.bounds(), Span("", 0))
+        values = self.project(points & self.equal(result, value), [(result,)])._set
+        if values.is_empty():
+            return None
+        kinds = _isl().dim_type
+        return values.from_params().move_dims(kinds.set, 0, kinds.param, 0, 1).dim_min_val(0).to_python()
 
     def after(self, points: Points, index: Op) -> Points:
         """Where some lower value of `index` gives one of `points`."""

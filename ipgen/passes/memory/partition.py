@@ -9,10 +9,12 @@ compile time goes to every bank under a predicate.
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import gcd
+from functools import cached_property
+from math import gcd, isqrt
 from typing import NamedTuple
 
 from ipgen.analysis.affine import Affine, Site, place_of
+from ipgen.analysis.congruence import Congruence, congruence
 from ipgen.analysis.dependence import by_place
 from ipgen.analysis.polynomial import Poly
 from ipgen.errors import Span
@@ -24,8 +26,7 @@ from ipgen.ir.types import Range
 from ipgen.passes.base import Context, compiler_pass
 
 _MAX_BANKS = 64
-
-_Bounds = dict[Op, Range]  # on an index's atoms, wherever the access is made
+_MAX_SUMS = 8  # in one flat index
 
 
 @compiler_pass(Level.LOOPS, Level.UNITS)
@@ -42,7 +43,31 @@ def partition_arrays(function: Function, _: Context) -> Function:
 
 class _Location(NamedTuple):
     bank: int
-    address: Poly
+    address: Poly | None  # None if it must be cut from the index
+
+
+class _Index:
+    """What is known of an access's index, wherever the access is made."""
+
+    def __init__(self, affine: Affine, site: Site) -> None:
+        self.affine = affine
+        self.site = site
+        self.bounds = affine.assumed(site.op.operands[-1])
+
+    @cached_property
+    def by_axis(self) -> Poly:
+        """With each subscript that is known to stay within its axis as one atom, so `t[1, x + y]` keeps to its row."""
+        whole = self.site.op.operands[-1]
+        return self._sum(whole.operands[0] if whole.kind is Kind.ASSUME else whole, _MAX_SUMS)
+
+    def _sum(self, value: Op, depth: int) -> Poly:
+        if value.kind is Kind.ADD and depth:
+            return self._sum(value.operands[0], depth - 1) + self._sum(value.operands[1], depth - 1)
+        return Poly.of(value) if value.kind is Kind.ASSUME else self.affine.poly(value)
+
+    @cached_property
+    def unwrapped(self) -> Congruence:
+        return congruence(self.affine, self.site.element)
 
 
 @dataclass(frozen=True)
@@ -56,8 +81,15 @@ class _Layout:
     def period(self) -> int:
         return self.banks * self.block
 
-    def locate(self, index: Poly, bounds: _Bounds) -> _Location | None:
+    def locate(self, index: _Index) -> _Location | None:
         """None unless the bank is always the same."""
+        if found := self._locate(index.site.element, index.bounds) or self._locate(index.by_axis, index.bounds):
+            return found
+        poly, modulus = index.unwrapped
+        found = self._locate(poly, {}) if modulus and modulus % self.period == 0 else None
+        return found and _Location(found.bank, None)
+
+    def _locate(self, index: Poly, bounds: dict[Op, Range]) -> _Location | None:
         terms = index.variable.terms.items()
         periods = Poly((monomial, factor // self.period) for monomial, factor in terms if factor % self.period == 0)
         rest = index - periods * self.period
@@ -78,56 +110,66 @@ class _Layout:
         ]
 
 
-def _bounds(affine: Affine, access: Op) -> _Bounds:
-    return affine.assumed(access.operands[-1])
-
-
 def _choose_layouts(affine: Affine) -> dict[Storage, _Layout]:
     layouts: dict[Storage, _Layout] = {}
     for place, sites in by_place(affine.sites.values()).items():
         if isinstance(place, Storage):
-            in_loops = {site: _bounds(affine, site.op) for site in sites if site.nest}
+            in_loops = [_Index(affine, site) for site in sites if site.nest]
             if layout := _best_layout(place, in_loops):
                 layouts[place] = layout
     return layouts
 
 
-def _best_layout(storage: Storage, sites: dict[Site, _Bounds]) -> _Layout | None:
+def _best_layout(storage: Storage, indices: list[_Index]) -> _Layout | None:
     """The first that spreads some accesses of one loop over the most banks."""
-    rivals: dict[object, dict[Poly, _Bounds]] = defaultdict(dict)
-    for site, bounds in sites.items():
-        rivals[site.nest, site.element.variable][site.element] = bounds
-        rivals[site.nest, site.writes][site.element] = bounds  # any indices will do if each stays in its own row
+    rivals: dict[object, dict[Poly, _Index]] = defaultdict(dict)
+    for index in indices:
+        site = index.site
+        rivals[site.nest, index.unwrapped.poly.variable][site.element] = index
+        rivals[site.nest, site.writes][site.element] = index  # any indices will do if each stays in its own row
     best = None
     best_spread = 1
-    for indices in rivals.values():
-        for layout in _candidates(storage, list(indices)):
-            spread = _spread(layout, indices)
-            if spread > best_spread and not _slows_an_update(layout, sites):
+    for group in (list(group.values()) for group in rivals.values()):
+        for layout in _candidates(storage, group):
+            if best_spread >= len(group):
+                break
+            spread = _spread(layout, group)
+            if spread > best_spread and not _slows_an_update(layout, indices):
                 best = layout
                 best_spread = spread
     return best
 
 
-def _candidates(storage: Storage, indices: list[Poly]) -> Iterator[_Layout]:
-    block = gcd(*(index.offset - indices[0].offset for index in indices))
-    if block == 0:
-        return
-    most = min(_MAX_BANKS // storage.siblings, 2 * len(indices) - 1)
-    for banks in range(2, most + 1):
-        if (banks - 1) * block < storage.depth:  # else the last bank would be empty
-            yield _Layout(banks, block)
+def _candidates(storage: Storage, indices: list[_Index]) -> Iterator[_Layout]:
+    """Blocks as long as the gaps between the indices, and then those that an axis of the array could give."""
+    counts = range(2, min(_MAX_BANKS // storage.siblings, 2 * len(indices) - 1) + 1)
+    offsets = ([index.site.element.offset for index in indices], [index.unwrapped.poly.offset for index in indices])
+    gaps = (gcd(*(offset - each[0] for offset in each)) for each in offsets)
+    for block in dict.fromkeys(filter(None, gaps)):
+        # No bank may be empty.
+        yield from (_Layout(banks, block) for banks in counts if (banks - 1) * block < storage.depth)
+    for block in _divisors(storage.depth):
+        yield from (_Layout(banks, block) for banks in counts if storage.depth % (banks * block) == 0)
 
 
-def _spread(layout: _Layout, indices: dict[Poly, _Bounds]) -> int:
+def _divisors(number: int) -> list[int]:
+    small = [divisor for divisor in range(1, isqrt(number) + 1) if number % divisor == 0]
+    return sorted({*small, *(number // divisor for divisor in small)}, reverse=True)
+
+
+def _spread(layout: _Layout, indices: list[_Index]) -> int:
     """How many banks the indices go to; 0 unless each keeps to one."""
-    locations = [layout.locate(index, bounds) for index, bounds in indices.items()]
-    return len({location.bank for location in locations if location}) if all(locations) else 0
+    banks = set()
+    for location in map(layout.locate, indices):
+        if location is None:
+            return 0
+        banks.add(location.bank)
+    return len(banks)
 
 
-def _slows_an_update(layout: _Layout, sites: dict[Site, _Bounds]) -> bool:
+def _slows_an_update(layout: _Layout, indices: list[_Index]) -> bool:
     """Whether a loop would read and write any bank, which puts the choice of bank on its critical cycle."""
-    anywhere = [site for site, bounds in sites.items() if not layout.locate(site.element, bounds)]
+    anywhere = [index.site for index in indices if not layout.locate(index)]
     reading = {site.nest for site in anywhere if not site.writes}
     return any(site.nest in reading for site in anywhere if site.writes)
 
@@ -148,18 +190,24 @@ class _Partitioner(Rewriter):
             for bank in banks:
                 b.effect(Kind.FILL, self[op.guard], self[op.operands[1]], attr=bank)
             return b.value(0)
-        location = self.layouts[op.storage].locate(self.affine.sites[op].element, _bounds(self.affine, op))
+        location = self.layouts[op.storage].locate(_Index(self.affine, self.affine.sites[op]))
         if location is None:
             return self._access_every_bank(op)
-        return self._access(op, banks[location.bank], self[op.guard], location.address.emit(b, self.__getitem__))
+        address = self._cut(op)[1] if location.address is None else location.address.emit(b, self.__getitem__)
+        return self._access(op, banks[location.bank], self[op.guard], address)
 
-    def _access_every_bank(self, op: Op) -> Op:
+    def _cut(self, op: Op) -> tuple[Op, Op]:
+        """The bank and the address, computed from the index."""
         b = self.b
         layout = self.layouts[op.storage]
         index = b.assume(self[op.operands[-1]], Range(0, op.storage.depth - 1))
-        chosen = b.op(Kind.MOD, b.op(Kind.FLOORDIV, index, layout.block), layout.banks)
+        bank = b.op(Kind.MOD, b.op(Kind.FLOORDIV, index, layout.block), layout.banks)
         row = b.op(Kind.FLOORDIV, index, layout.period)
-        address = b.add(b.mul(row, layout.block), b.op(Kind.MOD, index, layout.block))
+        return bank, b.add(b.mul(row, layout.block), b.op(Kind.MOD, index, layout.block))
+
+    def _access_every_bank(self, op: Op) -> Op:
+        b = self.b
+        chosen, address = self._cut(op)
         words = [
             self._access(op, bank, b.and_(self[op.guard], b.eq(chosen, number)), address)
             for number, bank in enumerate(self.banks[op.storage])

@@ -123,6 +123,7 @@ def _flow(group: ReuseGroup) -> ReuseGroup | None:
     roots = [at for at, element in elements.items() if 0 <= written - at <= MAX_CHAIN and element.always_touched]
     kept = [max(roots, default=written)]
     longest = MAX_RING if isinstance(group.place, Global) and group.loop.unroll == 1 else MAX_CHAIN
+    longest = min(longest, group.loop.index.type.hi)  # no value comes from before the first iteration
     for distance in elements:
         if 0 < distance - kept[-1] <= longest:
             kept.append(distance)
