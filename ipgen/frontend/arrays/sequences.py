@@ -155,9 +155,7 @@ def items(t: Trace, value: Value, expected: int | None = None) -> tuple[Value, .
     iteration = iterate(t, value)
     count = iteration.trips.constant
     if count is None or count > MAX_UNROLL:
-        raise t.error(
-            f"this needs a constant number of items, at most {MAX_UNROLL}", "write a `for` loop that fills an array"
-        )
+        raise t.error(f"this needs a constant number of items, at most {MAX_UNROLL}", "write it as a `for` loop")
     return tuple(iteration.item(t.value(at)) for at in range(count))
 
 

@@ -155,6 +155,8 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
         return computed(t, folding.run(t, callee, *arguments, **keywords))
     if isinstance(callee, type) and issubclass(callee, np.number):
         key = functions.named_type(t, callee)
+    if key in (min, max) and (order := keywords.get("key")) is not None:
+        keywords = {**keywords, "key": lambda candidate: call(t, order, (candidate,), {})}
     if key in HANDLERS:
         return _handle(t, HANDLERS[key], arguments, keywords)
     if isinstance(callee, MethodType) and _is_users(callee.__func__):

@@ -25,6 +25,8 @@ from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
 
 Handler = Callable[..., Value]  # takes the Trace, then the call's own arguments
+Key = Callable[[Value], Value]  # traces a call of the user's `key=`
+_Keyed = tuple[Value, Value]  # a candidate and its key
 COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
 
 
@@ -45,13 +47,21 @@ def _construct(kind: type, t: Trace, x: Value) -> Value:
     return apply(t, lambda x: conversions.cast(t, x, kind), x)
 
 
-def _extreme(beats: Callable[..., Any], t: Trace, *candidates: Value) -> Value:
+def _extreme(beats: Callable[..., Any], t: Trace, *candidates: Value, key: Key | None = None) -> Value:
     """`min` or `max`: a later candidate replaces the best so far only if it beats it, which a NaN never does."""
     if len(candidates) == 1:
         candidates = sequences.items(t, candidates[0])
     if not candidates:
         raise t.raises("there is nothing to choose from", "give it at least one value")
-    return functools.reduce(functools.partial(_better, t, beats), candidates)
+    if key is None:
+        return functools.reduce(functools.partial(_better, t, beats), candidates)
+    pairs = ((candidate, key(candidate)) for candidate in candidates)
+    return functools.reduce(functools.partial(_better_by_key, t, beats), pairs)[0]
+
+
+def _better_by_key(t: Trace, beats: Callable[..., Any], best: _Keyed, other: _Keyed) -> _Keyed:
+    wins = truth(t, operate(t, beats, other[1], best[1]))
+    return choose(t, wins, lambda: other[0], lambda: best[0]), choose(t, wins, lambda: other[1], lambda: best[1])
 
 
 def _better(t: Trace, beats: Callable[..., Any], best: Value, other: Value) -> Value:

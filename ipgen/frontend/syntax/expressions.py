@@ -128,17 +128,27 @@ def _spread(t: Trace, nodes: Sequence[ast.expr]) -> tuple[Value, ...]:
 
 def _call(t: Trace, node: ast.Call) -> Value:
     callee = evaluate(t, node.func)
-    if len(node.args) == 1 and isinstance(generator := node.args[0], ast.GeneratorExp) and not node.keywords:
-        if callee is any or callee is all:
-            return _quantify(t, generator, callee is all)
-        if callee in (sum, min, max, tuple, list):
-            with at(t, generator):
-                return calls.call(t, callee, (_items_of(t, generator),), {})
-    arguments, keywords = _spread(t, node.args), {}
+    generator = node.args[0] if node.args and isinstance(node.args[0], ast.GeneratorExp) else None
+    if generator and (callee is any or callee is all) and len(node.args) == 1 and not node.keywords:
+        return _quantify(t, generator, callee is all)
+    if generator and (callee is sum or (len(node.args) == 1 and callee in (min, max, tuple, list))):
+        return _call_on_generator(t, callee, generator, node)
+    return calls.call(t, callee, _spread(t, node.args), _keywords(t, node))
+
+
+def _call_on_generator(t: Trace, callee: Value, generator: ast.GeneratorExp, node: ast.Call) -> Value:
+    """Python evaluates the other arguments before the generator's items."""
+    others, keywords = _spread(t, node.args[1:]), _keywords(t, node)
+    with at(t, generator):
+        return calls.call(t, callee, (_items_of(t, generator), *others), keywords)
+
+
+def _keywords(t: Trace, node: ast.Call) -> dict[str, Value]:
+    keywords: dict[str, Value] = {}
     for keyword in node.keywords:
         value = evaluate(t, keyword.value)
         keywords.update({keyword.arg: value} if keyword.arg else folding.run(t, dict, value))
-    return calls.call(t, callee, arguments, keywords)
+    return keywords
 
 
 def _items_of(t: Trace, node: ast.ListComp | ast.GeneratorExp) -> list[Value]:
@@ -180,7 +190,7 @@ def _generate(t: Trace, generators: Sequence[ast.comprehension], visit: Callable
 
 def _decided(t: Trace, test: ast.expr) -> bool:
     if (known := condition(t, test).constant) is None:
-        raise t.error("the number of items here depends on the data", "write a `for` loop that fills an array")
+        raise t.error("the number of items here depends on the data", "write it as a `for` loop")
     return bool(known)
 
 
