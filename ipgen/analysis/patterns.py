@@ -28,6 +28,20 @@ def drain_in(block: Block, array: Global, may_alias: bool) -> Op | None:
     return None
 
 
+def in_range(affine: Affine, site: Site) -> bool:
+    """Whether the bounds of its loops keep an access within its array, whatever its guard."""
+    assert isinstance(site.place, Global)
+    space = LoopBounds(affine)
+    for atom in site.offset.atoms:
+        if atom.kind in PURE:  # its range may rest on the guard, which a read ahead does without
+            space.known[atom] = Range.of_bits(atom.type.width, atom.type.signed)
+    space.enter(site.nest)
+    return all(
+        extent is not None and space.never_negative(subscript) and space.never_negative(Poly.of(extent) - 1 - subscript)
+        for subscript, extent in zip(site.subscripts, site.place.shape, strict=False)
+    )
+
+
 class Patterns:
     def __init__(self, function: Function, links: Mapping[Global, Link]) -> None:
         self.affine = Affine(function.body)
@@ -114,7 +128,7 @@ class Patterns:
             return f"the loop may read what it has just written to {array.name}"
         if loop.trips is None:
             return "the number of iterations is not known when the loop starts"
-        if not self.sure(site) and not self._in_range(site, array):
+        if not self.sure(site) and not in_range(self.affine, site):
             why = "it is made only under a condition" if loop.counted else "the loop may end early"
             return f"{why}, and the loop's bounds do not keep it within len({array.name})"
         return stride
@@ -122,19 +136,6 @@ class Patterns:
     def sure(self, site: Site) -> bool:
         """Whether the access is made in all of its loop's iterations or in none."""
         return site.nest[-1].counted and not self.affine.varies(site.op.guard, site.nest[-1])
-
-    def _in_range(self, site: Site, array: Global) -> bool:
-        space = LoopBounds(self.affine)
-        for atom in site.offset.atoms:
-            if atom.kind in PURE:  # its range may rest on the guard, which a read ahead does without
-                space.known[atom] = Range.of_bits(atom.type.width, atom.type.signed)
-        space.enter(site.nest)
-        return all(
-            extent is not None
-            and space.never_negative(subscript)
-            and space.never_negative(Poly.of(extent) - 1 - subscript)
-            for subscript, extent in zip(site.subscripts, array.shape, strict=False)
-        )
 
     def too_sparse(self, array: Global, stride: int, span: int, alignment: int) -> str | None:
         """Why fetching everything between the items would take more beats than fetching each by itself."""

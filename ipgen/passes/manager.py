@@ -17,8 +17,10 @@ from ipgen.passes.loops.do_while import make_do_whiles
 from ipgen.passes.loops.index_set_split import split_index_sets
 from ipgen.passes.loops.ndrange import lower_ndrange
 from ipgen.passes.loops.running_sums import make_running_sums
+from ipgen.passes.loops.shadows import carry_keys, carry_loads
 from ipgen.passes.loops.strip_mine import strip_mine
 from ipgen.passes.loops.unroll import unroll_loops
+from ipgen.passes.loops.wrap_around import substitute_wrap_arounds
 from ipgen.passes.lower.burst_reads import burst_reads
 from ipgen.passes.lower.coalesce_stores import coalesce_stores
 from ipgen.passes.lower.decouple import decouple
@@ -47,10 +49,13 @@ PIPELINE: Sequence[Pass] = (
     mem2reg,  # a counter in a small array becomes an induction variable
     count_whiles,  # the analyses need trip counts
     remove_dead_fills,  # while each access stands where the source has it
+    substitute_wrap_arounds,
     canonicalize_conditions,
     split_index_sets,  # makes border accesses affine, so that scalar replacement can see them
     # Then remove the accesses that would need a fence.
+    carry_loads,  # before scalar replacement, which merges the reads that it adds
     scalar_replace,
+    carry_keys,  # once an element that is compared and then kept is one value
     strip_mine,  # for the dependences that scalar replacement leaves
     insert_fences,  # on rolled loops, where the dependence test has the fewest pairs to compare
     # Level UNITS.

@@ -4,6 +4,7 @@ import ast
 import itertools
 
 from tests.fuzz.arithmetic import ArithmeticKernel
+from tests.fuzz.contests import ContestKernel
 from tests.fuzz.corners import CornerKernel
 from tests.fuzz.handoffs import HandoffKernels
 from tests.fuzz.kernels import RangeKernel, TaskKernel
@@ -16,6 +17,7 @@ from tests.fuzz.sharing import SharingKernel
 from tests.fuzz.stages import StageKernel
 from tests.fuzz.sweeps import SweepKernel
 from tests.fuzz.threads import ThreadKernel
+from tests.fuzz.tiles import TileKernel
 from tests.fuzz.weight import weight
 
 HEADER = """\
@@ -33,6 +35,8 @@ FAMILIES = {
     "threads": (ThreadKernel, 11, 3),
     "reordering": (ReorderingKernel, 11, 6),
     "stages": (StageKernel, 11, 9),
+    "tiles": (TileKernel, 29, 7),
+    "contests": (ContestKernel, 29, 16),
     "recurrences": (RecurrenceKernel, 8, 4),
     "sharing": (SharingKernel, 16, 10),
     "arithmetic": (ArithmeticKernel, 32, 2),

@@ -6,16 +6,19 @@ The loop stays whole, and each piece gets a guard. Then an access that is made i
 access that stands on the same element then, so that later passes see one access.
 
     if i == 0: b[0] = 1  else: b[i] = 2          ->    if i == 0: b[i] = 1  else: b[i] = 2
+
+A read that is left to the first iteration alone is peeled off, and made before the loop.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from ipgen.analysis.affine import Affine, Site, subscripts_of
-from ipgen.analysis.dependence import MAX_PAIRS, by_place
-from ipgen.analysis.iteration_sets import IterationSpace, Piece, iterations_where
+from ipgen.analysis.affine import READS, Affine, Site, place_of, subscripts_of
+from ipgen.analysis.dependence import MAX_PAIRS, by_place, may_overlap
+from ipgen.analysis.iteration_sets import Interval, IterationSet, IterationSpace, Piece, iterations_where
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Function, Kind, Op
+from ipgen.ir.nodes import Function, Kind, Loop, Op, operations
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import BIT
 from ipgen.passes.base import Context, compiler_pass
@@ -33,7 +36,11 @@ def split_index_sets(function: Function, _: Context) -> Function:
         clean_up(function := _Splitter(function, affine, splits).function(function))
         affine = Affine(function.body)
     twins = _twins(affine)
-    return _Joiner(function, twins).function(function) if twins else function
+    if twins:
+        clean_up(function := _Joiner(function, twins).function(function))
+        affine = Affine(function.body)
+    firsts = _first_reads(affine, function.may_alias)
+    return _Peeler(function, firsts).function(function) if firsts else function
 
 
 def _pieces(affine: Affine, site: Site) -> tuple[Op, list[Piece]] | None:
@@ -121,3 +128,43 @@ class _Joiner(Rewriter):
         subscripts = model.emit_subscripts(self.b, self.__getitem__, polys)
         others = [self[operand] for operand in op.operands[: -len(subscripts_of(op))]]
         return self.b.effect(op.kind, *others, *subscripts, attr=op.attr, type=op.type)
+
+
+def _first_reads(affine: Affine, may_alias: bool) -> dict[Loop, dict[Site, IterationSet]]:
+    """The reads of a fixed element that only a loop's first iteration makes, before it can have changed the element."""
+    found: dict[Loop, dict[Site, IterationSet]] = {}
+    for site in affine.sites.values():
+        if site.op.kind is not Kind.LOAD or not site.nest or affine.varies(site.offset, loop := site.nest[-1]):
+            continue
+        space = IterationSpace.of(affine, loop)
+        iterations = space.where(site.op.guard, exactly=True)
+        if iterations is None or iterations.only_iteration != Poly():
+            continue
+        earlier = (place_of(op) for op in operations(loop.body[: loop.body.index(site.op)]) if op.kind not in READS)
+        if not any(place and may_overlap(place, site.place, may_alias) for place in earlier):
+            # That the loop has a first iteration is tested anyway.
+            bounds = tuple(
+                bound for bound in iterations.intervals[0].bounds if bound[0] > 0 or bound[1] + 1 != space.trips
+            )
+            found.setdefault(loop, {})[site] = replace(iterations, intervals=(Interval(((-1, Poly()), *bounds)),))
+    return found
+
+
+class _Peeler(Rewriter):
+    def __init__(self, function: Function, firsts: Mapping[Loop, Mapping[Site, IterationSet]]) -> None:
+        super().__init__(function.span)
+        self.firsts = firsts
+        self.peeled: dict[Op, Op] = {}
+
+    def loop(self, loop: Loop) -> None:
+        b = self.b
+        for site, iterations in self.firsts.get(loop, {}).items():
+            op = site.op
+            b.span = op.span
+            guard = b.and_(self.reaches(loop, 0), iterations.emit(b, self.__getitem__)[0])
+            subscripts = site.emit_subscripts(b, self.__getitem__)
+            self.peeled[op] = b.effect(Kind.LOAD, guard, *subscripts, attr=op.attr, type=op.type)
+        super().loop(loop)
+
+    def op(self, op: Op) -> Op:
+        return self.peeled.get(op) or self.copy(op)

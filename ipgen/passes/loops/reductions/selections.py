@@ -72,6 +72,7 @@ class Selection(_Choice):
     keeps_if_true: bool = False  # if so, a NaN on either side replaces the held value. If not, a NaN never does
     float_width: int | None = None
     or_equal: bool = False  # for floats. With integers, `x <= y` is `not y < x`
+    keeps_nan: bool = False  # as `np.maximum` does. A NaN is then simply the value that beats all others
 
     @classmethod
     def match(cls, op: Op, dependent: Dependent) -> Update | None:
@@ -82,12 +83,15 @@ class Selection(_Choice):
             return None
         if op.kind is not Kind.SELECT:
             return Update(cls(held_first=op.kind is Kind.MAX), held, term)
-        # A float comparison is a dozen integer operations. To tell which one this is, build each and compare.
-        scratch = Builder(op.span)
-        for variant in cls._variants(held.type | term.type, keeps_if_true=op.operands[1] is held):
-            if _same_expression(variant.test(scratch, held, term), op.operands[0]):
-                return Update(variant, held, term)
-        return None
+        variant = cls.making(op.operands[0], held, term, keeps_if_true=op.operands[1] is held)
+        return variant and Update(variant, held, term)
+
+    @classmethod
+    def making(cls, test: Op, held: Op, term: Op, keeps_if_true: bool = False) -> Selection | None:
+        """The variant whose comparison `test` is. That of floats is a dozen operations, so build each and compare."""
+        scratch = Builder(test.span)
+        variants = cls._variants(held.type | term.type, keeps_if_true)
+        return next((each for each in variants if _same_expression(each.test(scratch, held, term), test)), None)
 
     @classmethod
     def _variants(cls, values: Range, keeps_if_true: bool) -> Iterator[Selection]:
@@ -96,6 +100,8 @@ class Selection(_Choice):
         widths = [width for width in floats.FRACTION_BITS if values.within(Range.of_bits(width))]
         for width, held_first, or_equal in product(widths, (True, False), (False, True)):
             yield cls(held_first, keeps_if_true, width, or_equal)
+            if keeps_if_true:
+                yield cls(held_first, keeps_if_true, width, or_equal, keeps_nan=True)
 
     def test(self, b: Builder, held: Op, term: Op) -> Op:
         """The comparison, as the source has it."""
@@ -103,10 +109,11 @@ class Selection(_Choice):
         if self.float_width is None:
             return b.lt(x, y)
         compare = floats.less_or_equal if self.or_equal else floats.less
-        return compare(b, x, y, self.float_width)
+        holds = compare(b, x, y, self.float_width)
+        return b.or_(holds, floats.is_nan(b, held, self.float_width)) if self.keeps_nan else holds
 
     def combine(self, b: Builder, before: Candidate, term: Op) -> Candidate:
-        nan = floats.is_nan(b, term, self.float_width) if self.float_width else b.value(0)
+        nan = floats.is_nan(b, term, self.float_width) if self.float_width and not self.keeps_nan else b.value(0)
         value = b.select(b.or_(before.absent, self._replaces(b, before.value, term)), term, before.value)
         if self.keeps_if_true:
             return Candidate(value, absent=b.value(0), forced=b.or_(before.forced, nan))
