@@ -7,7 +7,7 @@ from ipgen.errors import BoardError, CompileError, CompileWarning, Error, Launch
 from ipgen.lang.hints import pipeline, unroll
 from ipgen.lang.item import Item, address_of, local
 from ipgen.lang.kernel import kernel
-from ipgen.lang.memory import Local, Memory
+from ipgen.lang.memory import Cache, Local, Memory
 from ipgen.lang.pipe import Pipe
 from ipgen.lang.types import Array, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 
@@ -20,6 +20,7 @@ __all__ = [
     "Array",
     "BoardError",
     "Buffer",
+    "Cache",
     "CompileError",
     "CompileWarning",
     "Error",

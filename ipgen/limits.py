@@ -8,6 +8,7 @@ MAX_DEEP_TRIALS = 2500  # traces of deeply nested loops that are thrown away whi
 MAX_TABLE_ENTRIES = 1 << 23  # in all the tables of a kernel
 MAX_CONSTANT_BYTES = 1 << 30  # of arrays that a kernel computes at build time, and that exist at once
 MAX_CONSTANT_WORK = 8 << 30  # bytes of such arrays in all
+MAX_CACHE_ENTRIES = 1 << 20
 MAX_BOARD_SPEC_BYTES = 1 << 20
 MAX_BOARD_SPEC_DEPTH = 32  # of nested XML elements
 MAX_BUFFER_LOCATION = 65_535

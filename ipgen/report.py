@@ -44,6 +44,7 @@ class AccessReport:
     direction: Literal["read", "write"]
     burst: bool
     reason: str | None = None
+    cached: bool = False
 
 
 @dataclass(frozen=True)

@@ -183,7 +183,7 @@ def _array_argument(t: Trace, declared: Declared, dtype: np.dtype, layout: Local
         base.parameter, base.offset = LocalArgument(name, dtype, base.size, t.span), layout.place(dtype, base.size)
         values = Range(0, base.size)
     else:
-        base.parameter = Global(name, dtype, place, declared.span)
+        base.parameter = Global(name, dtype, place, declared.span, cache_entries=declared.cache_entries)
     rank = t.discoveries.ranks.get(name, 1)
     base.extents = tuple(t.leaf(Kind.INPUT, values, f"{name}_shape_{axis}") for axis in range(rank))
     if base.shared:

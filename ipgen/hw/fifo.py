@@ -30,6 +30,7 @@ class Fifo(wiring.Component):
     The writer of a `credited` queue promises that there is room, so `i.ready` is constant and costs no logic.
     A `leisurely` queue of depth 2 passes only two items in three cycles, and needs no multiplexer.
     A `headless` queue in block RAM gives the RAM's own output, a cycle sooner, to a reader that registers it at once.
+    One that is `in_luts` takes no block RAM however deep it is, which suits items of a few bits.
     `ready_next` is what `i.ready` will be in the next cycle.
     """
 
@@ -39,9 +40,17 @@ class Fifo(wiring.Component):
     ready_next: Signal
 
     def __init__(
-        self, shape: "ShapeLike", depth: int, *, credited: bool = False, leisurely: bool = False, headless: bool = False
+        self,
+        shape: "ShapeLike",
+        depth: int,
+        *,
+        credited: bool = False,
+        leisurely: bool = False,
+        headless: bool = False,
+        in_luts: bool = False,
     ) -> None:
-        self._headless = headless and depth > DEEPEST_IN_LUTS
+        self._in_block = depth > DEEPEST_IN_LUTS and not in_luts
+        self._headless = headless and self._in_block
         self.depth = self._slots = depth
         self._credited, self._leisurely = credited, leisurely
         self._width = Shape.cast(shape).width
@@ -121,7 +130,7 @@ class Fifo(wiring.Component):
             m.d.sync += written.eq(self._slot_after(written))
         stored, position = self._next_to_read(m, written, fetch)
 
-        in_block = self.depth > DEEPEST_IN_LUTS
+        in_block = self._in_block
         if in_block:
             offered = Signal()
             m.d.comb += fetch.eq(stored & (vacant | ~offered))

@@ -16,6 +16,7 @@ from ipgen.hw.streams import join_stream, stream_member, stream_pin
 from ipgen.interface.model import Interface, MemoryPort, StreamPort
 from ipgen.interface.names import identifier
 from ipgen.interface.pins import Pin, PinGroup, pin_groups
+from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Kind, Op
 from ipgen.schedule import KernelPlan
 from ipgen.schedule.forward_credits import credit_loops
@@ -101,6 +102,7 @@ class Top(wiring.Component):
         return KernelCore(
             plan,
             inputs={register.drives: value for register, value in arguments if isinstance(register.drives, Op)},
+            pointers={register.drives: value for register, value in arguments if isinstance(register.drives, Global)},
             units={unit: self._memories[self.interface.port_of[unit.array]].units[unit] for unit in plan.units},
             sources={channel: fifo.o for channel, fifo in self._fifos.items()},
             sinks={channel: fifo.i for channel, fifo in self._fifos.items()},

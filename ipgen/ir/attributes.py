@@ -28,6 +28,7 @@ class Global:
     read: bool = False  # whether the source reads it
     written: bool = False
     late_length: bool = False  # whether only a negative index asks for the first axis's length
+    cache_entries: int | None = None  # that the user asks for
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 It takes every liberty that the IR gives the hardware, so a false claim changes the result here and not only under
 unlucky timing. A unit reads as early as it may and writes as late. A stale LOAD sees memory as its loop found it. A GET
-misses every SET that its loop's distances allow it to.
+misses every SET that its loop's distances allow it to. A cache never forgets a cell until it is drained.
 """
 
 from collections import defaultdict, deque
@@ -14,7 +14,7 @@ import numpy as np
 from ipgen.ir.attributes import Channel, Global, Storage
 from ipgen.ir.nodes import Block, Carry, Function, Kind, Loop, Op, Parallel, Parameter, Scalar
 from ipgen.ir.ops import GUARDED, evaluate
-from ipgen.ir.units import Gatherer, Reader, Sweep, Unit, Writer
+from ipgen.ir.units import Cache, CachePort, Gatherer, Reader, Sweep, Unit, Writer
 
 _NOISE = 0x5A3C_96E1_D2B4_78F0_5A3C_96E1_D2B4_78F1  # stands in for every unspecified value
 _NOISE_BYTE = b"\xa5"
@@ -56,6 +56,10 @@ def interpret(
     return np.frombuffer(raw.to_bytes(size, "little"), function.result_dtype)[0]
 
 
+def _address(array: np.ndarray) -> int:
+    return array.__array_interface__["data"][0]
+
+
 class _Run:
     """One run of a loop: what its stale LOADs see, and which SETs its GETs may miss."""
 
@@ -65,9 +69,9 @@ class _Run:
         self.at_entry = {array: arrays[array].copy() for array in stale}
         self.distances = loop.distances if loop.innermost else {}
         self.iteration = 0
-        self.last_set: dict[tuple[Storage, int], int] = {}
+        self.last_set: dict[tuple[Storage | Cache, int], int] = {}
 
-    def may_miss(self, storage: Storage, index: int) -> bool:
+    def may_miss(self, storage: Storage | Cache, index: int) -> bool:
         age = self.iteration - self.last_set.get((storage, index), self.iteration)
         distance = self.distances.get(storage, 1)
         return age > 0 and (distance is None or age < distance)
@@ -82,6 +86,7 @@ class _Machine:
         self.storage: dict[Storage, dict[int, int]] = defaultdict(dict)
         self.queues: dict[Unit, deque[Any]] = defaultdict(deque)
         self.sweeps: dict[Unit, dict[int, int]] = defaultdict(dict)
+        self.cells: dict[Cache, dict[int, int]] = defaultdict(dict)
         self.runs: list[_Run] = []
 
     def bind(self, parameter: Parameter, argument: Any) -> None:
@@ -114,6 +119,8 @@ class _Machine:
         if op.kind is Kind.PEEK:
             wanted, row, item = operands
             return self.sweeps[op.unit].get(row + item, _NOISE) if wanted else _NOISE
+        if op.kind is Kind.ADDRESS:
+            return _address(self.arrays[op.array])
         if op.kind not in GUARDED:
             return evaluate(op.kind, operands, op.attr)
         guard, *operands = operands
@@ -171,6 +178,8 @@ class _Machine:
                 return queue.popleft() | 1 << op.channel.width if queue else 0
             case Kind.FENCE:
                 pass
+            case Kind.BOUND:
+                self._bytes(op.array, operands[0], op.unit.alignment)
             case Kind.DRAIN if isinstance(op.attr, Global):
                 pass  # until the array has writers, its stores land at once
             case _:
@@ -206,6 +215,14 @@ class _Machine:
                 self.sweeps[sweep] = dict(enumerate(self._items(sweep, offset, length), skipped))
             case Kind.OPEN:
                 queue.extend(self._items(op.attr_as(Reader), *operands))
+            case Kind.REQUEST if isinstance(unit, CachePort):
+                if operands[0] not in self.cells[unit.cache]:
+                    self.cells[unit.cache][operands[0]] = self._cell(unit, operands[0])
+                queue.append(operands[0])
+            case Kind.REPLY if isinstance(unit, CachePort):
+                offset = self._take(op, queue)
+                missed = self.runs and self.runs[-1].may_miss(unit.cache, offset)
+                return _NOISE if missed else self.cells[unit.cache][offset]
             case Kind.REQUEST:
                 queue.append(self._load(unit.array, operands[0], op.attr_as(Gatherer).size))
             case Kind.NEXT | Kind.REPLY:
@@ -213,13 +230,35 @@ class _Machine:
             case Kind.WRITE:
                 self._write(op, queue, *operands)
             case Kind.DRAIN:
-                if isinstance(unit, Writer):
-                    for write in queue:
-                        self._commit(unit, *write)
-                queue.clear()
+                self._drain(unit)
             case _:
                 raise InterpreterError(f"{op.kind.name} must be lowered first")
         return None
+
+    def _drain(self, unit: Unit) -> None:
+        if isinstance(unit, Cache):
+            self.cells[unit].clear()
+            for writer in [other for other in self.queues if isinstance(other, Writer) and other.cache is unit]:
+                self._drain(writer)
+        elif isinstance(unit, Writer):
+            for write in self.queues[unit]:
+                self._commit(unit, *write)
+        self.queues[unit].clear()
+
+    def _cell(self, port: CachePort, offset: int) -> int:
+        """With aliases it may reach past the small array that it is read for, though not past that array's bus word."""
+        if not port.cache.aliased:
+            return self._load(port.array, offset, port.size)
+        places = [self._place(port, offset + at) for at in range(port.size)]
+        if not any(places):
+            raise InterpreterError(f"{port.size} bytes at offset {offset} of {port.array.name} are in no array")
+        return sum((self._load(*place, 1) if place else _NOISE & 0xFF) << 8 * at for at, place in enumerate(places))
+
+    def _place(self, unit: Unit, offset: int) -> tuple[Global, int] | None:
+        """The array that has the byte at this offset of an aliased cache, and where."""
+        address = (_address(self.arrays[unit.array]) + offset) % (1 << 64)
+        starts = ((array, _address(data), data.nbytes) for array, data in self.arrays.items())
+        return next(((array, address - start) for array, start, size in starts if 0 <= address - start < size), None)
 
     def _items(self, reader: Reader | Sweep, offset: int, length: int) -> list[int]:
         """The items of a run. A descending reader works on the run's mirror image."""
@@ -239,11 +278,15 @@ class _Machine:
         if not mask or (writer.sequential and jumps):
             raise InterpreterError(f"{op.span}: a write to {writer.array.name} breaks its writer's promise")
         queue.append((offset, data, mask))
+        if writer.cache:
+            self.cells[writer.cache][offset] = data
+            self.runs[-1].last_set[writer.cache, offset] = self.runs[-1].iteration
 
     def _commit(self, writer: Writer, offset: int, data: int, mask: int) -> None:
         for lane, at in enumerate(range(0, writer.size, writer.grain)):
             if mask >> lane & 1:
-                self._store(writer.array, offset + at, writer.grain, data >> 8 * at)
+                place = self._place(writer, offset + at) if writer.cache and writer.cache.aliased else None
+                self._store(*(place or (writer.array, offset + at)), writer.grain, data >> 8 * at)
 
     def _take(self, op: Op, queue: deque[int]) -> int:
         if not queue:

@@ -25,7 +25,7 @@ from ipgen.errors import Span
 from ipgen.ir.attributes import Access, Channel, Global, ItemId, Masks, Storage, Table, Truncation
 from ipgen.ir.levels import Level
 from ipgen.ir.types import Range
-from ipgen.ir.units import Unit
+from ipgen.ir.units import Cache, Unit
 
 
 class Kind(Enum):
@@ -94,6 +94,8 @@ class Kind(Enum):
     REPLY = auto()
     WRITE = auto()
     DRAIN = auto()  # of a unit; of a whole array until that has its writers
+    BOUND = auto()
+    ADDRESS = auto()  # of an argument's first byte
 
     __hash__ = object.__hash__  # Enum's own hashes the name, in Python
 
@@ -192,10 +194,12 @@ class Loop:
     body: Block = field(default_factory=list)
     unroll: int = 1  # iterations to do at once
     ii: int | None = None  # the initiation interval that the user asked for
+    brief: bool = False  # whether it has so few iterations that their pace does not matter
     merged: tuple[Span, ...] = ()  # the inner loops that were flattened into this one
     # A GET may miss the SETs of fewer iterations before than this: of any, if None. It misses none if not listed.
-    distances: dict[Storage, int | None] = field(default_factory=dict)
-    interlocks: tuple[Storage, ...] = ()  # a GET of these waits for an earlier iteration only if that sets its element
+    distances: dict[Storage | Cache, int | None] = field(default_factory=dict)
+    # A GET of these waits for an earlier iteration only if that sets its element. Both hold for a cache's accesses too.
+    interlocks: tuple[Storage | Cache, ...] = ()
 
     @property
     def counted(self) -> bool:

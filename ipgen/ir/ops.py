@@ -17,8 +17,8 @@ from ipgen.ir import semantics
 from ipgen.ir.attributes import Access, Channel, Global, ItemId, Masks, Storage, Table, Truncation
 from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Attribute, Kind, Op
-from ipgen.ir.types import BIT, EXTENT, Range
-from ipgen.ir.units import Gatherer, Reader, Sweep, Writer
+from ipgen.ir.types import ADDRESS, BIT, EXTENT, Range
+from ipgen.ir.units import Cache, Gatherer, Reader, Sweep, Writer
 
 Limit = Callable[[Op], Range] | None  # the range that an operand's type must lie in, given the operation
 
@@ -201,7 +201,9 @@ OPERATIONS: dict[Kind, Definition] = {
     Kind.REQUEST: _guarded(Effect.VISIBLE, Gatherer, _LOWERED, {"offset": None}),
     Kind.REPLY: _guarded(Effect.VISIBLE, Gatherer, _LOWERED, result=_fetched),
     Kind.WRITE: _guarded(Effect.VISIBLE, Writer, _LOWERED, {"offset": None, "data": None, "mask": None}),
-    Kind.DRAIN: _guarded(Effect.VISIBLE, Reader | Writer | Global, _LOWERED),
+    Kind.DRAIN: _guarded(Effect.VISIBLE, Reader | Writer | Cache | Global, _LOWERED),
+    Kind.BOUND: _guarded(Effect.VISIBLE, Cache, _LOWERED, {"offset": None}),
+    Kind.ADDRESS: Definition(Effect.CONTEXT, attr=Global, levels=_LOWERED, result=lambda _: ADDRESS),
 }
 
 

@@ -14,7 +14,7 @@ from ipgen.ir.nodes import Block, Carry, Function, Kind, LocalArgument, Loop, Op
 from ipgen.ir.ops import OPERATIONS
 from ipgen.ir.syntax import SUBSCRIPTS, SYMBOLS, has_span, options_of, quote, scalar_range, spell
 from ipgen.ir.types import EXTENT, NOTHING, Range
-from ipgen.ir.units import Unit
+from ipgen.ir.units import Unit, cache_of
 
 _MARGIN = 72  # the column at which source positions start
 _LEAST_HEX = 1 << 24
@@ -292,12 +292,16 @@ def _symbols(function: Function) -> list[Any]:
     found: list[Any] = []
     for node in walk(function.body):
         if isinstance(node, Op) and type(node.attr) in SYMBOLS and not isinstance(node.attr, Global):
-            found.append(node.attr)
+            found += filter(None, [node.attr, cache_of(node.attr)])
     for node in walk(function.body):
         if isinstance(node, Loop):
-            found += [*sorted(node.distances, key=lambda storage: storage.name), *node.interlocks]
+            found += [*sorted(node.distances, key=_given_name), *node.interlocks]
     unique = {_identity(symbol): symbol for symbol in found}
     return sorted(unique.values(), key=lambda symbol: list(SYMBOLS).index(type(symbol)))
+
+
+def _given_name(symbol: Any) -> str:
+    return f"{symbol.array.name}_{SYMBOLS[type(symbol)]}" if isinstance(symbol, Unit) else symbol.name
 
 
 def _labels(symbols: list[Any]) -> dict[object, str]:
@@ -306,7 +310,7 @@ def _labels(symbols: list[Any]) -> dict[object, str]:
     for symbol in symbols:
         if isinstance(symbol, Scalar):
             continue
-        name = f"{symbol.array.name}_{SYMBOLS[type(symbol)]}" if isinstance(symbol, Unit) else symbol.name
+        name = _given_name(symbol)
         labels[_identity(symbol)] = f"{spell(name)}.{seen[name]}" if seen[name] else spell(name)
         seen[name] += 1
     return labels

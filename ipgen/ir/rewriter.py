@@ -84,7 +84,7 @@ class Rewriter:
         A rewrite of scheduled loops keeps each access in its iteration, so its distances still hold.
         """
         new = self.b.new_loop(trips, guard, loop.index.name)
-        new.distances, new.interlocks = loop.distances, loop.interlocks
+        new.distances, new.interlocks, new.brief = loop.distances, loop.interlocks, loop.brief
         return replace(new, span=loop.span, unroll=loop.unroll, ii=loop.ii, merged=loop.merged)
 
     @contextmanager

@@ -18,7 +18,7 @@ from ipgen.errors import Span
 from ipgen.ir.attributes import Channel, Global, Storage, Table
 from ipgen.ir.nodes import Function, LocalArgument, Loop, Op
 from ipgen.ir.types import BIT, Range
-from ipgen.ir.units import Gatherer, Reader, Sweep, Writer
+from ipgen.ir.units import Cache, CachePort, Gatherer, Reader, Sweep, Writer
 
 # What is declared before the body, and referred to by a label.
 SYMBOLS: dict[type, str] = {
@@ -29,7 +29,9 @@ SYMBOLS: dict[type, str] = {
     Channel: "channel",
     Sweep: "sweep",
     Reader: "reader",
+    Cache: "cache",
     Gatherer: "gatherer",
+    CachePort: "port",
     Writer: "writer",
 }
 

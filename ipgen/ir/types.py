@@ -55,3 +55,4 @@ class Range:
 BIT = Range(0, 1)
 NOTHING = Range(0, 0)  # the type of an operation that has no result
 EXTENT = Range.of_bits(32)  # an axis's length, or an argument's element count
+ADDRESS = Range.of_bits(64)

@@ -2,11 +2,16 @@
 
 An offset counts bytes from the array's pointer. Every address is a multiple of `alignment`, a power of two. Units know
 nothing of each other: the compiler keeps Python's order with DRAIN, and by taking a read's data before a later write.
+Only the units of one `Cache` keep order among themselves.
 """
+
+from __future__ import annotations
 
 from dataclasses import dataclass
 
 from ipgen.ir.attributes import Global
+
+PATIENCE = 32  # cycles: enough for a burst to grow, and short beside a round trip
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,36 @@ class Gatherer(Unit):
     size: int
     pending: int = 1  # it must take this many requests before any reply is taken
     pipelined: bool = False  # it should sustain a request a cycle at the memory's latency
+    patience: int = 0  # cycles for which a request may wait for its neighbours, to share a word or a burst with them
+    descending: bool = False  # those are expected at falling offsets
+
+    @property
+    def delay(self) -> int:
+        """What bursts add to a round trip: the wait for one to grow, and as long again for it and a rival to pass."""
+        return 2 * self.patience
+
+
+@dataclass(eq=False, kw_only=True)
+class Cache(Unit):
+    """Holds cells of an array: the bytes of one access. Two cells are the same, or else have no byte in common.
+
+    Between two DRAINs nothing but its writer may write a cell that it reads. DRAIN waits for that, and empties it.
+    BOUND gives the offset of the array's last `alignment` bytes. It may read any cell up to that, or up to one that was
+    asked for, unless it is `aliased`: its offsets then reach into other arrays, in two's complement.
+    """
+
+    entries: int
+    size: int = 0  # of its writer, if it has one
+    aliased: bool = False
+    overtaking: int = 0  # a promise: no more writes than this come between a REQUEST and its REPLY
+    log_entries: int = 1  # the recent writes that it keeps in order
+
+
+@dataclass(eq=False, kw_only=True)
+class CachePort(Gatherer):
+    """A REPLY gives the cell as it is then, with every earlier WRITE of the cache's writer, landed or not."""
+
+    cache: Cache
 
 
 @dataclass(eq=False, kw_only=True)
@@ -89,3 +124,9 @@ class Writer(Unit):
     sequential: bool = False  # a promise: between DRAINs, each write is `size` bytes on from the one before
     credits: int = 0  # a promise: it writes whole words, upwards, and never has more than this many left to send
     first_offset: int | None = None  # of the first write after each DRAIN, if it has credits and that is a constant
+    cache: Cache | None = None  # each write is then one cell
+
+
+def cache_of(unit: object) -> Cache | None:
+    """The cache that a port or a writer belongs to."""
+    return unit.cache if isinstance(unit, CachePort | Writer) else None

@@ -1,4 +1,4 @@
-"""Annotations that say where an array argument lives."""
+"""Annotations that say where an array argument lives, and how it is reached."""
 
 from dataclasses import KW_ONLY, dataclass
 
@@ -25,3 +25,10 @@ class Local:
     """Marks an argument of an ND-range kernel as work-group storage of at most `max_size` elements."""
 
     max_size: int = 1024
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Gives an argument's reads a cache of `entries` elements, a power of two, unless they stream. 0 allows it none."""
+
+    entries: int

@@ -22,6 +22,7 @@ from ipgen.passes.loops.strip_mine import strip_mine
 from ipgen.passes.loops.unroll import unroll_loops
 from ipgen.passes.loops.wrap_around import substitute_wrap_arounds
 from ipgen.passes.lower.burst_reads import burst_reads
+from ipgen.passes.lower.caches import cache_lookups, cache_updates
 from ipgen.passes.lower.coalesce_stores import coalesce_stores
 from ipgen.passes.lower.decouple import decouple
 from ipgen.passes.lower.fences import insert_fences
@@ -59,9 +60,11 @@ PIPELINE: Sequence[Pass] = (
     strip_mine,  # for the dependences that scalar replacement leaves
     insert_fences,  # on rolled loops, where the dependence test has the fewest pairs to compare
     # Level UNITS.
+    cache_updates,  # in place of the fences that would be met often, and before any read becomes a stream
     speculate_reads,  # after the fences, which no read may pass. Each read is bounded once, not once for each lane
     unroll_loops,
     burst_reads,  # after unrolling, so that a stream is as wide as its loop
+    cache_lookups,  # for the reads that are left, since a stream is cheaper
     make_gathers,  # for every read that is no stream
     coalesce_stores,  # after unrolling too, which makes the neighbours that it merges
     partition_arrays,  # after unrolling, which makes the accesses that compete for a port

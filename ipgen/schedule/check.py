@@ -23,6 +23,8 @@ def check_schedule(schedule: Schedule, budget_ps: int) -> None:
             raise InvalidSchedule(f"{edge} runs back across a queue")
         if edge.why is Why.DATA:
             inputs[edge.sink].append(edge)
+        elif edge.why is Why.ROUND_TRIP and schedule.segment(edge.source) < schedule.segment(edge.sink):
+            continue  # the queue between them takes as long as it must
         elif stages[edge.sink] + edge.distance * schedule.ii < stages[edge.source] + edge.latency:
             raise InvalidSchedule(f"{edge} is broken")
 

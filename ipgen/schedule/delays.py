@@ -5,6 +5,7 @@ from math import ceil, log
 
 from ipgen.ir.attributes import Masks
 from ipgen.ir.nodes import Kind, Op
+from ipgen.ir.units import CachePort
 from ipgen.passes.scalar.split import shift_steps
 from ipgen.schedule.hard_blocks import hard_block_timing
 from ipgen.schedule.timing import Timing
@@ -27,11 +28,13 @@ class Delays:
         match op.kind:
             case Kind.RECEIVE if not op.channel.pipe:
                 return Timing(2 * lut, 0, self.fabric.gate_ps)  # its queue is the kernel's own, and close by
+            case Kind.REQUEST if isinstance(op.attr, CachePort):
+                return Timing(2 * lut)  # its hash goes straight into a RAM
             case Kind.NEXT | Kind.REPLY | Kind.RECEIVE | Kind.TRY_RECEIVE | Kind.TRY_SEND:
                 return Timing(2 * lut, 0, lut)
-            case Kind.FENCE:
+            case Kind.FENCE | Kind.ADDRESS:
                 return Timing()
-            case Kind.SET | Kind.SEND | Kind.OPEN | Kind.REQUEST | Kind.WRITE | Kind.DRAIN:
+            case Kind.SET | Kind.SEND | Kind.OPEN | Kind.REQUEST | Kind.WRITE | Kind.DRAIN | Kind.BOUND:
                 return Timing(lut)
         self._masks[op] = self._result_mask(op)
         return Timing(self._logic_ps(op))

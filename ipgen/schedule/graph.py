@@ -15,14 +15,18 @@ from itertools import product
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.dependence import may_overlap
 from ipgen.analysis.guards import Literal, exclusive, literals
+from ipgen.analysis.ordered import ordered_accesses
+from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Channel, Storage
 from ipgen.ir.nodes import Carry, Kind, Loop, Op
 from ipgen.ir.ops import GUARDED
-from ipgen.ir.units import Reader, Unit, Writer
+from ipgen.ir.units import Cache, CachePort, Reader, Unit, Writer, cache_of
 from ipgen.schedule.timing import Timing
 from ipgen.targets import Fabric
 
 BLOCKING = frozenset({Kind.RECEIVE, Kind.SEND, Kind.OPEN, Kind.NEXT, Kind.REQUEST, Kind.REPLY, Kind.WRITE, Kind.DRAIN})
+
+CACHE_LATENCY = 2  # stages from a request to the reply of a hit, and from a write to a reply that has it
 
 _MAX_COPIED_BITS = 1 << 20  # a RAM is copied to give it more read ports, up to this size in all
 _NEIGHBOURS = 16  # earlier users of a port that are checked for being exclusive with a later one
@@ -203,37 +207,43 @@ def _order_handoffs(graph: Graph, effects: list[Op], hands_over: bool) -> None:
 
 
 def _order_storage(graph: Graph, effects: list[Op], affine: Affine) -> None:
-    """SETs are in order already, so each GET need only be placed among them. A RAM reads before it writes."""
+    """SETs are in order already, so each GET need only be placed among them. A RAM reads before it writes.
+
+    The WRITEs and REPLYs of a cache are ordered in the same way.
+    """
+
+    def index(op: Op) -> Poly:
+        return affine.sites[op].element if op in affine.sites else affine.residue(graph.indices[op])
 
     def clash(a: Op, b: Op) -> bool:
-        apart = (affine.sites[a].element - affine.sites[b].element).constant
+        apart = (index(a) - index(b)).constant
         return not apart and not exclusive(literals(a.guard), literals(b.guard))
 
     def rival(read: Op, nearest_first: list[Op]) -> Op | None:
         return next((x for rank, x in enumerate(nearest_first) if rank >= _NEIGHBOURS or clash(read, x)), None)
 
-    accesses: dict[Storage, list[Op]] = defaultdict(list)
-    for op in effects:
-        if isinstance(op.attr, Storage):
-            accesses[op.attr].append(op)
-            graph.indices[op] = op.operands[-1]
+    accesses: dict[Storage | Cache, list[Op]] = defaultdict(list)
+    for op, place, element in ordered_accesses(effects):
+        accesses[place].append(op)
+        graph.indices[op] = element
     for storage, ops in accesses.items():
-        writes = [op for op in ops if op.kind is Kind.SET]
+        writes = [op for op in ops if op.kind in (Kind.SET, Kind.WRITE)]
+        latency = CACHE_LATENCY if isinstance(storage, Cache) else 1
         if not writes:
             continue
         before = 0  # writes so far
         distance = graph.loop and graph.loop.distances.get(storage, 1)
         for op in ops:
-            if op.kind is Kind.SET:
+            if op.kind in (Kind.SET, Kind.WRITE):
                 before += 1
                 continue
             if write := rival(op, writes[:before][::-1]):
-                graph.order(write, op, Why.STORED, 1)
+                graph.order(write, op, Why.STORED, latency)
             if write := rival(op, writes[before:]):
                 graph.order(op, write, Why.ORDER, 0)
             graph.order(op, writes[0], Why.ORDER, 0, 1)
             if distance:
-                graph.order(writes[-1], op, Why.STORED, 1, distance)
+                graph.order(writes[-1], op, Why.STORED, latency, distance)
 
 
 def _order_units(graph: Graph, effects: list[Op], may_alias: bool) -> None:
@@ -245,7 +255,8 @@ def _order_units(graph: Graph, effects: list[Op], may_alias: bool) -> None:
 
     def after(earlier: dict[Unit, Op], op: Op, distance: int = 0) -> None:
         for unit, source in earlier.items():
-            if unit is not op.attr and may_overlap(unit.array, op.array, may_alias):
+            together = cache_of(unit) and cache_of(unit) is cache_of(op.attr)
+            if unit is not op.attr and not together and may_overlap(unit.array, op.array, may_alias):
                 graph.order(source, op, Why.ORDER, 0, distance)
 
     for op in effects:
@@ -256,12 +267,13 @@ def _order_units(graph: Graph, effects: list[Op], may_alias: bool) -> None:
             case Kind.NEXT | Kind.REPLY:
                 taken[op.unit] = op
                 if op.attr in asked:
-                    graph.order(asked[op.unit], op, Why.ORDER if isinstance(op.attr, Reader) else Why.ROUND_TRIP, 1)
+                    why = Why.ORDER if isinstance(op.attr, Reader) else Why.ROUND_TRIP
+                    graph.order(asked[op.unit], op, why, CACHE_LATENCY if isinstance(op.attr, CachePort) else 1)
             case Kind.WRITE:
                 first_write.setdefault(op.unit, op)
                 after(taken, op)
                 after(drained, op)
-            case Kind.DRAIN if isinstance(op.attr, Writer):
+            case Kind.DRAIN if isinstance(op.attr, Writer | Cache):
                 drained[op.attr] = op
     for write in first_write.values():
         after(taken, write, distance=1)

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from ipgen.analysis.guards import literals
 from ipgen.ir.attributes import Storage
 from ipgen.ir.nodes import Op
+from ipgen.ir.units import Cache, cache_of
 from ipgen.schedule.graph import Address, Edge, Graph, Interlock, Mark, Task, Why
 from ipgen.schedule.timing import Timing
 from ipgen.targets import Fabric
@@ -65,10 +66,10 @@ def is_carried_by_memory(edge: Edge) -> bool:
     return edge.why is Why.STORED and edge.distance > 0
 
 
-def place_of(edge: Edge) -> Storage:
+def place_of(edge: Edge) -> Storage | Cache:
     """What the write at the start of such an edge goes to."""
     assert isinstance(edge.source, Op)
-    return edge.source.storage
+    return cache_of(edge.source.attr) or edge.source.storage
 
 
 def _compare_ps(address: Address, fabric: Fabric) -> int:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from ipgen.analysis.cycles import components
 from ipgen.ir.nodes import Op
+from ipgen.ir.units import CachePort
 from ipgen.schedule.graph import BLOCKING, Edge, Graph, Task, Why
 from ipgen.schedule.instances import Binding, OperatorType, Window
 
@@ -57,9 +58,22 @@ class Schedule:
 
     @property
     def round_trips(self) -> list[Edge]:
-        """The trips to memory that the whole pipeline waits for."""
+        """The trips to memory that the whole pipeline waits for, in every iteration that makes them."""
+        return [edge for edge in self.blocking_reads if not _is_cached(edge)]
+
+    @property
+    def blocking_misses(self) -> list[Edge]:
+        """The reads of caches whose misses the whole pipeline waits for."""
+        return list(filter(_is_cached, self.blocking_reads))
+
+    @property
+    def blocking_reads(self) -> list[Edge]:
         trips = (edge for edge in self.graph.edges if edge.why is Why.ROUND_TRIP)
         return [edge for edge in trips if self.segment(edge.source) == self.segment(edge.sink)]
+
+
+def _is_cached(trip: Edge) -> bool:
+    return isinstance(trip.sink, Op) and isinstance(trip.sink.attr, CachePort)
 
 
 def schedule(graph: Graph, budget_ps: int, least_ii: int = 1, floors: Mapping[Task, int] | None = None) -> Schedule:
@@ -104,6 +118,10 @@ class Solver:
         lengths = [self.ii] * (max(segments.values()) + 1)
         for task, start in self.starts.items():
             lengths[segments[task]] = max(lengths[segments[task]], start // period + graph.timings[task].latency + 1)
+        for edge in () if graph.loop else graph.edges:  # no queue lies between these segments to take up a latency
+            if segments[edge.source] < segments[edge.sink] and edge.latency > 1:
+                end = self.starts[edge.source] // period + edge.latency
+                lengths[segments[edge.source]] = max(lengths[segments[edge.source]], end)
         firsts = [0, *accumulate(lengths)]
         return Schedule(
             graph,

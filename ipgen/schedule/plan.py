@@ -14,6 +14,7 @@ from ipgen.passes import Context, optimize
 from ipgen.passes.manager import announce
 from ipgen.passes.scalar.cleanup import clean_up
 from ipgen.report import KernelReport
+from ipgen.schedule.caches import size_caches
 from ipgen.schedule.closure import warn_of_slow_paths
 from ipgen.schedule.explain import limit_of, waits_for_memory
 from ipgen.schedule.forward_credits import grant_forward_credits
@@ -72,8 +73,10 @@ def plan_kernel(
         if isinstance(node, Loop) and node.ii:
             _insist(node, schedules.get(node))
     warn_of_slow_paths(schedules.values(), scheduler, function.span)
+    units = _size_units(function, schedules)
+    size_caches(schedules.values(), units, context.links)
     report = report_kernel(function, schedules, tuner.refusals, context, widths)
-    return KernelPlan(function, schedules, widths, _size_units(function, schedules), context.links, scheduler, report)
+    return KernelPlan(function, schedules, widths, units, context.links, scheduler, report)
 
 
 def _optimized(function: Function, context: Context, policy: Policy) -> tuple[Function, Context]:
@@ -126,10 +129,10 @@ def _size_units(function: Function, schedules: dict[Op | Loop, Schedule]) -> lis
     for schedule in schedules.values():
         ops = [task for task in schedule.graph.timings if isinstance(task, Op) and isinstance(task.attr, Unit)]
         requests = Counter(op.unit for op in ops if op.kind is Kind.REQUEST)
-        waited_for = {trip.source for trip in schedule.round_trips}
+        waited_for = {trip.source for trip in schedule.blocking_reads}
         for op in ops:
             unit = op.unit
-            if op.kind in (Kind.OPEN, Kind.REQUEST, Kind.WRITE):
+            if op.kind in (Kind.OPEN, Kind.REQUEST, Kind.WRITE, Kind.BOUND):
                 offset = op.operands[1].type
                 unit.offset_bits = max(unit.offset_bits, 64 if offset.signed else offset.width)
             if op.kind is Kind.OPEN and isinstance(unit, Reader):

@@ -40,7 +40,7 @@ def report_kernel(
 def _loops(block: Block) -> Iterator[Loop]:
     """The user's loops: not their copies that run ahead."""
     for node in block:
-        if isinstance(node, Loop):
+        if isinstance(node, Loop) and not node.brief:
             yield node
         if isinstance(node, Loop | Parallel):
             yield from _loops(node.body)
@@ -63,7 +63,7 @@ def _pipelined(loop: Loop, schedule: Schedule) -> LoopReport:
         schedule.ii,
         schedule.depth,
         loop.unroll,
-        loop.merged,
+        tuple(dict.fromkeys(loop.merged)),
         cause,
         remedy,
         bool(waits),

@@ -7,13 +7,16 @@
 Whatever is kept is verified.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ipgen.errors import Span
 from ipgen.ir.nodes import Block, Function, Loop, Op, Parallel
 from ipgen.ir.verifier import verify_replacement
 from ipgen.passes.loops.flatten import flatten
+from ipgen.passes.loops.phases import flatten_apart
 from ipgen.passes.scalar.licm import hoist_invariants
+from ipgen.schedule.graph import Edge, Why
 from ipgen.schedule.legalize import legalize_loop
 from ipgen.schedule.modulo import Schedule
 from ipgen.schedule.rewrites import REWRITES, Rewrite, Trial
@@ -58,15 +61,14 @@ class Tuner:
         if not inner or inner != parts or nest.ii:
             return None
         apart = [self._best_version(loop).built for loop in inner]
-        block = flatten(nest)
-        flat = self._best_version(_loop_of(block)).built
-        slower = flat.ii > min(schedule.ii for schedule in apart)
-        waits_more = len(flat.round_trips) > sum(len(schedule.round_trips) for schedule in apart)
-        if slower or waits_more:
-            self.refusals[nest.span] = flat
-            return None
-        verify_replacement(self.function, nest, block, after="flatten")
-        return block
+        for rewrite in (flatten, flatten_apart):
+            if block := rewrite(nest):
+                flat = self._best_version(_loop_of(block)).built
+                if _is_no_slower(flat, apart):
+                    verify_replacement(self.function, nest, block, after=rewrite.__name__)
+                    return block
+                self.refusals[nest.span] = flat
+        return None
 
     def _rewrite_innermost(self, block: Block) -> Block:
         result: Block = []
@@ -114,6 +116,18 @@ class Tuner:
                 if best.cost <= (goal, 0) or not self._trials_left:
                     return best
         return best
+
+
+def _is_no_slower(flat: Schedule, apart: list[Schedule]) -> bool:
+    def ports(trips: Iterable[Edge]) -> set[object]:
+        return {trip.sink.attr for trip in trips if isinstance(trip.sink, Op)}
+
+    trips = (edge for schedule in apart for edge in schedule.graph.edges if edge.why is Why.ROUND_TRIP)
+    hidden = ports(trips) - ports(trip for schedule in apart for trip in schedule.blocking_reads)
+    waits_more = len(flat.round_trips) > sum(len(schedule.round_trips) for schedule in apart)
+    misses_more = not hidden.isdisjoint(ports(flat.blocking_misses))
+    paced = [schedule for schedule in apart if not (schedule.graph.loop and schedule.graph.loop.brief)] or apart
+    return flat.ii <= min(schedule.ii for schedule in paced) and not waits_more and not misses_more
 
 
 def _loop_of(block: Block) -> Loop:

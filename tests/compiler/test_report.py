@@ -65,7 +65,7 @@ def test_a_wait_for_memory_is_named():
         for x in a:
             bins[x] += 1
 
-    (loop,) = ipgen.build(count).report.loops
+    (loop,) = ipgen.build(count, optimize="area").report.loops
     assert loop.waits
     assert "earlier write to `bins`" in loop.cause and "on-chip" in loop.remedy
 

@@ -4,6 +4,7 @@ import ast
 import itertools
 
 from tests.fuzz.arithmetic import ArithmeticKernel
+from tests.fuzz.caches import CacheKernel
 from tests.fuzz.contests import ContestKernel
 from tests.fuzz.corners import CornerKernel
 from tests.fuzz.handoffs import HandoffKernels
@@ -23,7 +24,7 @@ from tests.fuzz.weight import weight
 HEADER = """\
 from typing import Annotated
 import numpy as np
-from ipgen import Array, Item, Local, LocalAccessor, Memory, Pipe, kernel, local, pipeline, unroll
+from ipgen import Array, Cache, Item, Local, LocalAccessor, Memory, Pipe, kernel, local, pipeline, unroll
 from ipgen import f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from tests.fuzz.inputs import Random
 """
@@ -37,6 +38,7 @@ FAMILIES = {
     "stages": (StageKernel, 11, 9),
     "tiles": (TileKernel, 29, 7),
     "contests": (ContestKernel, 29, 16),
+    "caches": (CacheKernel, 11, 1),
     "recurrences": (RecurrenceKernel, 8, 4),
     "sharing": (SharingKernel, 16, 10),
     "arithmetic": (ArithmeticKernel, 32, 2),

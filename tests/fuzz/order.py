@@ -14,6 +14,7 @@ import numpy as np
 from ipgen.ir.attributes import Global
 from ipgen.ir.interpreter import InterpreterError, Observer, interpret
 from ipgen.ir.nodes import Kind
+from ipgen.ir.units import CachePort, cache_of
 from ipgen.runtime.arrays import address, relocate
 from tests.fuzz.timing import Clock, Event, OutOfOrder, check_wiring, interlocked, lead, same_run
 
@@ -32,12 +33,16 @@ def interpret_plan(plan, arguments, inputs=None, channels=None):
     result = interpret(function, arguments, inputs, channels, watcher)
 
     def matters(races):
-        again, queues = _copied(*before)
+        # It runs in place, since an aliased cache's offsets rest on where the arrays are.
+        (again, queues), (after, _) = _copied(*before), _copied(arguments, None)
+        _restore(arguments, again)
         replay = _Replay(watcher.trace, races)
         try:
-            other = interpret(function, again, inputs, queues, replay)
+            other = interpret(function, arguments, inputs, queues, replay)
         except (InterpreterError, _Diverged):
             return True
+        finally:
+            _restore(arguments, after)
         return replay.step < len(watcher.trace) or (result is not None and other.tobytes() != result.tobytes())
 
     races = watcher.races
@@ -54,6 +59,12 @@ def _copied(arguments, channels):
     copies = iter(relocate(arrays, lambda size, alignment: np.empty(size, np.uint8)))
     arguments = [next(copies) if isinstance(argument, np.ndarray) else argument for argument in arguments]
     return arguments, {channel: deque(queue) for channel, queue in (channels or {}).items()}
+
+
+def _restore(arguments, copies):
+    for argument, copy in zip(arguments, copies, strict=True):
+        if isinstance(argument, np.ndarray) and argument.flags.writeable:
+            argument[...] = copy
 
 
 def _halves(items):
@@ -111,6 +122,7 @@ class _Watcher(Observer):
         self._reads = defaultdict(list)  # likewise, since that write: the event and the bits of its result
         self._asked = defaultdict(deque)  # each unit's items to come: the event that asked, and the offset
         self._in_flight = defaultdict(list)  # each writer's writes since its last DRAIN
+        self._first_request = {}  # of each cache since its last DRAIN
 
     def begin(self, node, iteration):
         self.trace.append((node, iteration))
@@ -132,16 +144,23 @@ class _Watcher(Observer):
                 self._asked[op.attr].extend((event, offset) for offset in _item_offsets(op.attr, *operands))
             case Kind.REQUEST:
                 self._asked[op.attr].append((event, operands[0]))
+                self._first_request.setdefault(cache_of(op.attr), event)
             case Kind.NEXT:
                 self._take(event, op.attr.span)
+            case Kind.REPLY if isinstance(op.attr, CachePort):
+                self._take_cell(event)
             case Kind.REPLY:
                 self._take(event, op.attr.size)
             case Kind.WRITE:
                 self._write(event, operands[0], operands[2])
             case Kind.DRAIN:
                 self._asked[op.attr].clear()
-                for write in self._in_flight.pop(op.attr, ()):
-                    write.drain = event
+                for writer in [unit for unit in self._in_flight if op.attr in (unit, unit.cache)]:
+                    for write in self._in_flight.pop(writer):
+                        write.drain = event
+                self._first_request.pop(op.attr, None)
+            case Kind.BOUND:
+                pass
             case Kind.SEND | Kind.RECEIVE | Kind.TRY_SEND | Kind.TRY_RECEIVE:
                 self._use_pipe(event)
             case Kind.FENCE:
@@ -197,17 +216,39 @@ class _Watcher(Observer):
         if not (unit.array.written or self._may_alias):
             return
         for at in range(size):
-            place = self._bases[unit.array] + offset + at
+            place = self._byte(unit, offset + at)
             write = self._last_write.get(place)
             if write and not write.lands_before(asked, self._step_of):
                 self._race(event, 0xFF << 8 * at, write.event)
             self._reads[place].append((event, 0xFF << 8 * at))
 
+    def _take_cell(self, event):
+        """It sees its own writer's writes two cycles on. Others must land before the cache could read the cell."""
+        port = event.op.attr
+        asked, offset = self._asked[port].popleft()
+        self._check_wait(asked, event)
+        for at in range(port.size):
+            place = self._byte(port, offset + at)
+            write = self._last_write.get(place)
+            if write and write.event.op.attr.cache is port.cache and write.drain is None:
+                seen = (
+                    not same_run(write.event, event) or lead(write.event, event) >= 2 or interlocked(write.event, event)
+                )
+            else:
+                first = self._first_request[port.cache]
+                seen = not write or write.lands_before(first, self._step_of)
+            if not seen:
+                self._race(event, 0xFF << 8 * at, write.event)
+            self._reads[place].append((event, 0xFF << 8 * at))
+
+    def _byte(self, unit, offset):
+        return (self._bases[unit.array] + offset) % (1 << 64)
+
     def _write(self, event, offset, mask):
         writer, write = event.op.attr, _Write(event)
         self._in_flight[writer].append(write)
         for at in _enabled_bytes(writer, mask):
-            place = self._bases[writer.array] + offset + at
+            place = self._byte(writer, offset + at)
             earlier = self._last_write.get(place)
             if earlier and earlier.event.op.attr is not writer and not earlier.lands_before(event, self._step_of):
                 raise OutOfOrder(f"{event} may land before {earlier.event}")

@@ -13,7 +13,8 @@ from tests.ip.samples import double, flip, frame, vadd
 from tests.packaging.verilog_ports import verilog_ports
 
 NAMES = """
-    build IP kernel Memory Local Pipe Item local address_of pipeline unroll Array i8 i16 i32 i64 u8 u16 u32 u64 f32 f64
+    build IP kernel Memory Local Cache Pipe Item local address_of pipeline unroll
+    Array i8 i16 i32 i64 u8 u16 u32 u64 f32 f64
     Queue Buffer LocalAccessor cosim Error CompileError BoardError LaunchError SimulationError Mismatch CompileWarning
 """
 

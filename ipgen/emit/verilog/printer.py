@@ -33,6 +33,8 @@ _RESET = Section((), ("Reset",))
 # Vitis requires this pin's name, and Verilator warns about it, however it is spelt, as a word of old C++ compilers.
 _VENDOR_NAME = "/* verilator lint_off SYMRSVDWORD */ {} /* verilator lint_on SYMRSVDWORD */"
 
+_LONGEST_LOOP = 4096  # iterations. Quartus refuses to unroll more than 5,000
+
 
 class Printer:
     """One file. Modules with the same text are printed once."""
@@ -245,16 +247,33 @@ class _Module:
         attributes = dict(ram.attributes)
         if "no_rw_check" in attributes:
             attributes |= {"no_rw_check": 1, "ramstyle": "no_rw_check"}  # as Yosys and Quartus spell it
+        zeroed = attributes.pop("starts_at_zero", False)  # in hardware too
         words = f"{_attributes(attributes)}reg [{ram.width - 1}:0] {name}"
         given = depth if any(ram.contents) or not ram.writes else 0
 
         simulated = [f"{words} [0:{addresses - 1}];"]
         simulated += [f"initial {self.name(read.data)} = {literal(0, ram.width)};" for read in ram.reads if read.enable]
-        if given < addresses:
+        zeroing = []
+        if zeroed:
+            k = self.namespace.fresh(f"{name}_index")
+            runs = ((first, min(first + _LONGEST_LOOP, depth)) for first in range(0, depth, _LONGEST_LOOP))
+            loops = (
+                f"for ({k} = {first}; {k} < {end}; {k} = {k} + 1) {name}[{k}] = {literal(0, ram.width)};"
+                for first, end in runs
+            )
+            zeroing = [f"integer {k};", "initial begin", *(f"  {loop}" for loop in loops), "end"]
+        elif given < addresses:
             k = self.namespace.fresh(f"{name}_index")
             loop = f"for ({k} = {given}; {k} < {addresses}; {k} = {k} + 1)"
             simulated += [f"integer {k};", f"initial {loop} {name}[{k}] = {literal(0, ram.width)};"]
-        lines = [f"`ifdef {self.printer.simulation}", *simulated, "`else", f"{words} [0:{depth - 1}];", "`endif"]
+        lines = [
+            f"`ifdef {self.printer.simulation}",
+            *simulated,
+            "`else",
+            f"{words} [0:{depth - 1}];",
+            "`endif",
+            *zeroing,
+        ]
         ones = (1 << ram.width) - 1
         lines += [
             f"initial {name}[{k}] = {literal(word & ones, ram.width)};" for k, word in enumerate(ram.contents[:given])

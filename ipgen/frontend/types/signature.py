@@ -15,7 +15,8 @@ from ipgen.frontend.source.definitions import find_definition
 from ipgen.frontend.types.numbers import scalar_type
 from ipgen.lang.item import Item
 from ipgen.lang.kernel import Kernel, annotation_of
-from ipgen.lang.memory import Local, Memory
+from ipgen.lang.memory import Cache, Local, Memory
+from ipgen.limits import MAX_CACHE_ENTRIES
 
 _TYPES = "a NumPy type such as `i32` or `f32`, or `bool`"
 
@@ -29,6 +30,7 @@ class Declared:
     scalar: type | None = None
     element: np.dtype | None = None
     place: Memory | Local | None = None
+    cache_entries: int | None = None
 
 
 @dataclass(frozen=True)
@@ -70,24 +72,41 @@ def _scalar(annotation: Any) -> type | None:
 def _declare(name: str, annotation: Any, span: Span, first: bool) -> Declared:
     if annotation is inspect.Parameter.empty:
         raise CompileError(f"`{name}` has no annotation", span, f"write `{name}: i32` or `{name}: Array[i32]`")
-    places = []
+    places, notes = [], []
     if typing.get_origin(annotation) is Annotated:
         annotation, *notes = typing.get_args(annotation)
         places = [note for note in notes if isinstance(note, Memory | Local)]
         if len(places) > 1 or any(note is Memory or note is Local for note in notes):
             raise CompileError(f"`{name}` needs one place", span, "give one `Memory(...)` or one `Local(...)`")
+    entries = _cache_entries(name, notes, span)
+    if entries is not None and (_element(annotation) is None or any(isinstance(place, Local) for place in places)):
+        raise CompileError(f"`{name}` is not in global memory", span, "give a `Cache` to array arguments only")
     if annotation is Item:
         if not first:
             raise CompileError("the work-item must be the first parameter", span, f"move `{name}` to the front")
         return Declared(name, span)
     if (element := _element(annotation)) is not None:
-        return Declared(name, span, element=element, place=next(iter(places), None))
+        return Declared(name, span, element=element, place=next(iter(places), None), cache_entries=entries)
     if (scalar := _scalar(annotation)) is None:
         shown = getattr(annotation, "__name__", annotation)
         raise CompileError(f"hardware has no type `{shown}`", span, f"use {_TYPES}, or an `Array[...]` of one")
     if places:
         raise CompileError(f"`{name}` is a scalar, which lives in a register", span, "give a place to arrays only")
     return Declared(name, span, scalar=scalar)
+
+
+def _cache_entries(name: str, notes: list[Any], span: Span) -> int | None:
+    caches = [note for note in notes if isinstance(note, Cache)]
+    if len(caches) > 1 or any(note is Cache for note in notes):
+        raise CompileError(f"`{name}` needs one size of cache", span, "give one `Cache(entries)`")
+    if not caches:
+        return None
+    entries = caches[0].entries
+    sizes = [0, *(1 << bits for bits in range(1, MAX_CACHE_ENTRIES.bit_length()))]
+    if isinstance(entries, bool) or not isinstance(entries, int | np.integer) or entries not in sizes:
+        remedy = f"give a power of two from 2 to {MAX_CACHE_ENTRIES:,}, or 0 for no cache"
+        raise CompileError(f"a cache cannot have {entries!r} entries", span, remedy)
+    return int(entries)
 
 
 def _element(annotation: Any) -> np.dtype | None:

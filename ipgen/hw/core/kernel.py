@@ -15,7 +15,7 @@ from ipgen.hw.core.roles import Roles, loop_name, subject
 from ipgen.hw.core.sections import ARGUMENTS, FLOW_CONTROL, SEQUENCE, Sources
 from ipgen.hw.core.shared import SharedOperators
 from ipgen.hw.core.signals import Signals, control
-from ipgen.ir.attributes import Channel, Storage
+from ipgen.ir.attributes import Channel, Global, Storage
 from ipgen.ir.nodes import Block, Kind, Loop, Op, Parallel, operations, walk
 from ipgen.ir.types import BIT
 from ipgen.ir.units import Unit
@@ -35,6 +35,7 @@ class KernelCore(Elaboratable):
         plan: KernelPlan,
         *,
         inputs: Mapping[Op, Value],
+        pointers: Mapping[Global, Value],
         units: Mapping[Unit, Any],
         sources: Mapping[Channel, stream.Interface],
         sinks: Mapping[Channel, stream.Interface],
@@ -44,7 +45,7 @@ class KernelCore(Elaboratable):
         self.job = f"The kernel {plan.function.name}: runs its pipelines in program order, and holds its on-chip arrays"
         self.quoted = quoted
         self.plan, self.inputs, self.operators = plan, inputs, operators
-        self._ports = units, sources, sinks
+        self._ports = units, sources, sinks, pointers
         dtype = plan.function.result_dtype
         self.start = Signal(name="start")
         self.done = control("done", SEQUENCE)

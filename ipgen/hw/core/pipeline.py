@@ -23,11 +23,9 @@ from ipgen.hw.remarks import Remark, Section, counted, remarked
 from ipgen.ir.nodes import Carry, Kind, Op
 from ipgen.ir.ops import GUARDED
 from ipgen.schedule import KernelPlan
-from ipgen.schedule.graph import Why
 from ipgen.schedule.instances import OPERATORS
 from ipgen.schedule.modulo import Schedule
-
-_ROUND_TRIP_OVERHEAD = 20  # cycles that a request and its reply spend in the unit, the arbiter and the bus adapter
+from ipgen.schedule.queues import wait_at
 
 
 @dataclass(frozen=True)
@@ -129,6 +127,8 @@ class Pipeline:
             if self.schedule.result_stage(op) > stage + 1:
                 word = around.resources.output_register(op.storage, port, self.flow.advance[stage + 1])
             path.define(op, word)
+        elif op.kind is Kind.ADDRESS:
+            path.define(op, around.resources.pointers[op.array])
         elif op.kind is Kind.FENCE:
             pass  # the schedule has kept its order
         elif op.kind in GUARDED:
@@ -173,7 +173,10 @@ class Pipeline:
             runs = self.around.value(loop.guard)
             m.d.sync += self.done.eq(flow.advance[last] & ~self.path.at(loop.again, last) | self.start & ~runs)
             again = self.path.at(loop.again, schedule.ii - 1)
-            cuts = [Cut(cut, self.path.transfers[cut - 1], self._wait_at(cut)) for cut in schedule.cuts]
+            cuts = [
+                Cut(cut, self.path.transfers[cut - 1], wait_at(schedule, cut, self.around.plan.links))
+                for cut in schedule.cuts
+            ]
             flow.finish(self.start & runs, again, cuts)
         else:
             m.d.sync += self.done.eq(flow.advance[last])
@@ -187,13 +190,6 @@ class Pipeline:
         for stage in range(schedule.depth):
             if stage + 1 not in schedule.cuts:
                 self.path.clock(stage, enables[stage])
-
-    def _wait_at(self, cut: int) -> int:
-        """The cycles that an iteration waits in a queue for replies from memory."""
-        schedule, links = self.schedule, self.around.plan.links
-        replies = (edge.sink for edge in schedule.graph.edges if edge.why is Why.ROUND_TRIP)
-        after = (op for op in replies if isinstance(op, Op) and schedule.segment(op) == schedule.cuts.index(cut) + 1)
-        return max((links[op.array].latency + _ROUND_TRIP_OVERHEAD for op in after), default=0)
 
 
 def _sharing_a_stage(schedule: Schedule) -> set[Op]:

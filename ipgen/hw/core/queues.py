@@ -9,8 +9,7 @@ from ipgen.hw.core.sections import FLOW_CONTROL
 from ipgen.hw.core.signals import control
 from ipgen.hw.fifo import Fifo
 from ipgen.hw.remarks import Remark, remarked
-
-_CREDIT_LOOP = 6  # cycles for an iteration to cross an empty queue, and for its credit to come back
+from ipgen.schedule.queues import queue_depth
 
 
 class Cut(NamedTuple):
@@ -29,7 +28,7 @@ class Queue:
     def __init__(self, m: Module, cut: Cut, free_stages: int, ii: int) -> None:
         self.m, self.stage, self.transfers = m, cut.stage, cut.transfers
         live = Cat(value for _, value in cut.transfers)
-        depth = max((free_stages + cut.wait + _CREDIT_LOOP) // ii + 1, 3)
+        depth = queue_depth(free_stages, cut.wait, ii)
         m.submodules[f"queue_s{cut.stage}"] = self.fifo = Fifo(max(len(live), 1), depth, credited=True)
         m.d.comb += self.fifo.i.payload.eq(live)
 

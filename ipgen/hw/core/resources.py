@@ -19,7 +19,7 @@ from ipgen.hw.core.roles import subject
 from ipgen.hw.core.sections import PORTS
 from ipgen.hw.fifo import Fifo
 from ipgen.hw.remarks import Remark, remark_on, remarked
-from ipgen.ir.attributes import Channel, Storage, Table
+from ipgen.ir.attributes import Channel, Global, Storage, Table
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
 from ipgen.ir.units import Reader, Unit
@@ -32,6 +32,7 @@ _UNIT_PORTS = {
     Kind.REQUEST: "requests",
     Kind.REPLY: "replies",
     Kind.WRITE: "writes",
+    Kind.BOUND: "bounds",
 }
 
 
@@ -58,10 +59,11 @@ class Resources:
         units: Mapping[Unit, Any],
         sources: Mapping[Channel, stream.Interface],
         sinks: Mapping[Channel, stream.Interface],
+        pointers: Mapping[Global, Value],
         read_first: set[Storage],
     ) -> None:
         self.m, self.units, self.sources, self.sinks = m, units, dict(sources), dict(sinks)
-        self.read_first = read_first
+        self.pointers, self.read_first = pointers, read_first
         self._made: dict[object, Any] = {}
         self._drivers: dict[int, list[tuple[Value | None, Value]]] = defaultdict(list)
         self._targets: dict[int, Value] = {}

@@ -59,6 +59,8 @@ _ACCESSES = {
     Kind.REQUEST: ("request", "", ("offset",)),
     Kind.REPLY: ("read", "element", ()),
     Kind.WRITE: ("write", "", ("offset", "data", "mask")),
+    Kind.BOUND: ("bound", "", ("offset",)),
+    Kind.ADDRESS: ("address", "address", ()),
     Kind.DRAIN: ("drain", "", ()),
     Kind.GET: ("load", "element", ("index",)),
     Kind.SET: ("store", "", ("data", "index")),
@@ -212,7 +214,7 @@ def _source_of(op: Op) -> str:
 def _purposes_of_operands(op: Op) -> Iterator[tuple[Op, str]]:
     if op.kind is Kind.LOOKUP:
         yield op.operands[0], f"{subject(op)}_load_index"
-    elif op.kind in _ACCESSES:
+    elif op.kind in _ACCESSES and op.operands:
         access = access_name(op)
         if op.guard.kind not in (Kind.EQ, Kind.LT):  # a comparison says more by itself
             yield op.guard, f"{access}_condition"

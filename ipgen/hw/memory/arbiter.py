@@ -10,6 +10,7 @@ from amaranth.utils import ceil_log2
 from ipgen.hw.bus.logic import select, take_turns, wire
 from ipgen.hw.bus.protocol import Adapter, Geometry
 from ipgen.hw.fifo import Fifo
+from ipgen.hw.memory.cache import LoggedWriteUnit
 from ipgen.hw.memory.gatherer import GatherUnit
 from ipgen.hw.memory.reader import ReadUnit
 from ipgen.hw.memory.writer import WriteUnit
@@ -97,6 +98,9 @@ class WriteArbiter(Elaboratable):
         sent = wire(m, taken if self._geometry.answers_each_beat else taken & beat.last, "sent")
         with m.If(sent != written):
             m.d.sync += unanswered.eq(unanswered + Mux(written, -1, 1))
+        for unit in self._units:
+            if isinstance(unit, LoggedWriteUnit):
+                m.d.comb += [unit.owed.eq(unanswered), unit.answered.eq(written)]
         if len(self._units) == 1:
             m.d.comb += self._units[0].unanswered.eq(unanswered.any())
             return m

@@ -29,9 +29,10 @@ class GatherUnit(wiring.Component):
         self._unit, self._geometry, self._lanes = unit, geometry, Lanes.of(unit, geometry)
         self.overlapped = unit.pipelined
         self._count = self._lanes.covering(unit.size)
-        self._capacity = 1 << ceil_log2(unit.pending + geometry.round_trip) if unit.pipelined else unit.pending
+        wait = geometry.round_trip + unit.delay
+        self._capacity = 1 << ceil_log2(unit.pending + wait) if unit.pipelined else unit.pending
         self.bursts_in_flight = self._capacity * self._lanes.most_words(self._count)
-        tag = StructLayout({"end": self._lanes.index_bits, "final": int(self._count > 1)})
+        tag = self._tag()
         super().__init__(
             {
                 "pointer": In(64),
@@ -42,12 +43,26 @@ class GatherUnit(wiring.Component):
             }
         )
 
+    def _tag(self) -> StructLayout:
+        return StructLayout({"end": self._lanes.index_bits, "final": int(self._count > 1)})
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.requests = requests = Fifo(self._unit.offset_bits, 2 if self._unit.pipelined else 1)
         m.submodules.replies = replies = Fifo(8 * self._unit.size, self._capacity, credited=True)
         wiring.connect(m, replies.o, wiring.flipped(self.replies))
+        self._admit(m, requests)
+        (self._ask_for_words if self._count > 1 else self._ask_for_a_word)(m, requests.o)
+        beats, beat = self.beats, self.beats.payload
+        reply = ending_at(m, self._lanes, self._count, beat.data, beat.tag.end, beats.valid)
+        complete = beats.valid & beat.last & beat.tag.final if self._count > 1 else beats.valid
+        if self._lanes.per_word > 1:
+            reply, complete = register(m, reply, "reply"), _delay(m, complete)
+        m.d.comb += [replies.i.valid.eq(complete), replies.i.payload.eq(reply)]
+        return m
 
+    def _admit(self, m: Module, requests: Fifo) -> None:
+        """Take a request only if there is room for its reply."""
         spare = Signal(range(-1, self._capacity), init=self._capacity - 1)
         freed = Signal()
         room = Signal(init=1)
@@ -60,15 +75,6 @@ class GatherUnit(wiring.Component):
         ]
         with m.If(freed != taken):
             m.d.sync += spare.eq(spare + Mux(freed, 1, -1))
-
-        (self._ask_for_words if self._count > 1 else self._ask_for_a_word)(m, requests.o)
-        beats, beat = self.beats, self.beats.payload
-        reply = ending_at(m, self._lanes, self._count, beat.data, beat.tag.end, beats.valid)
-        complete = beats.valid & beat.last & beat.tag.final if self._count > 1 else beats.valid
-        if self._lanes.per_word > 1:
-            reply, complete = register(m, reply, "reply"), _delay(m, complete)
-        m.d.comb += [replies.i.valid.eq(complete), replies.i.payload.eq(reply)]
-        return m
 
     def _ask_for_a_word(self, m: Module, requests: stream.Interface) -> None:
         lanes, commands = self._lanes, self.commands

@@ -49,6 +49,7 @@ class Packer(wiring.Component):
     words: stream.Interface
     flush: Signal
     busy: Signal
+    packed: Signal  # a pulse for each write, when the last of it is in a word
 
     def __init__(self, unit: Writer, geometry: Geometry, place_bits: int) -> None:
         self._unit, self._word_bits, self._place_bits = unit, geometry.word_bits, place_bits
@@ -68,6 +69,7 @@ class Packer(wiring.Component):
                 "words": Out(stream.Signature(StructLayout(word | {"follows": 1, "used": 1}))),
                 "flush": In(1),
                 "busy": Out(1),
+                "packed": Out(1),
             }
         )
 
@@ -96,7 +98,7 @@ class Packer(wiring.Component):
         completes = wire(m, joins & placed.last.any(), "completes")
         piece = wire(m, (next_piece | completes)[: len(next_piece)], "piece")
         finishes = wire(m, piece == placed.last, "finishes")
-        m.d.comb += [stages.done.eq(step & finishes), self.busy.eq(waiting | holding)]
+        m.d.comb += [stages.done.eq(step & finishes), self.packed.eq(stages.done), self.busy.eq(waiting | holding)]
         with m.If(step):
             m.d.sync += next_piece.eq(Mux(finishes, 0, piece + 1))
 

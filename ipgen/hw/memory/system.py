@@ -9,17 +9,20 @@ from amaranth import Elaboratable, Module
 from ipgen.hw.bus import ADAPTERS
 from ipgen.hw.bus.protocol import Geometry
 from ipgen.hw.memory.arbiter import ReadArbiter, WriteArbiter
+from ipgen.hw.memory.cache import CacheUnit, LoggedWriteUnit, port_unit
+from ipgen.hw.memory.coalescer import gather_unit
 from ipgen.hw.memory.credited_writer import CreditedWriteUnit
-from ipgen.hw.memory.gatherer import GatherUnit
 from ipgen.hw.memory.reader import ReadUnit
 from ipgen.hw.memory.writer import WriteUnit
 from ipgen.interface.model import MemoryPort
-from ipgen.ir.units import Gatherer, Reader, Unit, Writer
+from ipgen.ir.units import Cache, CachePort, Gatherer, Reader, Unit, Writer, cache_of
 
-_BUILDERS: dict[type[Unit], Any] = {Reader: ReadUnit, Gatherer: GatherUnit, Writer: WriteUnit}
+_BUILDERS: dict[type[Unit], Any] = {Reader: ReadUnit, Gatherer: gather_unit, CachePort: port_unit, Writer: WriteUnit}
 
 
 def _builder(unit: Unit) -> Any:
+    if isinstance(unit, Writer) and unit.cache:
+        return LoggedWriteUnit
     return CreditedWriteUnit if isinstance(unit, Writer) and unit.credits else _BUILDERS[type(unit)]
 
 
@@ -30,6 +33,8 @@ class MemorySystem(Elaboratable):
 
     def __init__(self, port: MemoryPort, units: Sequence[Unit], *, fast_clock: bool = False) -> None:
         self._geometry = Geometry.of(port, fast_clock=fast_clock)
+        caches = [unit for unit in units if isinstance(unit, Cache)]
+        units = [unit for unit in units if not isinstance(unit, Cache)]
         writers = sum(isinstance(unit, Writer) for unit in units)
         self._adapter = ADAPTERS[port.bus](port, reads=writers < len(units), writes=writers > 0)
         self.units: dict[Unit, Any] = {}
@@ -39,6 +44,8 @@ class MemorySystem(Elaboratable):
             self.units[unit] = _builder(unit)(unit, replace(self._geometry, lone_unit=lone))
         self._readers = [built for unit, built in self.units.items() if not isinstance(unit, Writer)]
         self._writers = [built for unit, built in self.units.items() if isinstance(unit, Writer)]
+        for cache in caches:
+            self.units[cache] = CacheUnit(cache, {unit: self.units[unit] for unit in units if cache_of(unit) is cache})
         self.bus = self._adapter.bus
         self.error = self._adapter.error
 

@@ -29,8 +29,10 @@ class WriteUnit(wiring.Component):
     idle: Signal
     beats: stream.Interface
     unanswered: Signal  # from the cycle after a burst's last beat until the memory has it
+    sent: Signal  # a count of writes, all of which are in bursts that have had their last beat
+    clear: Signal  # of that count
 
-    def __init__(self, unit: Writer, geometry: Geometry) -> None:
+    def __init__(self, unit: Writer, geometry: Geometry, count_bits: int = 0) -> None:
         self._unit = unit
         self._longest = geometry.block_words if unit.pipelined else 1
         self._place_bits = exact_log2(self._longest)
@@ -44,7 +46,7 @@ class WriteUnit(wiring.Component):
             self.bursts_in_flight, waiting = geometry.round_trip // self._longest + 2, 2
         else:
             self.bursts_in_flight, waiting = geometry.round_trip, 16
-        burst = StructLayout({"address": geometry.address_bits, "length": self._place_bits})
+        burst = StructLayout({"address": geometry.address_bits, "length": self._place_bits, "writes": count_bits})
         self._few_bursts = waiting == 2
         self._bursts = Fifo(burst, waiting, leisurely=self._few_bursts)
         super().__init__(
@@ -55,6 +57,8 @@ class WriteUnit(wiring.Component):
                 "idle": Out(1, init=1),
                 "beats": Out(stream.Signature(geometry.write_beat())),
                 "unanswered": In(1),
+                "sent": Out(count_bits),
+                "clear": In(1),
             }
         )
 
@@ -85,7 +89,24 @@ class WriteUnit(wiring.Component):
         sending = send_bursts(m, bursts.o, buffer.o, self.beats, used_up=self._fill_beat(m, buffer.o.payload))
         buffered = wire(m, growing | bursts.level.any() | sending, "buffered")
         m.d.sync += self.idle.eq(~(self.writes.valid | packer.busy | buffered | self.unanswered))
+        if len(self.sent):
+            self._count_writes(m, bursts, buffer.o)
         return m
+
+    def _count_writes(self, m: Module, bursts: Fifo, words: stream.Interface) -> None:
+        """Each burst carries the number of writes that were complete before its last word."""
+        packed, in_words, sent = Signal.like(self.sent, name="packed"), bursts.i.payload.writes, self.sent
+        first, last = self.beats.payload.first, self.beats.payload.last
+        m.d.sync += packed.eq(packed + self._packer.packed)
+        with m.If(self._packer.words.valid):
+            m.d.sync += (before_word := Signal.like(sent, name="before_word")).eq(packed)
+        m.d.comb += in_words.eq(before_word)
+        carried = bursts.o.payload.writes
+        in_burst = register(m, carried, "in_burst", first)
+        with m.If(words.valid & words.ready & last):
+            m.d.sync += sent.eq(Mux(first, carried, in_burst))
+        with m.If(self.clear):
+            m.d.sync += [packed.eq(0), before_word.eq(0), sent.eq(0)]
 
     def _buffer(self, m: Module, word: StructLayout) -> Fifo:
         """Where few bursts can wait, it has room for them all and for the one on the bus, and need count nothing."""

@@ -5,7 +5,10 @@
 
 The flat loop is in one inner loop at a time: its phase. The code before an inner loop runs with that loop's first
 iteration, and the code after the last one with its last. An inner loop that is skipped takes one idle iteration.
+One that comes straight after an empty loop has its variables loaded there, which keeps a multiplexer off their cycles.
 """
+
+from itertools import pairwise
 
 from ipgen.analysis.counters import is_rewiring
 from ipgen.analysis.uses import count_uses
@@ -31,6 +34,7 @@ class _Flattener(LoopRewriter):
         self.flat.unroll = max(inner.unroll for inner in self.inner)
         self.flat.ii = max((inner.ii for inner in self.inner if inner.ii), default=None)
         self.outer = {carry: self._register(self[carry.init], carry.current) for carry in loop.carries}
+        self.primed = {b for a, b in pairwise(loop.body) if isinstance(a, Loop) and not a.body and not a.carries}
         # A variable that only passes through the last inner loop needs one register, not two.
         self.coalesced: dict[Carry, Carry] = {}
         for inner in self.inner[-1].carries:
@@ -77,7 +81,7 @@ class _Flattener(LoopRewriter):
                 continue
             in_phase = b.eq(phase, len(endings))
             if isinstance(node, Loop):
-                endings.append(self._inner_iteration(node, in_phase, first))
+                endings.append(self._inner_iteration(node, in_phase, first, b.eq(phase, len(endings) - 1)))
                 continue
             assert isinstance(node, Op)
             self.when = b.and_(in_phase, first)
@@ -92,7 +96,7 @@ class _Flattener(LoopRewriter):
         held.next = self.b.select(self.when, self[op], held.current)
         self.values[op] = held.next
 
-    def _inner_iteration(self, loop: Loop, in_phase: Op, first: Op) -> Op:
+    def _inner_iteration(self, loop: Loop, in_phase: Op, first: Op, is_next: Op) -> Op:
         """Emit one iteration of an inner loop, and give the condition under which it ends its phase."""
         b = self.b
         b.span = loop.span
@@ -108,6 +112,9 @@ class _Flattener(LoopRewriter):
             if self._resets_on_exit(loop, old):
                 final = b.select(active, self[old.next], self[old.init])
                 b.set_next(new, b.select(continues, self[old.next], self[old.init]))
+            elif loop in self.primed and old not in self.coalesced:
+                final = b.select(active, self[old.next], b.select(is_next, self[old.init], new.current))
+                b.set_next(new, final)
             else:
                 final = b.select(active, self[old.next], self[old.current])
                 # Unless its result is used, it may change while its loop is idle: the next entry loads it again.
@@ -123,6 +130,9 @@ class _Flattener(LoopRewriter):
             self.values[old.current] = new.current
         elif self._resets_on_exit(loop, old):
             new = self._register(self[old.init], old.current)
+            self.values[old.current] = new.current
+        elif loop in self.primed:
+            new = self._register(old.current.type.lo, old.current)
             self.values[old.current] = new.current
         else:
             new = self._register(old.current.type.lo, old.current)

@@ -1,0 +1,66 @@
+"""Flattening with idle phases: the code round an inner loop gets iterations of its own, where it would raise the II.
+
+    for i: s[i] = 0; for j: t = s[j]    ->    for i: s[i] = 0; once: pass; for j: t = s[j]
+
+Then no iteration of the flat loop writes an array twice, or reads it after writing it, and an accumulator is loaded
+ahead of its first sum. That costs an iteration for each row.
+"""
+
+from dataclasses import replace
+
+from ipgen.analysis.cycles import on_cycles
+from ipgen.analysis.guards import exclusive, literals
+from ipgen.ir.builder import Builder
+from ipgen.ir.nodes import Block, Kind, Loop, Op, operations
+from ipgen.ir.ops import FLOATS
+from ipgen.ir.units import cache_of
+from ipgen.passes.loops.flatten import flatten
+
+_WRITES = (Kind.SET, Kind.WRITE)
+_ACCESSES = (*_WRITES, Kind.GET, Kind.REQUEST)
+
+
+def flatten_apart(loop: Loop) -> Block | None:
+    """As `flatten`. None if no access needs to be kept apart."""
+    body = _with_idle_loops(loop)
+    if len(body) == len(loop.body):
+        return None
+    moved = {node.attr for node in loop.body if isinstance(node, Op)}
+    distances = {place: distance for place, distance in loop.distances.items() if place not in moved}
+    block = flatten(replace(loop, body=body, distances=distances))
+    assert isinstance(block[-1], Loop)
+    block[-1].merged = tuple(span for span in block[-1].merged if span != loop.span)
+    return block
+
+
+def _with_idle_loops(loop: Loop) -> Block:
+    def idle() -> Loop:
+        b = Builder(loop.span)
+        return replace(b.new_loop(None), again=b.value(0))
+
+    body: Block = []
+    phase: list[Op] = []  # the accesses since the last inner loop
+    last_phase: list[Op] = []
+    for node in loop.body:
+        accesses = [op for op in operations([node]) if op.kind in _ACCESSES]
+        if _clash(phase, accesses) or (isinstance(node, Loop) and _has_float_recurrence(node)):
+            body.append(idle())
+            last_phase, phase = phase, []
+        body.append(node)
+        phase += accesses
+        if isinstance(node, Loop):
+            last_phase, phase = phase, []
+    return [*body, idle()] if _clash(last_phase, phase) else body
+
+
+def _has_float_recurrence(loop: Loop) -> bool:
+    return any(op.kind in FLOATS for op in on_cycles(loop))
+
+
+def _clash(earlier: list[Op], later: list[Op]) -> bool:
+    pairs = ((a, b) for a in earlier if a.kind in _WRITES for b in later if _place(a) is _place(b))
+    return any(not exclusive(literals(a.guard), literals(b.guard)) for a, b in pairs)
+
+
+def _place(op: Op) -> object:
+    return cache_of(op.attr) or op.attr

@@ -1,0 +1,180 @@
+"""Chooses the nests that get a cache, and the accesses that go through it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+from ipgen.analysis.affine import Site
+from ipgen.analysis.dependence import MAX_PAIRS, feeds, may_overlap
+from ipgen.analysis.patterns import Patterns, drain_in
+from ipgen.analysis.round_trips import recurrent_loads
+from ipgen.ir.attributes import Global
+from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, Parallel, operations, walk
+from ipgen.passes.base import Context
+from ipgen.passes.lower.addresses import array_of
+from ipgen.passes.lower.caches.cells import Cells
+from ipgen.passes.lower.caches.ports import Port, assign_ports
+
+_LONG_RUN = 16  # round trips. A loop that is sure to take so long loses little by a fence before it
+_FEW_FENCES = 4  # in a launch, which are not worth a cache
+_MOST_PORTS = 16
+_RAMS_PER_PORT = 16  # of the part's. A port takes about half as many
+
+
+@dataclass(eq=False)
+class Scope:
+    """`sites` are the accesses that go through the cache, in program order. They include every store to its arrays."""
+
+    loop: Loop
+    sites: list[Site]
+    patterns: Patterns
+    process: object  # scopes of one process run in turn
+
+    @cached_property
+    def arrays(self) -> list[Global]:
+        """Several if they may overlap. The first one's pointer then serves all."""
+        return list(dict.fromkeys(map(array_of, sorted(self.sites, key=lambda site: not site.writes))))
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self.sites, self.patterns.links[self.arrays[0]].word_bytes)
+
+    @cached_property
+    def writes(self) -> bool:
+        return any(site.writes for site in self.sites)
+
+    @cached_property
+    def ports(self) -> dict[Op, list[Port]]:
+        recurrent = recurrent_loads(self.loop, {site.op for site in self.sites if self.writes})
+        return assign_ports(self.loop, [site for site in self.sites if not site.writes], self.cells, recurrent)
+
+
+def fenced_scopes(function: Function, context: Context, *, any_ports: bool = False) -> list[Scope]:
+    if not any(op.kind is Kind.DRAIN for op in operations(function.body)):
+        return []
+    patterns = Patterns(function, context.links)
+
+    def accepts(scope: Scope) -> bool:
+        return _is_allowed(scope, context) and (any_ports or _is_affordable(scope, context))
+
+    scopes = []
+    for arrays in _alias_classes(function):
+        scopes += _fenced_in(function.body, arrays, patterns, accepts, None)
+    return scopes
+
+
+def _alias_classes(function: Function) -> list[list[Global]]:
+    arrays = [array for array in function.parameters if isinstance(array, Global)]
+    return [arrays] if function.may_alias else [[array] for array in arrays]
+
+
+def _is_allowed(scope: Scope, context: Context) -> bool:
+    return context.target.goal != "area" and all(array.cache_entries != 0 for array in scope.arrays)
+
+
+def _fenced_in(
+    block: Block, arrays: list[Global], patterns: Patterns, accepts: Callable[[Scope], bool], process: object
+) -> Iterator[Scope]:
+    """The outermost loops that can be scopes, since the cache then stays warm."""
+    for node in block:
+        if isinstance(node, Parallel):
+            for side in (node.ahead, node.body):
+                yield from _fenced_in(side, arrays, patterns, accepts, id(side))
+        elif isinstance(node, Loop) and any(_waits_often(loop, arrays, patterns) for loop in _loops(node)):
+            if (scope := _scope(node, arrays, patterns, process)) and accepts(scope):
+                yield scope
+            else:
+                yield from _fenced_in(node.body, arrays, patterns, accepts, process)
+
+
+def _loops(nest: Loop) -> Iterator[Loop]:
+    return (node for node in walk([nest]) if isinstance(node, Loop))
+
+
+def _waits_often(loop: Loop, arrays: list[Global], patterns: Patterns) -> bool:
+    """Whether the loop has a fence of its own, and only a short way to go from one to the next."""
+    fences = [op for op in loop.body if isinstance(op, Op) and op.kind is Kind.DRAIN and op.attr in arrays]
+    trips = (each.index.type.hi + 1 for each in patterns.affine.nests[loop.index])
+    if not fences or prod(trips) <= _FEW_FENCES:
+        return False
+    inner = [node for node in loop.body if isinstance(node, Loop)]
+    long = _LONG_RUN * patterns.links[fences[0].array].latency
+    return all(each.innermost and not (each.counted and each.trips and each.trips.type.lo > long) for each in inner)
+
+
+def _scope(loop: Loop, arrays: list[Global], patterns: Patterns, process: object) -> Scope | None:
+    """None if a cache could not keep all the order that the nest's fences do, or not as fast as its lanes ask."""
+    affine, ops = patterns.affine, list(operations(loop.body))
+    sites = [affine.sites[op] for op in ops if op.kind in (Kind.LOAD, Kind.STORE) and op.array in arrays]
+    stores = [site for site in sites if site.writes]
+    if not stores or len(stores) * len(sites) > MAX_PAIRS:
+        return None
+    sites = [site for site in sites if site.writes or any(feeds(affine, store, site, loop) for store in stores)]
+    cached = {site.op for site in sites}
+    parallels = (node for node in walk(loop.body) if isinstance(node, Parallel))
+    shared = any(not cached.isdisjoint(operations([parallel])) for parallel in parallels)
+    handed_over = any(op.kind is Kind.FENCE and op.attr in arrays for op in ops)
+    has_lanes = any(inner.unroll > 1 for site in sites for inner in site.nest[site.nest.index(loop) :])
+    # Offsets from one pointer can reach only the arrays behind its port.
+    places = {(memory := array_of(site).memory) and memory.buffer_location for site in sites}
+    if shared or handed_over or has_lanes or len(places) > 1 or len(sites) == len(stores):
+        return None
+    return Scope(loop, sites, patterns, process)
+
+
+def _is_affordable(scope: Scope, context: Context) -> bool:
+    asked_for = any(array.cache_entries for array in scope.arrays)
+    most = _MOST_PORTS if asked_for else min(context.target.part.room.block_rams // _RAMS_PER_PORT, _MOST_PORTS)
+    return len({port for ports in scope.ports.values() for port in ports}) <= max(most, 1)
+
+
+def read_only_scopes(function: Function, context: Context) -> list[Scope]:
+    nests = list(_outermost_loops(function.body, None))
+    if not any(op.kind is Kind.LOAD for loop, _ in nests for op in operations(loop.body)):
+        return []
+    patterns = Patterns(function, context.links)
+    scopes = []
+    while nests:
+        loop, process = nests.pop(0)
+        if any(isinstance(node, Parallel) for node in walk(loop.body)):
+            nests += _outermost_loops(loop.body, process)
+            continue
+        recurrent = recurrent_loads(loop)
+        loads = [op for op in operations(loop.body) if op.kind is Kind.LOAD]
+        for array in dict.fromkeys(op.array for op in loads):
+            sites = [patterns.affine.sites[op] for op in loads if op.array is array]
+            sites = [
+                site for site in sites if array.cache_entries or (site.op in recurrent and _may_hit(site, patterns))
+            ]
+            scope = Scope(loop, sites, patterns, process)
+            if sites and _is_allowed(scope, context) and _stays_fresh(scope) and _is_affordable(scope, context):
+                scopes.append(scope)
+    return scopes
+
+
+def _may_hit(site: Site, patterns: Patterns) -> bool:
+    """Not if it makes one pass upwards, and no length allows a miss to read ahead."""
+    return len(site.nest) > 1 or has_length(array_of(site)) or (patterns.mean_stride(site) or 0) <= 0
+
+
+def has_length(array: Global) -> bool:
+    return bool(array.shape) and None not in array.shape
+
+
+def _stays_fresh(scope: Scope) -> bool:
+    """Whether no read needs a write of the nest. One that does has a fence in it, unless it may be stale."""
+    [array], may_alias = scope.arrays, scope.patterns.may_alias
+    stores = (op for op in operations(scope.loop.body) if op.kind in (Kind.STORE, Kind.WRITE))
+    written = any(may_overlap(op.array, array, may_alias) for op in stores)
+    stale = any(site.op.access.stale_in for site in scope.sites)
+    return not drain_in(scope.loop.body, array, may_alias) and not (written and stale)
+
+
+def _outermost_loops(block: Block, process: object) -> Iterator[tuple[Loop, object]]:
+    for node in block:
+        if isinstance(node, Loop):
+            yield node, process
+        elif isinstance(node, Parallel):
+            for side in (node.ahead, node.body):
+                yield from _outermost_loops(side, id(side))
