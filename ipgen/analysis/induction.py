@@ -1,12 +1,17 @@
 """Conditional induction variables: counters that advance only sometimes, as in `if keep: out[n] = x; n += 1`."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.guards import Conjunction, literals
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.nodes import Carry, Kind, Loop, Op, operations
 from ipgen.ir.types import BIT, Range
 
-_MAX_PATHS = 32  # through the branches of one iteration
+_MAX_FORKS = 32  # in one amount
 
 
 class ConditionalInduction:
@@ -34,25 +39,53 @@ class ConditionalInduction:
         return Range(before.lo + added.lo, before.hi + added.hi)
 
 
-def steps_of(affine: Affine, carry: Carry) -> list[tuple[Conjunction, int]] | None:
-    """Each constant that an iteration may add to a counter, modulo its wraps, with the conditions for it."""
-    steps: list[tuple[Conjunction, int]] = []
-    pending: list[tuple[Conjunction, Poly]] = [(frozenset(), affine.residue(carry.next) - carry.current)]
-    while pending:
-        conditions, added = pending.pop()
-        if added.constant is not None:
-            steps.append((conditions, added.offset))
-            continue
-        atom = max(added.atoms, key=lambda atom: atom.serial)
-        if len(steps) + len(pending) > _MAX_PATHS:
-            return None
+class Fork(NamedTuple):
+    """An amount that depends on a condition."""
+
+    test: Op
+    if_set: Amount
+    if_clear: Amount
+
+
+Amount = int | Fork
+
+
+def amount_of(affine: Affine, value: Poly, given: Conjunction = frozenset()) -> Amount | None:
+    """`value` as a choice among constants, modulo its wraps, where `given` holds. None if it is no such choice."""
+    budget = _MAX_FORKS
+
+    def expand(value: Poly, given: Conjunction) -> Amount | None:
+        nonlocal budget
+        if value.constant is not None:
+            return value.offset
+        atom = max(value.atoms, key=lambda atom: atom.serial)
         if atom.kind is Kind.SELECT:
             test, cases = atom.operands[0], [affine.residue(arm) for arm in atom.operands[1:]]
         elif atom.type == BIT:
             test, cases = atom, [Poly.of(1), Poly()]
         else:
             return None
-        for holds, case in zip((True, False), cases, strict=True):
-            if not literals(test, not holds) <= conditions:
-                pending.append((conditions | literals(test, holds), added.substitute({atom: case})))
-    return steps
+        if (budget := budget - 1) < 0:
+            return None
+        arms = [
+            expand(value.substitute({atom: case}), given | literals(test, holds))
+            for holds, case in zip((True, False), cases, strict=True)
+            if not literals(test, not holds) <= given
+        ]
+        match arms:
+            case [only]:
+                return only
+            case [if_set, if_clear] if if_set is not None and if_clear is not None:
+                return if_set if if_set == if_clear else Fork(test, if_set, if_clear)
+        return None
+
+    return expand(value, given)
+
+
+def cases_of(amount: Amount, when: Conjunction = frozenset()) -> Iterator[tuple[Conjunction, int]]:
+    """Each constant, with the conditions for it."""
+    if isinstance(amount, int):
+        yield when, amount
+    else:
+        yield from cases_of(amount.if_set, when | literals(amount.test))
+        yield from cases_of(amount.if_clear, when | literals(amount.test, False))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.guards import literals
-from ipgen.analysis.induction import steps_of
+from ipgen.analysis.induction import amount_of, cases_of
 from ipgen.analysis.integer_sets import IntegerSets, Points
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Storage
@@ -94,10 +94,10 @@ class Liveness:
         writes = [op for op in loop.body if isinstance(op, Op) and op in self._accesses and op.kind is Kind.SET]
         for carry in loop.carries:
             own = [op for op in writes if affine.sites[op].element == Poly.of(carry.current)]
-            steps = steps_of(affine, carry) if own else None
-            if steps and all(
+            steps = amount_of(affine, affine.residue(carry.next) - carry.current) if own else None
+            if steps is not None and all(
                 step == 0 or (step == 1 and any(literals(op.guard) <= conditions for op in own))
-                for conditions, step in steps
+                for conditions, step in cases_of(steps)
             ):
                 yield self._between(affine.poly(carry.init), Poly.of(carry.final))
 

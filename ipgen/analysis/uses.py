@@ -41,7 +41,7 @@ class Needs:
                 self._enter(node.body, [node])
             else:
                 self._needs[node] = [*around, *node.operands]
-                if node.kind in (Kind.OPEN, Kind.PREFETCH, Kind.DRAIN):
+                if node.kind in (Kind.OPEN, Kind.PREFETCH, Kind.NEXT, Kind.DRAIN):
                     self._runs.setdefault(node.attr, []).append(node)
                 elif node.kind is Kind.REQUEST:
                     self._requests[node.attr] = node

@@ -65,6 +65,7 @@ class Reader(Unit):
     length_bits: int = 1
     queued: bool = False  # runs are opened ahead of their use, and may be short: many must be in flight
     abandoned: bool = False  # DRAIN is used
+    resumed: bool = False  # a run outlasts the loop that takes its items, so that loop must take none too many
     unbuffered: bool = False
     credits: int = 0  # the words that it may read ahead of those that a writer has sent on, if there is a limit
 

@@ -24,6 +24,7 @@ from ipgen.passes.loops.wrap_around import substitute_wrap_arounds
 from ipgen.passes.lower.burst_reads import burst_reads
 from ipgen.passes.lower.caches import cache_lookups, cache_updates
 from ipgen.passes.lower.coalesce_stores import coalesce_stores
+from ipgen.passes.lower.cursors import stream_cursors
 from ipgen.passes.lower.decouple import decouple
 from ipgen.passes.lower.fences import insert_fences
 from ipgen.passes.lower.gathers import make_gathers
@@ -63,6 +64,7 @@ PIPELINE: Sequence[Pass] = (
     cache_updates,  # in place of the fences that would be met often, and before any read becomes a stream
     speculate_reads,  # after the fences, which no read may pass. Each read is bounded once, not once for each lane
     unroll_loops,
+    stream_cursors,  # which `speculate_reads` has left alone. Before `burst_reads` gives their loops a prologue
     burst_reads,  # after unrolling, so that a stream is as wide as its loop
     cache_lookups,  # for the reads that are left, since a stream is cheaper
     make_gathers,  # for every read that is no stream

@@ -7,6 +7,7 @@ from tests.fuzz.arithmetic import ArithmeticKernel
 from tests.fuzz.caches import CacheKernel
 from tests.fuzz.contests import ContestKernel
 from tests.fuzz.corners import CornerKernel
+from tests.fuzz.cursors import CursorKernel
 from tests.fuzz.handoffs import HandoffKernels
 from tests.fuzz.kernels import RangeKernel, TaskKernel
 from tests.fuzz.maps import MapKernel
@@ -39,6 +40,7 @@ FAMILIES = {
     "tiles": (TileKernel, 29, 7),
     "contests": (ContestKernel, 29, 16),
     "caches": (CacheKernel, 11, 1),
+    "cursors": (CursorKernel, 29, 25),
     "recurrences": (RecurrenceKernel, 8, 4),
     "sharing": (SharingKernel, 16, 10),
     "arithmetic": (ArithmeticKernel, 32, 2),

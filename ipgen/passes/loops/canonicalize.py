@@ -30,12 +30,21 @@ class _Counter(Rewriter):
         return self.b.value(self.decided[op]) if op in self.decided else self.copy(op)
 
     def loop(self, loop: Loop) -> None:
-        tests = literals(loop.again) if loop.trips is None else ()
+        tests = literals(loop.again) if loop.trips is None and not self._resumes(loop) else ()
         for test, holds in sorted(tests, key=lambda literal: literal[0].serial):
             countdown = self._countdown(loop, test, holds)
             if countdown and _no_effect_unless(loop, test, holds):
                 return self._count(loop, test, holds, *countdown)
         super().loop(loop)
+
+    def _resumes(self, loop: Loop) -> bool:
+        """Whether each run of a search goes on from where the last one stopped. Its count would be on their cycle."""
+        around = self.affine.nests[loop]
+        if not around or len(literals(loop.again)) < 2:
+            return False
+        handed_on = {(outer.current, outer.next) for outer in around[-1].carries}
+        counters = (carry for carry in loop.carries if self.affine.slope(self.affine.poly(carry.current), loop))
+        return any((carry.init, carry.final) in handed_on for carry in counters)
 
     def _count(self, loop: Loop, test: Op, holds: bool, start: Poly, step: int) -> None:
         b = self.b

@@ -58,7 +58,7 @@ class _FlagRemover(Rewriter):
 def _normal_forms(function: Function, affine: Affine) -> dict[Op, Test]:
     conditions = [op for op in operations(function.body) if _is_condition(op) and affine.nests[op]]
     spaces = {op: IterationSpace.of(affine, affine.nests[op][-1]) for op in conditions}
-    on_index = [op for op in conditions if spaces[op].follows_index(op)]
+    on_index = [op for op in conditions if spaces[op].loop.trips and spaces[op].follows_index(op)]
     tests = {}
     for op in on_index[:_MAX_CONDITIONS]:
         test = spaces[op].test(op)

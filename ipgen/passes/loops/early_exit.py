@@ -75,5 +75,7 @@ class _Speculator(LoopRewriter):
 
         A run that is abandoned after the loop has an item for each trip. In a flattened nest, trips are not iterations.
         """
-        abandoned = op.kind is Kind.NEXT and op.attr_as(Reader).abandoned and not self.original.merged
-        return abandoned or op.kind is Kind.GET
+        if op.kind is not Kind.NEXT:
+            return op.kind is Kind.GET
+        reader = op.attr_as(Reader)
+        return reader.abandoned and not reader.resumed and not self.original.merged

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ipgen.analysis.affine import Site
+from ipgen.analysis.cursors import find_cursors
 from ipgen.analysis.patterns import Patterns
 from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Function, Kind, Loop, Op
@@ -24,11 +25,13 @@ _Plan = WholeSweep | ClippedSweep
 @compiler_pass(Level.UNITS)
 def speculate_reads(function: Function, context: Context) -> Function:
     patterns = Patterns(function, context.links)
-    reads = [site for site in patterns.affine.sites.values() if site.op.kind is Kind.LOAD]
+    cursors, unbounded = find_cursors(patterns, function.body)
+    followed = {read.site for cursor in cursors for read in cursor.reads}
+    reads = [site for site in patterns.affine.sites.values() if site.op.kind is Kind.LOAD and site not in followed]
     clipped = list(clipped_sweeps(patterns, reads))
     taken = {site for plan in clipped for site in plan.sites}
     whole, refusals = whole_sweeps(patterns, [site for site in reads if site not in taken])
-    context.accesses += note_accesses(patterns, refusals)
+    context.accesses += note_accesses(patterns, refusals | {op: unbounded[op] for op in refusals.keys() & unbounded})
     return _Speculator(function, [*clipped, *whole]).function(function) if clipped or whole else function
 
 

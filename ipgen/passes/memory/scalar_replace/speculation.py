@@ -6,6 +6,7 @@ from functools import reduce
 from ipgen.analysis.affine import Affine, Site, subscripts_of
 from ipgen.analysis.guards import literals
 from ipgen.analysis.iteration_sets import iterations_where
+from ipgen.analysis.patterns import in_range
 from ipgen.analysis.polynomial import Poly
 from ipgen.analysis.reuse import Element, Link, ReuseGroup, subscripts_at
 from ipgen.errors import Span
@@ -20,10 +21,9 @@ def can_preload(affine: Affine, group: ReuseGroup) -> bool:
     if group.invariant:
         if isinstance(group.place, Storage) or group.root.always_touched:
             return True
-        varying = [guard for guard in _weakest_guards(group.root) if affine.varies(guard, group.loop)]
-        return all(iterations_where(affine, guard, group.loop) for guard in varying)
-    in_range = _can_check_bounds(group) or all(_loop_touches(group, link) for link in group.links)
-    return in_range and group.root.always_touched
+        return _knows_if_touched(affine, group) or _surely_exists(affine, group)
+    safe = _can_check_bounds(group) or all(_loop_touches(group, link) for link in group.links)
+    return safe and group.root.always_touched
 
 
 class Speculator(Rewriter):
@@ -56,6 +56,9 @@ class Speculator(Rewriter):
             predicate = self.b.value(1)
         elif element.always_touched:
             predicate = self.reaches(group.loop, 0)
+        elif not _knows_if_touched(self.affine, group):
+            subscripts = element.first.emit_subscripts(self.b, self.__getitem__)  # which then rest on no guard
+            return self.read(element.reads[0], self.b.value(1), subscripts)
         else:
             predicate = reduce(self.b.or_, (self._ever_holds(guard, group.loop) for guard in _weakest_guards(element)))
         return self.read(element.reads[0], predicate, self.subscripts(element, hoisted=True))
@@ -94,6 +97,18 @@ class Speculator(Rewriter):
         starts = root.emit_subscripts(self.b, self.__getitem__, origin)
         moves = [(there - here).emit(self.b, self.__getitem__) for there, here in zip(wanted, origin, strict=True)]
         return [self.b.add(start, move) for start, move in zip(starts, moves, strict=True)]
+
+
+def _knows_if_touched(affine: Affine, group: ReuseGroup) -> bool:
+    """Whether it can be told before the loop if any iteration will touch a fixed element."""
+    varying = [guard for guard in _weakest_guards(group.root) if affine.varies(guard, group.loop)]
+    return all(iterations_where(affine, guard, group.loop) for guard in varying)
+
+
+def _surely_exists(affine: Affine, group: ReuseGroup) -> bool:
+    """Whether the loops round the group's own keep a fixed element in range, as they do `a[i]` in an inner search."""
+    site = group.root.first
+    return len(site.nest) > 1 and in_range(affine, replace(site, nest=site.nest[:-1]))
 
 
 def _weakest_guards(element: Element) -> list[Op]:
