@@ -70,6 +70,36 @@ class OperatorReport:
 
 
 @dataclass(frozen=True)
+class InterleaveReport:
+    """`depth` iterations of the loop at `span` take turns in the pipelines of its `inner` loops.
+
+    As `strips` they keep in step, and as `threads` each has its own length. As `lanes` they only run side by side.
+    They take `bits` of on-chip memory, with the tiles through which the `staged` arrays pass in order to burst.
+    """
+
+    span: Span
+    inner: tuple[Span, ...]
+    kind: Literal["lanes", "strips", "threads"]
+    depth: int
+    bits: int
+    lanes: int = 1
+    staged: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class OverlapReport:
+    """The `stages` of the loop at `span` run side by side. Each is listed by its innermost loops.
+
+    The arrays that they pass on have several `buffers`, which take `bits` more of on-chip memory.
+    """
+
+    span: Span
+    stages: tuple[tuple[Span, ...], ...]
+    buffers: tuple[tuple[str, int], ...]
+    bits: int
+
+
+@dataclass(frozen=True)
 class KernelReport:
     name: str
     span: Span
@@ -78,11 +108,13 @@ class KernelReport:
     storage: tuple[StorageReport, ...]
     local_bytes: int = 0
     operators: tuple[OperatorReport, ...] = ()
+    interleaves: tuple[InterleaveReport, ...] = ()
+    overlaps: tuple[OverlapReport, ...] = ()
 
 
 @dataclass(frozen=True)
 class Report:
-    """`loops`, `accesses`, `storage` and `operators` list those of every kernel."""
+    """Each property lists those of every kernel."""
 
     kernels: tuple[KernelReport, ...]
 
@@ -101,3 +133,11 @@ class Report:
     @property
     def operators(self) -> tuple[OperatorReport, ...]:
         return tuple(operator for kernel in self.kernels for operator in kernel.operators)
+
+    @property
+    def interleaves(self) -> tuple[InterleaveReport, ...]:
+        return tuple(interleave for kernel in self.kernels for interleave in kernel.interleaves)
+
+    @property
+    def overlaps(self) -> tuple[OverlapReport, ...]:
+        return tuple(overlap for kernel in self.kernels for overlap in kernel.overlaps)

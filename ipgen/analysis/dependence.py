@@ -59,9 +59,25 @@ def distance(affine: Affine, first: Site, second: Site, carrier: Loop | None) ->
             continue
         if bounds.never_negative(apart - sizes[0]) or bounds.never_negative(-apart - sizes[1]):
             return None
+        if _between_rows(bounds, apart, sizes):
+            return None
         if gap and apart.variable in (Poly.of(gap) * apart.step, Poly.of(gap) * -apart.step) and apart.step:
             least = max(least, 1 + (abs(apart.offset) - max(sizes)) // apart.step + 1)
     return least
+
+
+def _between_rows(bounds: LoopBounds, apart: Poly, sizes: tuple[int, int]) -> bool:
+    """Delinearization: whether `apart` is a number of rows and part of one, as `(x2 - x1) * h + 1` is if h > 1."""
+    slopes = {index: parts[0] for index in bounds.limits if (parts := apart.split(index)) and parts[0].terms}
+    for row in {slope if max(slope.terms.values()) > 0 else -slope for slope in slopes.values()}:
+        whole_rows = {index: Poly() for index, slope in slopes.items() if slope in (row, -row)}
+        rest = apart.substitute(whole_rows)
+        if len(whole_rows) > 1 and any(
+            bounds.never_negative(part - sizes[0]) and bounds.never_negative(row - part - sizes[1])
+            for part in (rest, rest + row)
+        ):
+            return True
+    return False
 
 
 def _pair_of_iterations(

@@ -41,6 +41,11 @@ class Liveness:
         """The FILLs of a kernel's body that no GET can see."""
         return self._dead_fills(body, self._none)
 
+    def is_private_to(self, loop: Loop) -> bool:
+        """Whether each iteration writes an element before it reads it."""
+        inside = self._sets.domain(self._affine.nests[loop.index])
+        return not self._sets.typed(self._block(loop.body).exposed & inside)
+
     def _dead_fills(self, block: Block, live: Points) -> Iterator[Op]:
         sets = self._sets
         for node in reversed(self._relevant(block)):

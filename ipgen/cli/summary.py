@@ -44,6 +44,8 @@ def show_build(interface: Interface, report: Report, estimate: Estimate) -> None
     say(Text(interface.name, "bold"), f"{holds}for {interface.clock_mhz:g} MHz{board}")
     say(phrases.part(interface))
     show_table(("Loop", "Source", "Pipeline"), map(_loop, report.loops))
+    nests = (facts for kernel in report.kernels for facts in phrases.nest_facts(kernel))
+    show_table(("Nest", "Iterations", "Details"), ((phrases.position(span), *words) for span, *words in nests))
     show_table(("Access", "Source", "Array", "Direction", "Bursts"), dict.fromkeys(map(_access, report.accesses)))
     show_table(
         ("Storage", "Name", "Kind", "Size"),

@@ -8,7 +8,7 @@ from ipgen.emit.vitis import vitis_objection
 from ipgen.errors import Span
 from ipgen.interface.model import Interface, MemoryPort
 from ipgen.interface.pins import pin_groups
-from ipgen.report import LoopReport, OperatorReport, StorageReport
+from ipgen.report import KernelReport, LoopReport, OperatorReport, StorageReport
 
 MEMORY_BUSES = {"axi4": "AXI4", "avalon": "Avalon-MM"}
 CONTROL_BUSES = {"axi4": "AXI4-Lite", "avalon": "Avalon-MM"}
@@ -37,6 +37,31 @@ def loop_facts(loop: LoopReport) -> list[str]:
     if loop.interlocks:
         facts.append(f"stalls on a recent write to the same element of {' or '.join(loop.interlocks)}")
     return facts
+
+
+def nest_facts(report: KernelReport) -> Iterator[tuple[Span, str, str]]:
+    """For each loop whose iterations do not run one after another: where it is, a word for how, and the details."""
+    for each in report.interleaves:
+        lanes = f"{each.lanes} lanes" if each.lanes > 1 else "one lane"
+        details = f"{lanes} in {_lines(each.inner)}"
+        if each.kind != "lanes":
+            details = f"{each.depth} iterations take turns, as {each.kind}, on {details}"
+        if each.staged:
+            details += f"; tiles let {' and '.join(each.staged)} burst"
+        yield each.span, "unrolled" if each.kind == "lanes" else "interleaved", details + _cost(each.bits)
+    for each in report.overlaps:
+        stages = ", ".join(_lines(spans) if spans else "clearing" for spans in each.stages)
+        buffers = "".join(f"; {count} buffers of {name}" for name, count in each.buffers)
+        yield each.span, "overlapped", f"{len(each.stages)} stages run at once: {stages}{buffers}{_cost(each.bits)}"
+
+
+def _lines(spans: Iterable[Span]) -> str:
+    numbers = list(dict.fromkeys(str(span.line) for span in spans))
+    return f"line{'s' * (len(numbers) > 1)} {' and '.join(numbers)}"
+
+
+def _cost(bits: int) -> str:
+    return f"; takes {bits:,} bits of RAM" if bits else ""
 
 
 def storage_size(storage: StorageReport) -> str:

@@ -43,6 +43,11 @@ class Access:
     size: int
     stale_in: int | None = None
 
+    @property
+    def fresh(self) -> Access:
+        """For a LOAD that moves to another loop. It is always right to see the writes that it might have missed."""
+        return Access(self.array, self.size)
+
 
 @dataclass(eq=False)
 class Storage:
@@ -53,6 +58,7 @@ class Storage:
     width: int
     span: Span
     shared: bool = False  # one per work-group, not one per work-item
+    transient: bool = False  # a promise: the innermost loop round its accesses passes nothing on in it
     siblings: int = 1  # the banks that the user's array was split into, of which this is one
 
 
@@ -69,6 +75,10 @@ class Channel:
     """A FIFO of `width` bits: a user's pipe, or the compiler's own.
 
     A pipe carries its element's bytes and then, with packets, `first` and `last`.
+
+    A channel that is `answered_by` another makes split-phase calls. It writes a ticket into the top bits of each
+    element, and each answer has that ticket in its own. The other one `reorders`: it gives the answers in the order of
+    the calls, of which no more than its depth are under way.
     """
 
     name: str = field(compare=False)
@@ -76,6 +86,15 @@ class Channel:
     depth: int
     pipe: Pipe | None
     identity: object = None  # tells the compiler's own channels apart
+    answered_by: Channel | None = None
+    reorders: bool = False
+    barrier: bool = False  # whether a SEND waits for the accesses before it, and those after a RECEIVE wait for that
+
+    @property
+    def ticket_bits(self) -> int:
+        """Tickets count to twice the depth, so that a new answer differs from the old one in its place."""
+        answers = self if self.reorders else self.answered_by
+        return answers.depth.bit_length() if answers else 0
 
 
 class Truncation(NamedTuple):

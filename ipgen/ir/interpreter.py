@@ -3,10 +3,11 @@
 It takes every liberty that the IR gives the hardware, so a false claim changes the result here and not only under
 unlucky timing. A unit reads as early as it may and writes as late. A stale LOAD sees memory as its loop found it. A GET
 misses every SET that its loop's distances allow it to. A cache never forgets a cell until it is drained.
+A process runs until it must wait for another.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,10 @@ from ipgen.ir.units import Cache, CachePort, Gatherer, Reader, Sweep, Unit, Writ
 
 _NOISE = 0x5A3C_96E1_D2B4_78F0_5A3C_96E1_D2B4_78F1  # stands in for every unspecified value
 _NOISE_BYTE = b"\xa5"
+_QUEUED = frozenset({Kind.SEND, Kind.RECEIVE, Kind.TRY_RECEIVE, Kind.NEXT})
+
+# It pauses to let others run, and gives the operation that it waits at if it could do nothing else.
+_Process = Iterator[Op | None]
 
 
 class InterpreterError(Exception):
@@ -25,7 +30,7 @@ class InterpreterError(Exception):
 
 
 class Observer:
-    """Follows a run in program order. This one does nothing."""
+    """Follows a run, each process in program order. This one does nothing."""
 
     def begin(self, node: Loop | Parallel, iteration: int) -> None:
         """An iteration of a loop begins, or both sides of a Parallel do."""
@@ -46,7 +51,9 @@ def interpret(
     machine = _Machine(dict(inputs or {}), channels or {}, observer or Observer())
     for parameter, argument in zip(function.parameters, arguments, strict=True):
         machine.bind(parameter, argument)
-    machine.run(function.body)
+    for waiting in machine.run(function.body):
+        if waiting:
+            raise InterpreterError(f"{waiting.span}: {waiting.kind.name} would wait for ever")
     if any(machine.queues.values()):
         raise InterpreterError("the kernel ended with a memory access unfinished")
     if function.result is None or function.result_dtype is None:
@@ -77,6 +84,27 @@ class _Run:
         return age > 0 and (distance is None or age < distance)
 
 
+class _Tickets:
+    """The calls that one channel answers."""
+
+    def __init__(self) -> None:
+        self.oldest = 0
+        self.pending = 0
+        self.early: dict[int, int] = {}
+
+    def issue(self) -> int:
+        self.pending += 1
+        return self.oldest + self.pending - 1
+
+    def answer(self, ticket: int, element: int, bits: int) -> Iterator[int]:
+        """Gives the answers whose turn has come."""
+        self.early[ticket] = element
+        while (due := self.oldest % (1 << bits)) in self.early:
+            self.oldest += 1
+            self.pending -= 1
+            yield self.early.pop(due)
+
+
 class _Machine:
     def __init__(self, values: dict[Op, int], channels: Mapping[Channel, deque[int]], observer: Observer) -> None:
         self.values = values
@@ -87,7 +115,9 @@ class _Machine:
         self.queues: dict[Unit, deque[Any]] = defaultdict(deque)
         self.sweeps: dict[Unit, dict[int, int]] = defaultdict(dict)
         self.cells: dict[Cache, dict[int, int]] = defaultdict(dict)
-        self.runs: list[_Run] = []
+        self.runs: list[_Run] = []  # of the process that is running
+        self.tickets: dict[Channel, _Tickets] = defaultdict(_Tickets)
+        self.transfers = 0  # through queues: while these go on, the processes are not deadlocked
 
     def bind(self, parameter: Parameter, argument: Any) -> None:
         if isinstance(parameter, Scalar):
@@ -103,16 +133,50 @@ class _Machine:
     def read(self, op: Op) -> int:
         return op.type.lo if op.kind is Kind.CONST else self.values[op]
 
-    def run(self, block: Block) -> None:
+    def run(self, block: Block) -> _Process:
         for node in block:
             if isinstance(node, Loop):
-                self._loop(node)
+                yield from self._loop(node)
             elif isinstance(node, Parallel):
-                self.observer.begin(node, 0)
-                self.run(node.ahead)
-                self.run(node.body)
+                yield from self._parallel(node)
             else:
+                if node.kind in _QUEUED:
+                    yield from self._wait(node)
                 self.values[node] = node.type.wrap(self._operation(node))
+
+    def _parallel(self, parallel: Parallel) -> _Process:
+        self.observer.begin(parallel, 0)
+        around = self.runs
+        processes = {self.run(side): list(around) for side in (parallel.ahead, parallel.body)}
+        while processes:
+            before, waiting = self.transfers, None
+            for process, self.runs in list(processes.items()):
+                try:
+                    waiting = next(process) or waiting
+                except StopIteration:
+                    del processes[process]
+                    self.transfers += 1
+            self.runs = around
+            yield waiting if self.transfers == before else None
+
+    def _wait(self, op: Op) -> _Process:
+        if self.read(op.guard):
+            if op.kind is Kind.TRY_RECEIVE and not op.channel.pipe and not self._is_ready(op):
+                yield None
+            while op.kind is not Kind.TRY_RECEIVE and not self._is_ready(op):
+                yield op
+            self.transfers += 1
+
+    def _is_ready(self, op: Op) -> bool:
+        if op.kind is Kind.NEXT:
+            return bool(self.queues[op.unit])
+        channel = op.channel
+        if op.kind is not Kind.SEND:
+            return bool(self.channels[channel])
+        if answers := channel.answered_by:
+            under_way = self.tickets[answers].pending + len(self.channels[answers])
+            return under_way < answers.depth and len(self.channels[channel]) < channel.depth
+        return bool(channel.pipe) or len(self.channels[channel]) < channel.depth
 
     def _operation(self, op: Op) -> int:
         operands = [self.read(operand) for operand in op.operands]
@@ -128,7 +192,7 @@ class _Machine:
             return _NOISE
         return self.observer.effect(op, operands, self._effect(op, *operands) or 0)
 
-    def _loop(self, loop: Loop) -> None:
+    def _loop(self, loop: Loop) -> _Process:
         upcoming = {carry: self._first_values(carry) for carry in loop.carries}
         trips = None if loop.trips is None else self.read(loop.trips)
         run = _Run(loop, self.arrays)
@@ -139,7 +203,7 @@ class _Machine:
             self.values[loop.index] = run.iteration
             for carry, values in upcoming.items():
                 self.values[carry.current] = values.popleft()
-            self.run(loop.body)
+            yield from self.run(loop.body)
             for carry, values in upcoming.items():
                 values.append(carry.current.type.wrap(self.read(carry.next)))
             again = self.read(loop.again)
@@ -169,7 +233,7 @@ class _Machine:
             case Kind.FILL:
                 self.storage[op.storage] = dict.fromkeys(range(op.storage.depth), operands[0])
             case Kind.SEND | Kind.TRY_SEND:
-                self.channels[op.channel].append(operands[0])
+                self._send(op.channel, operands[0])
                 return int(op.kind is Kind.TRY_SEND)
             case Kind.RECEIVE:
                 return self._take(op, self.channels[op.channel])
@@ -185,6 +249,15 @@ class _Machine:
             case _:
                 return self._unit(op, self.queues[op.unit], *operands)
         return None
+
+    def _send(self, channel: Channel, element: int) -> None:
+        data_bits = channel.width - channel.ticket_bits
+        if answers := channel.answered_by:
+            element |= self.tickets[answers].issue() % (1 << channel.ticket_bits) << data_bits
+        if channel.reorders:
+            self.channels[channel] += self.tickets[channel].answer(element >> data_bits, element, channel.ticket_bits)
+        else:
+            self.channels[channel].append(element)
 
     # On-chip arrays
 

@@ -221,11 +221,12 @@ def index_range(trips: Op | None) -> Range:
 
 @dataclass(eq=False)
 class Parallel:
-    """Runs `ahead` beside `body` and waits for both. `ahead` never waits for `body`, except for room in a queue."""
+    """Two processes: runs `ahead` beside `body` and waits for both. Only queues order one against the other."""
 
     ahead: Block
     body: Block
     span: Span
+    peer: bool = False  # whether `ahead` does a part of the source's work, and does not just prepare that of `body`
 
 
 Node = Op | Loop | Parallel
@@ -240,6 +241,16 @@ def walk(block: Block) -> Iterator[Node]:
             yield from walk(node.ahead)
         if not isinstance(node, Op):
             yield from walk(node.body)
+
+
+def blocks(block: Block) -> Iterator[Block]:
+    """`block`, and every block within it."""
+    yield block
+    for node in walk(block):
+        if isinstance(node, Parallel):
+            yield node.ahead
+        if not isinstance(node, Op):
+            yield node.body
 
 
 def operations(block: Block) -> Iterator[Op]:

@@ -175,13 +175,14 @@ class _Parser:
 
     def parallel(self) -> Parallel:
         first = self.line
+        options = self.options(options_of(Parallel))
         span = self.finish()
         ahead = [self.node() for _ in self.children(first)]
         if not (self.lines and self.lines[0].indent == first.indent and self.lines[0].take("beside")):
             raise first.error("`ahead` needs a `beside` after its block")
         second = self.lines.popleft()
         second.end()
-        return Parallel(ahead, [self.node() for _ in self.children(second)], span)
+        return Parallel(ahead, [self.node() for _ in self.children(second)], span, **options)
 
     def loop(self) -> Loop:
         header = self.line

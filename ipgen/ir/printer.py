@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ipgen.errors import Span
-from ipgen.ir.attributes import Access, Global, Table
+from ipgen.ir.attributes import Access, Channel, Global, Table
 from ipgen.ir.nodes import Block, Carry, Function, Kind, LocalArgument, Loop, Op, Parallel, Scalar, index_range, walk
 from ipgen.ir.ops import OPERATIONS
 from ipgen.ir.syntax import SUBSCRIPTS, SYMBOLS, has_span, options_of, quote, scalar_range, spell
@@ -113,7 +113,7 @@ class _Printer:
             if isinstance(node, Loop):
                 yield from self.loop(node, depth)
             elif isinstance(node, Parallel):
-                yield self.line(depth, ["ahead"], node)
+                yield self.line(depth, ["ahead", *self.options(node)], node)
                 yield from self.block(node.ahead, depth + 1)
                 yield self.line(depth, ["beside"])
                 yield from self.block(node.body, depth + 1)
@@ -292,7 +292,8 @@ def _symbols(function: Function) -> list[Any]:
     found: list[Any] = []
     for node in walk(function.body):
         if isinstance(node, Op) and type(node.attr) in SYMBOLS and not isinstance(node.attr, Global):
-            found += filter(None, [node.attr, cache_of(node.attr)])
+            answers = node.attr.answered_by if isinstance(node.attr, Channel) else None
+            found += filter(None, [answers, node.attr, cache_of(node.attr)])
     for node in walk(function.body):
         if isinstance(node, Loop):
             found += [*sorted(node.distances, key=_given_name), *node.interlocks]

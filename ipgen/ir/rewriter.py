@@ -59,7 +59,7 @@ class Rewriter:
             self.block(parallel.ahead)
         with self.b.scope() as body:
             self.block(parallel.body)
-        self.b.block.append(Parallel(ahead, body, parallel.span))
+        self.b.block.append(replace(parallel, ahead=ahead, body=body))
 
     def copy(self, op: Op) -> Op:
         """Emit `op` as it is, on the new values of its operands."""

@@ -16,7 +16,7 @@ import numpy as np
 
 from ipgen.errors import Span
 from ipgen.ir.attributes import Channel, Global, Storage, Table
-from ipgen.ir.nodes import Function, LocalArgument, Loop, Op
+from ipgen.ir.nodes import Function, LocalArgument, Loop, Op, Parallel
 from ipgen.ir.types import BIT, Range
 from ipgen.ir.units import Cache, CachePort, Gatherer, Reader, Sweep, Writer
 
@@ -42,6 +42,7 @@ WORD = r"[^\W\d]\w*"
 _SPELLED_OUT: dict[type, Collection[str]] = {
     Function: ("name", "parameters", "body", "result", "result_dtype", "grid", "from_end"),
     Loop: ("guard", "trips", "index", "again", "carries", "body"),
+    Parallel: ("ahead", "body"),
     Global: ("name", "dtype", "shape"),
     LocalArgument: ("name", "dtype", "shape"),
     Storage: ("name",),

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from ipgen.ir.attributes import Global
 
 PATIENCE = 32  # cycles: enough for a burst to grow, and short beside a round trip
+ROUND_TRIP_OVERHEAD = 20  # cycles that a request and its reply spend in the unit, the arbiter and the bus adapter
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Link:
     word_bytes: int = 8
     latency: int = 64
     burst_words: int = 16
+    location: int = 0  # arrays with the same one share the port
 
 
 @dataclass(eq=False, kw_only=True)

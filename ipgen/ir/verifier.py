@@ -87,8 +87,10 @@ class _Verifier:
                 self.operation(node, visible)
 
     def parallel(self, parallel: Parallel, visible: set[Op]) -> None:
-        self.block(parallel.ahead, set(visible))
+        made_ahead = set(visible)
+        self.block(parallel.ahead, made_ahead)
         self.block(parallel.body, visible)
+        visible |= made_ahead
 
     def loop(self, loop: Loop, visible: set[Op]) -> None:
         self.use(loop.guard, visible, BIT)
@@ -167,8 +169,8 @@ class _Scheduled(_Units):
 
 
 def _unscheduled(loop: Loop) -> None:
-    """Distances count iterations, which unrolling and strip-mining change. They are worked out after those."""
-    delayed = any(carry.distance > 1 for carry in loop.carries)
+    """Distances count iterations, which unrolling and strip-mining change. Neither takes a loop with no trip count."""
+    delayed = loop.trips is not None and any(carry.distance > 1 for carry in loop.carries)
     _require(not loop.distances and not delayed, loop.span, "a loop has distances before its iterations are final")
 
 

@@ -4,16 +4,23 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
+from ipgen.errors import Span
 from ipgen.ir.attributes import Global, Storage
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Function, Kind, operations
-from ipgen.ir.units import Link
-from ipgen.report import AccessReport
+from ipgen.ir.nodes import Function, Kind, Op, operations
+from ipgen.ir.ops import FLOATS
+from ipgen.ir.units import ROUND_TRIP_OVERHEAD, Link
+from ipgen.report import AccessReport, InterleaveReport, OverlapReport
 from ipgen.targets import DEFAULT_TARGET, Target
 
 
 class MisplacedPass(Exception):
     """A pass was run at a point where it could give a wrong result. A bug in the compiler, never in a kernel."""
+
+
+def _rough_cycles(op: Op) -> float:
+    """For passes that run with no scheduler."""
+    return 4 if op.kind in FLOATS else 0
 
 
 @dataclass
@@ -22,9 +29,25 @@ class Context:
 
     links: Mapping[Global, Link] = field(default_factory=lambda: defaultdict(Link))
     target: Target = DEFAULT_TARGET
-    decouples: bool = True  # whether a second process may run ahead of a nest
+    decouples: bool = True  # whether a nest may be split into processes
+    operator_cycles: Callable[[Op], float] = _rough_cycles
     accesses: list[AccessReport] = field(default_factory=list)
     registers: list[Storage] = field(default_factory=list)  # the arrays that became plain values
+    rolled: dict[Span, str] = field(default_factory=dict)  # why each outer loop could not be unrolled
+    in_order: dict[Span, str] = field(default_factory=dict)  # why no other iterations fill an inner loop's waits
+    interleaves: list[InterleaveReport] = field(default_factory=list)
+    overlaps: list[OverlapReport] = field(default_factory=list)
+
+    @property
+    def reorders(self) -> bool:
+        """Whether area may be spent to run a nest's iterations out of order."""
+        return self.decouples and self.target.goal != "area"
+
+    def latency(self, op: Op) -> float:
+        """In cycles, for passes that must guess at a schedule."""
+        if op.kind is Kind.LOAD:
+            return self.links[op.array].latency + ROUND_TRIP_OVERHEAD
+        return self.operator_cycles(op)
 
 
 Rewrite = Callable[[Function, Context], Function]

@@ -34,6 +34,10 @@ from ipgen.passes.memory.fills import lower_fills
 from ipgen.passes.memory.narrow import narrow_arrays
 from ipgen.passes.memory.partition import partition_arrays
 from ipgen.passes.memory.scalar_replace import scalar_replace
+from ipgen.passes.nests.fuse import fuse_loops
+from ipgen.passes.nests.interleave import interleave_loops
+from ipgen.passes.nests.overlap import overlap_loops
+from ipgen.passes.nests.threads import thread_loops
 from ipgen.passes.scalar.adder_graphs import build_adder_graphs
 from ipgen.passes.scalar.cleanup import clean_up
 from ipgen.passes.scalar.div_rem_pairs import pair_divisions
@@ -55,13 +59,17 @@ PIPELINE: Sequence[Pass] = (
     canonicalize_conditions,
     split_index_sets,  # makes border accesses affine, so that scalar replacement can see them
     # Then remove the accesses that would need a fence.
+    fuse_loops,  # which gives scalar replacement more to remove
     carry_loads,  # before scalar replacement, which merges the reads that it adds
     scalar_replace,
     carry_keys,  # once an element that is compared and then kept is one value
+    interleave_loops,  # after that, since it knows a recurrence by its variable
     strip_mine,  # for the dependences that scalar replacement leaves
     insert_fences,  # on rolled loops, where the dependence test has the fewest pairs to compare
     # Level UNITS.
     cache_updates,  # in place of the fences that would be met often, and before any read becomes a stream
+    overlap_loops,  # after the fences, which show the stages that must stay together
+    thread_loops,  # after the fences, since the dependence test cannot follow a thread's variables
     speculate_reads,  # after the fences, which no read may pass. Each read is bounded once, not once for each lane
     unroll_loops,
     stream_cursors,  # which `speculate_reads` has left alone. Before `burst_reads` gives their loops a prologue

@@ -28,6 +28,7 @@ BLOCKING = frozenset({Kind.RECEIVE, Kind.SEND, Kind.OPEN, Kind.NEXT, Kind.REQUES
 
 CACHE_LATENCY = 2  # stages from a request to the reply of a hit, and from a write to a reply that has it
 
+_ACCESSES = frozenset({Kind.GET, Kind.SET, Kind.NEXT, Kind.REPLY, Kind.WRITE})
 _MAX_COPIED_BITS = 1 << 20  # a RAM is copied to give it more read ports, up to this size in all
 _NEIGHBOURS = 16  # earlier users of a port that are checked for being exclusive with a later one
 
@@ -67,7 +68,7 @@ class Why(Enum):
     STORED = auto()  # a GET may need what a SET wrote
     INTERLOCK = auto()  # addresses are compared before a read
     ORDER = auto()  # any other order between accesses to memory
-    ROUND_TRIP = auto()  # from a REQUEST to its REPLY
+    ROUND_TRIP = auto()  # from a REQUEST to its REPLY, or from a call of another process to its answer
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -133,6 +134,7 @@ def build_graph(
     _share_ports(graph, [op for op in effects if op.kind is not Kind.FENCE])
     _order_handoffs(graph, effects, hands_over)
     _order_pipes(graph, effects)
+    _order_processes(graph, effects)
     _order_storage(graph, effects, Affine(list(ops)))
     _order_units(graph, effects, may_alias)
     if loop:
@@ -181,6 +183,23 @@ def _order_pipes(graph: Graph, effects: list[Op]) -> None:
                 in_turn = channel != op.attr and earlier.kind in BLOCKING and op.kind in BLOCKING
                 graph.order(earlier, op, Why.PIPES if in_turn else Why.PORT, 1)
         last[op.channel] = op
+
+
+def _order_processes(graph: Graph, effects: list[Op]) -> None:
+    """An answer follows its call. On a barrier a SEND is a release, and a RECEIVE an acquire."""
+    calls: dict[object, Op] = {}
+    for op in effects:
+        if op.kind is Kind.SEND and op.channel.answered_by:
+            calls[op.channel.answered_by] = op
+        elif op.kind is Kind.RECEIVE and op.attr in calls:
+            graph.order(calls[op.attr], op, Why.ROUND_TRIP, 1)
+    barriers = [op for op in effects if isinstance(op.attr, Channel) and op.attr.barrier]
+    accesses = [op for op in effects if op.kind in _ACCESSES] if barriers else []
+    position = {op: number for number, op in enumerate(effects)}
+    for barrier, access in product(barriers, accesses):
+        acquires = barrier.kind is Kind.RECEIVE
+        if acquires == (position[barrier] < position[access]):
+            graph.order(*((barrier, access) if acquires else (access, barrier)), Why.ORDER, 0)
 
 
 def _order_handoffs(graph: Graph, effects: list[Op], hands_over: bool) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ipgen.analysis.widths import built_widths
 from ipgen.errors import CompileError, Span
@@ -18,6 +19,7 @@ from ipgen.schedule.caches import size_caches
 from ipgen.schedule.closure import warn_of_slow_paths
 from ipgen.schedule.explain import limit_of, waits_for_memory
 from ipgen.schedule.forward_credits import grant_forward_credits
+from ipgen.schedule.latencies import estimate_cycles
 from ipgen.schedule.legalize import legalize
 from ipgen.schedule.modulo import Schedule
 from ipgen.schedule.pipelines import pipelines
@@ -49,7 +51,8 @@ def plan_kernel(
     function: Function, target: Target = DEFAULT_TARGET, links: Mapping[Global, Link] | None = None
 ) -> KernelPlan:
     policy = Policy(target.goal, dict(function.max_operators))
-    function, context = _optimized(function, Context(links or defaultdict(Link), target), policy)
+    context = Context(links or defaultdict(Link), target, operator_cycles=partial(estimate_cycles, target))
+    function, context = _optimized(function, context, policy)
     decoupled = any(isinstance(node, Parallel) for node in walk(function.body))
     scheduler = Scheduler(target, function.may_alias, function.hands_over, decoupled)
     tuner = Tuner(function, scheduler)
@@ -88,7 +91,7 @@ def _optimized(function: Function, context: Context, policy: Policy) -> tuple[Fu
             users[kind].add(pipeline.process)
     if all(len(processes) == 1 for processes in users.values()):
         return optimized, context
-    context = Context(context.links, context.target, decouples=False)
+    context = Context(context.links, context.target, decouples=False, operator_cycles=context.operator_cycles)
     return optimize(function, context), context
 
 

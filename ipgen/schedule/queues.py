@@ -3,21 +3,26 @@
 from collections.abc import Mapping
 
 from ipgen.ir.attributes import Global
-from ipgen.ir.nodes import Op
-from ipgen.ir.units import CachePort, Gatherer, Link
+from ipgen.ir.nodes import Kind, Op
+from ipgen.ir.units import ROUND_TRIP_OVERHEAD, CachePort, Gatherer, Link
 from ipgen.schedule.graph import Why
 from ipgen.schedule.modulo import Schedule
 
-_ROUND_TRIP_OVERHEAD = 20  # cycles that a request and its reply spend in the unit, the arbiter and the bus adapter
-_CACHE_OVERHEAD = 8  # and in a cache's table and log
+_CACHE_OVERHEAD = 8  # cycles that a request and its reply spend in a cache's table and log
 _CREDIT_LOOP = 6  # cycles for an iteration to cross an empty queue, and for its credit to come back
 
 
 def wait_at(schedule: Schedule, cut: int, links: Mapping[Global, Link]) -> int:
-    """The cycles that an iteration waits in a queue for replies from memory."""
+    """The cycles that an iteration waits in a queue for replies from memory, or from another process."""
     replies = (edge.sink for edge in schedule.graph.edges if edge.why is Why.ROUND_TRIP)
     after = (op for op in replies if isinstance(op, Op) and schedule.segment(op) == schedule.cuts.index(cut) + 1)
-    return max((links[op.array].latency + _overhead(op.attr_as(Gatherer)) for op in after), default=0)
+    return max((_wait_for(op, schedule.ii, links) for op in after), default=0)
+
+
+def _wait_for(reply: Op, ii: int, links: Mapping[Global, Link]) -> int:
+    if reply.kind is Kind.RECEIVE:
+        return reply.channel.depth * ii  # so that every call that may be under way has room
+    return links[reply.array].latency + _overhead(reply.attr_as(Gatherer))
 
 
 def queue_depth(free_stages: int, wait: int, ii: int) -> int:
@@ -33,4 +38,4 @@ def iterations_between(schedule: Schedule, first: int, last: int, links: Mapping
 
 
 def _overhead(unit: Gatherer) -> int:
-    return _ROUND_TRIP_OVERHEAD + unit.delay + _CACHE_OVERHEAD * isinstance(unit, CachePort)
+    return ROUND_TRIP_OVERHEAD + unit.delay + _CACHE_OVERHEAD * isinstance(unit, CachePort)

@@ -10,6 +10,7 @@ from ipgen.ir.types import Range
 from ipgen.passes import Context
 from ipgen.report import KernelReport, LoopReport, OperatorReport, Step, StorageReport
 from ipgen.schedule.explain import describe, is_wiring, limit_of, subject, waits_for_memory
+from ipgen.schedule.graph import Why
 from ipgen.schedule.instances import Instance, OperatorType
 from ipgen.schedule.modulo import Schedule
 from ipgen.schedule.sharing.classes import NAMES, is_costly, own_type
@@ -23,7 +24,9 @@ def report_kernel(
     widths: Mapping[Op, int],
 ) -> KernelReport:
     loops = (
-        _pipelined(loop, schedules[loop]) if loop in schedules else _sequential(loop, refusals.get(loop.span))
+        _pipelined(loop, schedules[loop], context.in_order)
+        if loop in schedules
+        else _sequential(loop, refusals.get(loop.span))
         for loop in _loops(function.body)
     )
     return KernelReport(
@@ -34,6 +37,8 @@ def report_kernel(
         tuple(dict.fromkeys(_storage(function, context))),
         function.grid.local_bytes if function.grid else 0,
         tuple(_operators(schedules.values(), widths)),
+        interleaves=tuple(context.interleaves),
+        overlaps=tuple(context.overlaps),
     )
 
 
@@ -42,14 +47,19 @@ def _loops(block: Block) -> Iterator[Loop]:
     for node in block:
         if isinstance(node, Loop) and not node.brief:
             yield node
+        if isinstance(node, Parallel) and node.peer:
+            yield from _loops(node.ahead)
         if isinstance(node, Loop | Parallel):
             yield from _loops(node.body)
 
 
-def _pipelined(loop: Loop, schedule: Schedule) -> LoopReport:
+def _pipelined(loop: Loop, schedule: Schedule, in_order: Mapping[Span, str]) -> LoopReport:
     waits = waits_for_memory(schedule)
     asked = ("pipeline() asks for it", None) if schedule.ii > 1 else (None, None)
     cause, remedy = waits or limit_of(schedule) or asked
+    obstacle = next((in_order[span] for span in (loop.span, *loop.merged) if span in in_order), None)
+    if obstacle and (schedule.round_trips or any(edge.why is Why.CARRY for edge in schedule.limit)):
+        cause = f"{cause}; {obstacle}"
     critical = {edge.sink for edge in schedule.limit}
     steps = tuple(
         Step(
@@ -63,7 +73,7 @@ def _pipelined(loop: Loop, schedule: Schedule) -> LoopReport:
         schedule.ii,
         schedule.depth,
         loop.unroll,
-        tuple(dict.fromkeys(loop.merged)),
+        tuple(span for span in dict.fromkeys(loop.merged) if span != loop.span),
         cause,
         remedy,
         bool(waits),

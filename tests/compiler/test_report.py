@@ -115,9 +115,9 @@ def test_an_unroll_that_cannot_be_done_is_not_passed_over_in_silence():
     def outer(a: Array[i32]):
         for y in unroll(range(a.shape[0]), 2):
             for x in range(a.shape[1]):
-                a[y, x] = x
+                a[0, x] = y
 
-    with pytest.warns(ipgen.CompileWarning, match="stays rolled"):
+    with pytest.warns(ipgen.CompileWarning, match="stays rolled, as one iteration may use an element"):
         assert [loop.unroll for loop in ipgen.build(outer).report.loops] == [1]
 
 

@@ -88,7 +88,7 @@ def ragged_sums(ends: Annotated[Array[i32], P], a: Annotated[Array[i16], Q], out
         out[row] = total
 
 
-@runs(2 * N, some(i32, (N // 8, 8)), some(i32, (N // 8, 8)), data_width=64, bursts=False)
+@runs(N, some(i32, (N // 8, 8)), some(i32, (N // 8, 8)), data_width=64, bursts=False)
 @kernel
 def two_passes_a_row(a: Annotated[Array[i32], P], out: Annotated[Array[i32], Q]):
     rows, columns = a.shape

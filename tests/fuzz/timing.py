@@ -5,10 +5,11 @@ Only the stages, the II and the cuts are taken from a schedule. Its edges are wh
 
 import math
 from bisect import bisect_right
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass
+from itertools import count
 
-from ipgen.ir.nodes import Kind, Op, Parallel, operations, walk
+from ipgen.ir.nodes import Kind, Op, Parallel, walk
 
 
 class OutOfOrder(Exception):
@@ -21,9 +22,11 @@ class Event:
 
     op: Op
     schedule: object
-    run: int
+    run: object
     iteration: int
     sides: dict  # for each Parallel round it: which run of that, and whether this is the side that is ahead
+    step: int  # counts the events of all processes
+    acquired: dict  # for each barrier: its process's last RECEIVE from that, and the SEND which that took
 
     def __str__(self):
         stage = self.schedule.stages[self.op]
@@ -58,7 +61,7 @@ def lead(earlier, later):
         return stage_lead(earlier.schedule, stages[earlier.op], stages[later.op], later.iteration - earlier.iteration)
     for parallel, (run, ahead) in earlier.sides.items():
         if later.sides.get(parallel) == (run, not ahead):
-            return -math.inf
+            return 1 if _is_handed_over(earlier, later) else -math.inf
     return 1  # a pipeline starts when the one before it is empty
 
 
@@ -69,33 +72,52 @@ def interlocked(write, read):
     return older and write.op in schedule.awaited.get(read.op, ())
 
 
+def _is_handed_over(earlier, later):
+    """Whether a chain of barriers leads from an event of one process to that of another."""
+    return any(
+        send.step > earlier.step and lead(receive, later) >= 0 and lead(earlier, send) >= 0
+        for receive, send in later.acquired.values()
+    )
+
+
 class Clock:
-    """Follows a run in program order, and makes an event of each effect."""
+    """Follows each process in program order, and makes an event of each effect."""
 
     def __init__(self, plan):
         self._pipelines = plan.schedules
         self._schedule_of = {task: schedule for schedule in plan.schedules.values() for task in schedule.stages}
-        self._sides_of = defaultdict(list)
+        self._sides_of = defaultdict(tuple)  # names the process of each node
         for node in walk(plan.function.body):
             if isinstance(node, Parallel):
                 for side in (node.ahead, node.body):
-                    for op in operations(side):
-                        self._sides_of[op].append((node, side is node.ahead))
+                    for part in walk(side):
+                        self._sides_of[part] += ((node, side is node.ahead),)
         self._forks = defaultdict(int)
-        self._run = 0
-        self._iteration = 0
+        self._runs = defaultdict(int)
+        self._iterations = defaultdict(int)
+        self._acquired = defaultdict(dict)
+        self._released = defaultdict(deque)
+        self._steps = count()
 
     def begin(self, node, iteration):
         if isinstance(node, Parallel):
             self._forks[node] += 1
+        process = self._sides_of[node]
         if iteration == 0 or node not in self._pipelines:
-            self._run += 1
-        self._iteration = iteration
+            self._runs[process] += 1
+        self._iterations[process] = iteration
 
     def event(self, op):
         schedule = self._schedule_of[op]
-        sides = {parallel: (self._forks[parallel], ahead) for parallel, ahead in self._sides_of.get(op, ())}
-        return Event(op, schedule, self._run, self._iteration if schedule.graph.loop else 0, sides)
+        process = self._sides_of[op]
+        sides = {parallel: (self._forks[parallel], ahead) for parallel, ahead in process}
+        run, iteration = (self._runs[process], sides), self._iterations[process] if schedule.graph.loop else 0
+        event = Event(op, schedule, run, iteration, sides, next(self._steps), self._acquired[process])
+        if op.kind is Kind.SEND and op.attr.barrier:
+            self._released[op.attr].append(event)
+        elif op.kind is Kind.RECEIVE and op.attr.barrier:
+            self._acquired[process] = {**event.acquired, op.attr: (event, self._released[op.attr].popleft())}
+        return event
 
 
 def check_wiring(plan):

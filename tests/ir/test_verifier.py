@@ -45,7 +45,7 @@ RULES = {
     "unit too early": ("level={units|loops}; write w, 0, 0, 1", "no place at the level LOOPS"),
     "drain too early": ("level={units|loops}; drain a", "no place at the level LOOPS"),
     "process too early": ("level={units|loops}; ahead; beside", "second process"),
-    "distance at LOOPS": ("; loop %i;   %s: u8 = carry 0 distance={1|2}", "has distances"),
+    "distance at LOOPS": ("; loop %i < 4;   %s: u8 = carry 0 distance={1|2}", "has distances"),
     "RAM distance at LOOPS": ("level={scheduled|loops}; loop %i distances={t: 2}", "has distances"),
     # UNITS
     "barrier too late": ("per_item level={loops|units}; barrier", "no place at the level UNITS"),
@@ -54,7 +54,7 @@ RULES = {
     "stream past a writer": ("level=units; open r, 0, 4; loop %i < 4;   drain {r|w};   %y = next r", "before a wait"),
     "stream past a fence": ("level=units; open r, 0, 4; loop %i < 4;   fence {b|a};   %y = next r", "before a wait"),
     "stream past an alias": ("level=units {|may_alias}; open r, 0, 4; loop %i;   drain b;   next r", "before a wait"),
-    "distance at UNITS": ("level={scheduled|units}; loop %i;   %s: u8 = carry 0 distance=2", "has distances"),
+    "distance at UNITS": ("level=units; loop %i {|< 4};   %s: u8 = carry 0 distance=2", "has distances"),
     "RAM distance at UNITS": ("level={scheduled|units}; loop %i distances={t: none}", "has distances"),
     # SCHEDULED
     "counted loop": ("level={units|scheduled}; loop %i < 4", "no counter"),

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ipgen.area import Area, Item
+from ipgen.emit.phrases import nest_facts
 from ipgen.errors import Span
 from ipgen.ir.nodes import Function, operations
 from ipgen.report import AccessReport, KernelReport, LoopReport, StorageReport
@@ -29,6 +30,7 @@ class Line:
     pieces: list[_Piece]
     loops: list[LoopReport] = field(default_factory=list)
     flattened_into: Span | None = None
+    nests: list[tuple[str, str]] = field(default_factory=list)  # how the loop's iterations are reordered
     accesses: list[AccessReport] = field(default_factory=list)  # those that do not burst
     storage: list[StorageReport] = field(default_factory=list)
     critical: bool = False  # whether it is on a cycle that limits an II
@@ -37,7 +39,7 @@ class Line:
 
     @property
     def has_notes(self) -> bool:
-        return bool(self.loops or self.flattened_into or self.accesses or self.storage)
+        return bool(self.loops or self.flattened_into or self.nests or self.accesses or self.storage)
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,8 @@ class Listings:
             for step in loop.steps:
                 if step.critical:
                     self._line(step.span).critical = True
+        for span, word, details in nest_facts(report):
+            self._line(span).nests.append((word, details))
         for access in report.accesses:
             if not access.burst:
                 self._line(access.span).accesses.append(access)

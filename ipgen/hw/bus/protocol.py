@@ -80,7 +80,7 @@ class Geometry:
 
 def link_to(port: MemoryPort) -> Link:
     geometry = Geometry.of(port)
-    return Link(geometry.word_bytes, port.latency, geometry.block_words)
+    return Link(geometry.word_bytes, port.latency, geometry.block_words, port.buffer_location)
 
 
 def _signature(port: MemoryPort) -> wiring.Signature:

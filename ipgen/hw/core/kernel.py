@@ -1,6 +1,7 @@
 """Runs a kernel's pipelines in program order: each one's `done` is the next one's `start`."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -112,7 +113,7 @@ class _Sequencer:
     def block(self, block: Block, start: Value) -> Value:
         for step in steps(block):
             if isinstance(step, Parallel):
-                start = self._join(self.block(step.ahead, start), self.block(step.body, start))
+                start = self._join(self._ahead(step, start), self.block(step.body, start))
             elif isinstance(step, list):
                 pipeline = self._pipeline("code", step[0], start)
                 self._held.update((op, partial(pipeline.path.held, op)) for op in step)
@@ -124,6 +125,13 @@ class _Sequencer:
             else:
                 start = self._loop(step, start)
         return start
+
+    def _ahead(self, parallel: Parallel, start: Value) -> Value:
+        outer = self.around
+        self.around = replace(outer, process=parallel)
+        done = self.block(parallel.ahead, start)
+        self.around = outer
+        return done
 
     def _pipeline(self, word: str, key: Op | Loop, start: Value) -> Pipeline:
         pipeline = Pipeline(self.plan.schedules[key], start, self.around)

@@ -20,7 +20,7 @@ from ipgen.hw.core.shared import SharedOperators
 from ipgen.hw.core.signals import Signals, control
 from ipgen.hw.core.turns import Turns
 from ipgen.hw.remarks import Remark, Section, counted, remarked
-from ipgen.ir.nodes import Carry, Kind, Op
+from ipgen.ir.nodes import Carry, Kind, Op, Parallel
 from ipgen.ir.ops import GUARDED
 from ipgen.schedule import KernelPlan
 from ipgen.schedule.instances import OPERATORS
@@ -37,6 +37,7 @@ class Surroundings:
     shared: SharedOperators
     value: Callable[[Op], Value]  # of whatever was computed before the pipeline starts
     waits: dict[Op, Signal]
+    process: Parallel | None = None  # the one that the pipeline runs ahead in
 
 
 def _job(schedule: Schedule) -> str:
@@ -122,7 +123,8 @@ class Pipeline:
             word = around.resources.look_up(op.table, self.flow.advance[stage], *path.operands(op))
             path.define(op, path.registered(op, word, stage + 1))
         elif op.kind is Kind.GET:
-            use, port = Use(self.flow.valid[stage], self.flow.advance[stage]), self.schedule.graph.read_ports[op]
+            use = Use(self.flow.valid[stage], self.flow.advance[stage])
+            port = around.resources.read_port(op.storage, around.process, self.schedule.graph.read_ports[op])
             word = around.resources.read(op.storage, port, use, path.at(op.operands[1], stage))
             if self.schedule.result_stage(op) > stage + 1:
                 word = around.resources.output_register(op.storage, port, self.flow.advance[stage + 1])

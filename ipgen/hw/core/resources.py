@@ -19,6 +19,7 @@ from ipgen.hw.core.roles import subject
 from ipgen.hw.core.sections import PORTS
 from ipgen.hw.fifo import Fifo
 from ipgen.hw.remarks import Remark, remark_on, remarked
+from ipgen.hw.reorder import ReorderBuffer
 from ipgen.ir.attributes import Channel, Global, Storage, Table
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
@@ -93,6 +94,8 @@ class Resources:
                     return None, Mux(port.valid, Cat(data, Const(1, 1)), 0)
                 return port.valid, data
         port = self._port(op, self.sinks)
+        if op.kind is Kind.SEND and op.channel.answered_by:
+            return self._call(op.channel, use, port, *operands), None
         fields = {Kind.OPEN: ("offset", "length"), Kind.WRITE: ("offset", "data", "mask")}.get(op.kind)
         targets = [port.payload] if fields is None else [self._field(port, name) for name in fields]
         self._drive(
@@ -106,6 +109,11 @@ class Resources:
         if op.kind is Kind.TRY_SEND:
             return None, port.ready
         return None if port.signature.always_ready else port.ready, None
+
+    def read_port(self, storage: Storage, process: object, number: int) -> int:
+        """Processes run side by side, so each has ports of its own."""
+        ports = self._once((storage, "ports"), dict)
+        return ports.setdefault((process, number), len(ports))
 
     def read(self, storage: Storage, number: int, use: Use, index: Value) -> Value:
         """The word comes a cycle later, and stays until the port is next used."""
@@ -163,9 +171,26 @@ class Resources:
             return getattr(self.units[op.attr], _UNIT_PORTS[op.kind])
         channel = op.channel
         if channel not in pipes:
-            queue = self._add(channel.name, Fifo(channel.width, channel.depth))
-            self.sinks[channel], self.sources[channel] = queue.i, queue.o
+            self._queue(channel)
         return pipes[channel]
+
+    def _queue(self, channel: Channel) -> Any:
+        def make() -> Fifo | ReorderBuffer:
+            queue = self._add(channel.name, (ReorderBuffer if channel.reorders else Fifo)(channel.width, channel.depth))
+            self.sinks[channel], self.sources[channel] = queue.i, queue.o
+            return queue
+
+        return self._once(channel, make)
+
+    def _call(self, channel: Channel, use: Use, port: stream.Interface, arguments: Value) -> Value:
+        """Sends the arguments with a ticket, and gives whether there is room for both them and the answer."""
+        assert channel.answered_by
+        answers = self._queue(channel.answered_by)
+        self._drive(use, answers.issue, ())
+        self._drive(
+            use, port.valid, [(port.payload, arguments | answers.ticket << channel.width - channel.ticket_bits)]
+        )
+        return port.ready & answers.room
 
     def _write_port(self, storage: Storage) -> Any:
         return self._once((storage, "write"), self._ram(storage).write_port)

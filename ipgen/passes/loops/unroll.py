@@ -4,11 +4,12 @@ for i in unroll(range(n), 2): f(i)    ->    for j in range((n + 1) // 2): f(2 * 
 """
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ipgen import limits
 from ipgen.analysis.affine import Affine
-from ipgen.errors import CompileError, CompileWarning
+from ipgen.errors import CompileError, CompileWarning, Span
 from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Function, Kind, Loop, Op, walk
 from ipgen.ir.rewriter import Rewriter
@@ -16,21 +17,23 @@ from ipgen.passes.base import Context, compiler_pass
 
 
 @compiler_pass(Level.LOOPS, Level.UNITS, without=(Kind.NEXT,))
-def unroll_loops(function: Function, _: Context) -> Function:
+def unroll_loops(function: Function, context: Context) -> Function:
     asked = any(isinstance(node, Loop) and node.unroll > 1 for node in walk(function.body))
-    return _Unroller(function).function(function) if asked else function
+    return _Unroller(function, context.rolled).function(function) if asked else function
 
 
 class _Unroller(Rewriter):
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, obstacles: Mapping[Span, str]) -> None:
         super().__init__(function.span)
+        self.obstacles = obstacles
         self.affine = Affine(function.body)
 
     def loop(self, loop: Loop) -> None:
         if loop.unroll == 1:
             super().loop(loop)
         elif loop.trips is None or not loop.innermost:
-            message = "this loop stays rolled, as it has another inside; unroll the innermost loop instead"
+            why = self.obstacles.get(loop.span, "it has another inside")
+            message = f"this loop stays rolled, as {why}; unroll the innermost loop instead"
             warnings.warn_explicit(message, CompileWarning, loop.span.file, loop.span.line)
             super().loop(replace(loop, unroll=1))
         else:

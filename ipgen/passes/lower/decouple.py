@@ -27,8 +27,8 @@ _SHORT_ROW = 4  # iterations. Bounds are queued deeply enough to hide the latenc
 
 @compiler_pass(Level.UNITS, without=(Kind.LOAD, Kind.STORE, Kind.PEEK))
 def decouple(function: Function, context: Context) -> Function:
-    loops = (node for node in function.body if isinstance(node, Loop))
-    nested = any(isinstance(node, Loop) for loop in loops for node in loop.body)
+    loops = (node for node in walk(function.body) if isinstance(node, Loop))
+    nested = not all(loop.innermost for loop in loops)
     return _Decoupler(function, context.links).function(function) if nested and context.decouples else function
 
 

@@ -5,11 +5,12 @@ x = a[index]    ->    request a, index; x = reply a
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ipgen.analysis.affine import Affine, Site
 from ipgen.ir.attributes import Global
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Block, Function, Kind, Op
+from ipgen.ir.nodes import Block, Function, Kind, Op, Parallel
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import Range
 from ipgen.ir.units import Gatherer, Link
@@ -32,6 +33,16 @@ class _Gatherers(Rewriter):
         self.hops: dict[Op, int] = {}  # round trips to memory that a value waits for, within its block
         self.units: dict[tuple[Global, int, int], Gatherer] = {}
 
+    def parallel(self, parallel: Parallel) -> None:
+        """Processes share no unit."""
+        outer, self.units = self.units, {}
+        with self.b.scope() as ahead:
+            self.block(parallel.ahead)
+        self.units = outer
+        with self.b.scope() as body:
+            self.block(parallel.body)
+        self.b.block.append(replace(parallel, ahead=ahead, body=body))
+
     def block(self, block: Block) -> None:
         groups: dict[object, list[Site]] = defaultdict(list)
         region = 0  # a read may move up to its neighbour only within a region that has no wait and no loop
@@ -51,7 +62,7 @@ class _Gatherers(Rewriter):
 
     def op(self, op: Op) -> Op:
         hops = max((self.hops.get(operand, 0) for operand in op.operands), default=0)
-        self.hops[op] = hops + (op.kind is Kind.LOAD)
+        self.hops[op] = hops + (op.kind is Kind.LOAD or (op.kind is Kind.RECEIVE and op.channel.reorders))
         if op.kind is not Kind.LOAD:
             return self.copy(op)
         if op not in self.parts:

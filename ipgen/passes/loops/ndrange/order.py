@@ -5,12 +5,13 @@ from itertools import combinations_with_replacement
 
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.guards import implies, literals
+from ipgen.analysis.independence import spread
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Access, ItemId, Storage
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, operations
 from ipgen.ir.ops import GUARDED
 from ipgen.limits import MAX_WRAPPING_EXTENT
-from ipgen.passes.loops.ndrange.uniformity import has_barrier, is_item_id, is_private, spread
+from ipgen.passes.loops.ndrange.uniformity import has_barrier, is_item_id, is_private
 
 # The accesses that no barrier is sure to have followed, each with the guards of the barriers that may have.
 _Pending = set[tuple[Op, frozenset[Op]]]

@@ -9,13 +9,14 @@ computed once for the group if it is uniform, rematerialised if that is cheap, a
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from ipgen.analysis.independence import spread
 from ipgen.analysis.uses import inputs_of
 from ipgen.ir.attributes import Storage
 from ipgen.ir.nodes import Block, Carry, Function, Kind, Loop, Node, Op, operations, walk
 from ipgen.ir.ops import FLOATS, PURE
 from ipgen.ir.types import NOTHING
 from ipgen.passes.loops.ndrange.nests import ItemRewriter
-from ipgen.passes.loops.ndrange.uniformity import has_barrier, is_item_id, is_private, spread
+from ipgen.passes.loops.ndrange.uniformity import has_barrier, is_item_id, is_private
 
 _NOT_REMATERIALISED = FLOATS | {Kind.FLOORDIV, Kind.MOD, Kind.LOOKUP, Kind.CARRIED}
 

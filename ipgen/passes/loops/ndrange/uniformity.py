@@ -1,9 +1,8 @@
 """Divergence analysis: which values can differ between a group's items, and so which barriers only some may reach."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Any
 
+from ipgen.analysis.independence import spread
 from ipgen.errors import CompileError
 from ipgen.ir.attributes import ItemId, Storage
 from ipgen.ir.nodes import Block, Kind, Loop, Node, Op, operations, walk
@@ -21,21 +20,6 @@ def is_item_id(op: Op) -> bool:
 
 def controls(loop: Loop) -> list[Op]:
     return [value for value in (loop.guard, loop.trips, loop.again) if value]
-
-
-def spread(seeds: Iterable[object], inputs: Mapping[Any, Iterable[object]]) -> set[object]:
-    """The seeds, and everything that has one of them among its inputs, however indirectly."""
-    users = defaultdict(list)
-    for user, used in inputs.items():
-        for value in used:
-            users[value].append(user)
-    reached = set()
-    pending = list(seeds)
-    while pending:
-        if (value := pending.pop()) not in reached:
-            reached.add(value)
-            pending += users[value]
-    return reached
 
 
 def is_private(op: Op) -> bool:

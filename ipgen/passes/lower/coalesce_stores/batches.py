@@ -12,7 +12,7 @@ from ipgen.analysis.dependence import distance, may_overlap
 from ipgen.analysis.patterns import Patterns
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Global
-from ipgen.ir.nodes import Block, Function, Kind, Loop, Node, Op, operations, walk
+from ipgen.ir.nodes import Block, Function, Kind, Node, Op, blocks, operations
 from ipgen.passes.lower.addresses import (
     MAX_ITEM_BYTES,
     array_of,
@@ -36,9 +36,8 @@ class Batch:
 def find_batches(function: Function, patterns: Patterns) -> dict[Op, Batch]:
     """Every store is in one batch. The key is the batch's last."""
     order = {op: position for position, op in enumerate(patterns.affine.sites)}
-    blocks = [function.body, *(node.body for node in walk(function.body) if isinstance(node, Loop))]
     batches = {}
-    for block in blocks:
+    for block in blocks(function.body):
         for stores in _sinkable(patterns, block):
             batches.update((batch.sites[-1].op, batch) for batch in _neighbours(patterns, stores, order))
     return batches

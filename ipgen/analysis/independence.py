@@ -1,0 +1,52 @@
+"""Whether the iterations of a loop may run in any order, and which values are the same in all of them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ipgen.analysis.affine import Affine, Site
+from ipgen.analysis.dependence import MAX_PAIRS, distance, may_overlap
+from ipgen.analysis.uses import inputs_of
+from ipgen.ir.nodes import Block, Loop, Op, operations, walk
+
+
+def sites_in(affine: Affine, block: Block) -> list[Site]:
+    return [affine.sites[op] for op in operations(block) if op in affine.sites]
+
+
+def conflict_across(affine: Affine, loop: Loop, some: list[Site], others: list[Site], may_alias: bool) -> bool:
+    """Whether one of `some` and one of `others` may touch a byte in different iterations, and either writes it."""
+    pairs = [(a, b) for a in some if a.writes for b in others] + [(a, b) for b in others if b.writes for a in some]
+    pairs = [(a, b) for a, b in pairs if may_overlap(a.place, b.place, may_alias)]
+    return len(pairs) > MAX_PAIRS or any(
+        distance(affine, a, b, loop) is not None or distance(affine, b, a, loop) is not None for a, b in pairs
+    )
+
+
+def data_flow(block: Block) -> dict[object, list[object]]:
+    """What each value and loop of a block is computed from."""
+    inputs: dict[object, list[object]] = defaultdict(list)
+    for node in walk(block):
+        if isinstance(node, Op):
+            inputs[node] += inputs_of(node)
+        elif isinstance(node, Loop):
+            inputs[node] += filter(None, [node.guard, node.trips, node.again])
+            for carry in node.carries:
+                inputs[carry.current] += carry.init, carry.next
+                inputs[carry.final] += carry.current, node
+    return inputs
+
+
+def spread(seeds: Iterable[object], inputs: Mapping[Any, Iterable[object]]) -> set[object]:
+    """The seeds, and everything that has one of them among its inputs, however indirectly."""
+    users = defaultdict(list)
+    for user, used in inputs.items():
+        for value in used:
+            users[value].append(user)
+    reached = set()
+    pending = list(seeds)
+    while pending:
+        if (value := pending.pop()) not in reached:
+            reached.add(value)
+            pending += users[value]
+    return reached

@@ -1,0 +1,1 @@
+"""Passes that reorder the iterations of a loop nest, or split it into processes."""

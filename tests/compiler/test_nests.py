@@ -1,0 +1,187 @@
+"""Nests whose iterations are interleaved, tiled or overlapped are exact, and take about a cycle an iteration."""
+
+from typing import Annotated
+
+import numpy as np
+import pytest
+
+import ipgen
+from ipgen import Array, Item, Memory, f32, i16, i32, kernel, u8, u32, unroll
+
+P, Q, R = (Memory(buffer_location=n) for n in range(3))
+START_UP = 700  # cycles: round trips, and the first and last tiles
+rng = np.random.default_rng(3)
+
+
+def floats(*shape):
+    return rng.uniform(-1, 1, shape).astype(f32)
+
+
+def ints(top, *shape, dtype=i32):
+    return rng.integers(0, top, shape).astype(dtype)
+
+
+@kernel
+def times_vector(m: Annotated[Array[f32], P], v: Annotated[Array[f32], Q], out: Annotated[Array[f32], R]) -> f32:
+    top = f32(0)
+    for row in range(m.shape[0]):
+        for column in range(m.shape[1]):
+            out[row] += m[row, column] * v[column]
+        top = max(top, out[row])
+    return top
+
+
+@kernel
+def filter_2d(image: Annotated[Array[f32], P], taps: Annotated[Array[f32], Q], out: Annotated[Array[f32], R]):
+    for y in range(out.shape[0]):
+        for x in range(out.shape[1]):
+            total = f32(0)
+            for dy in range(taps.shape[0]):
+                for dx in range(taps.shape[1]):
+                    total += taps[dy, dx] * image[y + dy, x + dx]
+            out[y, x] = total
+
+
+@kernel
+def decay_in_place(a: Annotated[Array[f32], P]):
+    for row in range(a.shape[0]):
+        for t in reversed(range(a.shape[1] - 1)):
+            a[row, t] += a[row, t + 1] * f32(0.5)
+
+
+@kernel
+def rotate(a: Annotated[Array[i16], P], b: Annotated[Array[i16], Q], rows: u32, columns: u32):
+    for y in range(rows):
+        for x in range(columns):
+            if a[y * int(columns) + x] != 3:
+                b[x * int(rows) + int(rows) - 1 - y] = a[y * int(columns) + x]
+
+
+@kernel
+def four_rows(a: Annotated[Array[i32], P], b: Annotated[Array[i32], Q], c: Annotated[Array[i32], R]):
+    for i in unroll(range(a.shape[0]), 4):
+        for j in range(b.shape[1]):
+            total = i32(0)
+            for k in range(a.shape[1]):
+                total += a[i, k] * b[k, j]
+            c[i, j] = total
+
+
+@kernel
+def divisors(a: Annotated[Array[u8], P], b: Annotated[Array[u8], Q], out: Annotated[Array[u8], R]) -> i32:
+    coprime = 0
+    for i in range(len(a)):
+        x, y = a[i], b[i]
+        while y:
+            x, y = y, x % y
+        out[i] = x
+        coprime += x == 1
+    return coprime
+
+
+@kernel
+def hops(links: Annotated[Array[i32], P], out: Annotated[Array[i32], Q], count: i32):
+    for first in range(len(out)):
+        at = i32(first)
+        for _ in range(count):
+            at = links[at]
+        out[first] = at
+
+
+@kernel
+def roots(item: Item, a: Annotated[Array[f32], P], out: Annotated[Array[f32], Q], steps: i32):
+    i = item.global_id(0)
+    x = f32(1)
+    for _ in range(steps):
+        x = x * (f32(1.5) - a[i] * x * x)
+    out[i] = x
+
+
+@kernel
+def sort_bins(a: Annotated[Array[u8], P], out: Annotated[Array[i32], Q]):
+    for block in range(a.shape[0]):
+        counts = np.zeros(64, i32)
+        for i in range(64):
+            counts[a[block, i] & 63] += 1
+        running = i32(0)
+        for i in range(64):
+            running += counts[i]
+            out[block, i] = running
+
+
+@kernel
+def mirror_blocks(a: Annotated[Array[i32], P]):
+    line = np.zeros(48, i32)
+    for block in range(len(a) // 48):
+        for i in range(48):
+            line[i] = a[block * 48 + i]
+        for i in range(48):
+            a[block * 48 + i] = line[47 - i]
+
+
+@kernel
+def two_passes(a: Annotated[Array[i32], P], t: Annotated[Array[i32], Q], b: Annotated[Array[i32], R]):
+    for i in range(len(a)):
+        t[i] = a[i] * 3
+    for i in range(len(a)):
+        b[i] = t[i] - a[i]
+
+
+def euclid_steps(a, b):
+    return 1 + (euclid_steps(b, a % b) if b else 0)
+
+
+PAIRS = ints(255, 500, dtype=u8), ints(255, 500, dtype=u8)
+
+# Each kernel with its arguments, its iterations, and how they run.
+NESTS = [
+    (times_vector, (floats(45, 70), floats(70), floats(45)), 45 * 72, {"strips", "overlap"}),
+    (filter_2d, (floats(12, 34), floats(3, 3), floats(10, 32)), 10 * 32 * 10, {"strips"}),
+    (decay_in_place, (floats(48, 65),), 48 * 66, {"strips", "overlap"}),
+    (rotate, (ints(9, 50 * 70, dtype=i16), ints(9, 50 * 70, dtype=i16), 50, 70), 50 * 70, {"strips", "overlap"}),
+    (four_rows, (ints(9, 14, 24), ints(9, 24, 32), ints(9, 14, 32)), 4 * 32 * 28, {"lanes", "strips"}),
+    (divisors, (*PAIRS, ints(9, 500, dtype=u8)), sum(map(euclid_steps, *PAIRS)), {"threads"}),
+    (hops, (ints(600, 600), ints(9, 600), 6), 600 * 6, {"threads"}),
+    (sort_bins, (ints(255, 50, 64, dtype=u8), ints(9, 50, 64)), 50 * 64, {"overlap"}),
+    (mirror_blocks, (ints(99, 48 * 60),), 48 * 60, {"overlap"}),
+    (two_passes, (ints(99, 3000), ints(9, 3000), ints(9, 3000)), 3000, set()),
+]
+
+
+def mechanisms(ip):
+    return {each.kind for each in ip.report.interleaves} | {"overlap" for _ in ip.report.overlaps}
+
+
+@pytest.mark.parametrize(("function", "arguments", "iterations", "how"), NESTS, ids=[n[0].__name__ for n in NESTS])
+def test_a_nest_takes_a_cycle_an_iteration(function, arguments, iterations, how):
+    ip = ipgen.build(function, data_width=32)
+    assert mechanisms(ip) == how
+    assert ipgen.cosim(ip, *arguments).cycles <= 1.1 * iterations + START_UP
+    ipgen.cosim(ip, *arguments, stall=0.4)
+
+
+def test_work_items_are_interleaved_too():
+    ip = ipgen.build(roots, data_width=32)
+    run = ipgen.cosim(ip, np.abs(floats(256)), floats(256), 12, global_size=256, local_size=64)
+    assert mechanisms(ip)
+    assert run.cycles <= 256 * 14 + START_UP
+
+
+@pytest.mark.parametrize("function", [times_vector, divisors, sort_bins])
+def test_the_area_goal_keeps_iterations_in_order(function):
+    assert not mechanisms(ipgen.build(function, optimize="area"))
+
+
+@kernel
+def feeds_on(a: Array[u32], out: Array[u32]):
+    x = u32(1)
+    for i in range(len(a)):
+        y = a[i]
+        while y:
+            x, y = y, x % y
+        out[i] = x
+
+
+def test_the_report_says_why_iterations_are_not_interleaved():
+    causes = [loop.cause for loop in ipgen.build(feeds_on).report.loops]
+    assert any("cannot be interleaved, as each needs a result of the one before" in cause for cause in causes)
