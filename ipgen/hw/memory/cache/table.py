@@ -50,9 +50,10 @@ class Table(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, bits, updates = Module(), self._slot_bits, self.updates
-        m.submodules.ram = ram = Memory(shape=self._entry, depth=1 << bits, init=[], attrs={"starts_at_zero": "1"})
+        attrs = {"starts_at_zero": "1", "no_rw_check": "1"}
+        m.submodules.ram = ram = Memory(shape=self._entry, depth=1 << bits, init=[], attrs=attrs)
         write = ram.write_port()
-        read: Any = ram.read_port(transparent_for=[write])
+        read: Any = ram.read_port()
         m.d.comb += [
             write.en.eq(updates.valid | self.invalidate),
             write.addr.eq(Mux(self.invalidate, self.epoch, hashed(updates.key, bits))),
@@ -71,7 +72,14 @@ class Table(wiring.Component):
             keys.ready.eq(room),
             read.addr.eq(Mux(vacant, hashed(following, bits), hashed(key, bits))),
             results.payload.key.eq(key),
-            results.payload.hit.eq(read.data.used & (read.data.epoch == self.epoch) & (read.data.tag == key[bits:])),
-            results.payload.data.eq(read.data.data),
+        ]
+
+        # The RAM gives nothing of use for a slot that was being written, so that write is kept for a cycle.
+        entry, latest = read.data, register(m, updates, "latest")
+        collided = wire(m, latest.valid & (hashed(latest.key, bits) == hashed(key, bits)), "collided")
+        held = wire(m, entry.used & (entry.epoch == self.epoch) & (entry.tag == key[bits:]), "held")
+        m.d.comb += [
+            results.payload.hit.eq(Mux(collided, latest.key[bits:] == key[bits:], held)),
+            results.payload.data.eq(Mux(collided, latest.data, entry.data)),
         ]
         return m
