@@ -45,6 +45,7 @@ class AccessReport:
     burst: bool
     reason: str | None = None
     cached: bool = False
+    assertion: str | None = None  # the `assert` statement that would let a read be made ahead
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,10 @@ from typing import NamedTuple
 from ipgen.analysis.affine import Site
 from ipgen.analysis.guards import comparison, implies, literals
 from ipgen.analysis.induction import Amount, amount_of, cases_of
-from ipgen.analysis.patterns import Patterns, drain_in
+from ipgen.analysis.patterns import Patterns, can_test_bounds, drain_in
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Block, Carry, Kind, Loop, Op
-from ipgen.ir.ops import PURE
-from ipgen.ir.types import EXTENT
 
 _MAX_WINDOW = 8  # elements round a cursor that stay at hand
 _MAX_ELEMENT_BYTES = 128
@@ -73,26 +71,24 @@ class Cursor:
         return range(min(offsets), max(offsets) + 1)
 
     @property
+    def bounded(self) -> bool:
+        """Whether the kernel knows where the array ends."""
+        return all(self.array.shape)
+
+    @property
     def resumed(self) -> bool:
         return len(self.legs) > 1 or bool(self.legs[0].inner)
 
 
-def find_cursors(patterns: Patterns, body: Block) -> tuple[list[Cursor], dict[Op, str]]:
-    """The cursors that may be read ahead, and a reason for each read that would have one if its length were known."""
+def find_cursors(patterns: Patterns, body: Block) -> list[Cursor]:
+    """The cursors that are worth reading ahead. Only those that are `bounded` may be."""
     finder = _Finder(patterns, body)
     cursors: list[Cursor] = []
     for site in patterns.affine.sites.values():
         if site not in finder.taken and (cursor := finder.cursor_of(site)):
             cursors.append(cursor)
             finder.taken.update(read.site for read in cursor.reads)
-    cursors = [cursor for cursor in cursors if finder.pays(cursor, cursors)]
-    unbounded = {
-        read.site.op: f"nothing says how far it may be read ahead: add `assert len({cursor.array.name}) > 0`"
-        for cursor in cursors
-        if not all(cursor.array.shape)
-        for read in cursor.reads
-    }
-    return [cursor for cursor in cursors if all(cursor.array.shape)], unbounded
+    return [cursor for cursor in cursors if finder.pays(cursor, cursors)]
 
 
 class _Finder:
@@ -134,7 +130,7 @@ class _Finder:
         for carry in (carry for carry in site.nest[-1].carries if carry.current.type.width > 1):
             rest = column - affine.residue(carry.current)
             base = Poly(term for term in rest.variable.terms.items() if not affine.varies(Poly([term]), root))
-            if amount_of(affine, rest - base) is None or not self._trusted(site.op.array, [*row, base]):
+            if amount_of(affine, rest - base) is None or not can_test_bounds(site.op.array, [*row, base]):
                 continue
             for outer in [carry] if root is site.nest[-1] else root.carries:
                 for direction in (1, -1):
@@ -204,7 +200,7 @@ class _Finder:
     def _ends(self, cursor: Cursor) -> list[Poly]:
         ends = [next(self._limits(cursor, read.site), None) for read in cursor.reads]
         found = list(dict.fromkeys(end for end in ends if end is not None))
-        return found if None not in ends and self._trusted(cursor.array, found) else []
+        return found if None not in ends and can_test_bounds(cursor.array, found) else []
 
     def _limits(self, cursor: Cursor, site: Site) -> Iterator[Poly]:
         """Subscripts, known before the way begins, that the read does not pass: by its guard, or by its trip count."""
@@ -224,8 +220,3 @@ class _Finder:
     @cached_property
     def _order(self) -> dict[Op | Loop, int]:
         return {node: position for position, node in enumerate(self.affine.nests)}
-
-    def _trusted(self, array: Global, polys: list[Poly]) -> bool:
-        """A computed value's type may rest on a guard. So would a test of it against an asserted length."""
-        asserted = any(extent and extent.type.hi < EXTENT.hi for extent in array.shape)
-        return not asserted or not any(atom.kind in PURE for poly in polys for atom in poly.atoms)

@@ -1,8 +1,9 @@
 """Which accesses to global memory can go in bursts, and why the others cannot."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import reduce
 
 from ipgen.analysis.affine import Affine, Site
 from ipgen.analysis.dependence import may_overlap
@@ -10,9 +11,10 @@ from ipgen.analysis.induction import ConditionalInduction
 from ipgen.analysis.inequalities import LoopBounds
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Global
+from ipgen.ir.builder import Builder
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, operations
 from ipgen.ir.ops import PURE
-from ipgen.ir.types import Range
+from ipgen.ir.types import EXTENT, Range
 from ipgen.ir.units import Link
 
 _MAX_APPENDED = 64  # elements in one iteration
@@ -40,6 +42,21 @@ def in_range(affine: Affine, site: Site) -> bool:
         extent is not None and space.never_negative(subscript) and space.never_negative(Poly.of(extent) - 1 - subscript)
         for subscript, extent in zip(site.subscripts, site.place.shape, strict=False)
     )
+
+
+def can_test_bounds(array: Global, polys: Iterable[Poly]) -> bool:
+    """Whether comparing these with the array's lengths tells the truth, even where the source would not use them.
+
+    A computed value's type may rest on a guard, and a test against an asserted length may be folded by that type.
+    """
+    asserted = any(extent and extent.type.hi < EXTENT.hi for extent in array.shape)
+    return not asserted or not any(atom.kind in PURE for poly in polys for atom in poly.atoms)
+
+
+def emit_bounds_test(b: Builder, array: Global, subscripts: Sequence[Op]) -> Op:
+    """Whether each of the leading subscripts lies within its axis. All lengths must be known."""
+    axes = zip(subscripts, filter(None, array.shape), strict=False)
+    return reduce(b.and_, (b.and_(b.lt(-1, index), b.lt(index, extent)) for index, extent in axes), b.value(1))
 
 
 class Patterns:

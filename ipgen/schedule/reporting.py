@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from ipgen.errors import Span
 from ipgen.ir.attributes import Storage
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, Parallel, operations
 from ipgen.ir.types import Range
 from ipgen.passes import Context
-from ipgen.report import KernelReport, LoopReport, OperatorReport, Step, StorageReport
+from ipgen.report import AccessReport, KernelReport, LoopReport, OperatorReport, Step, StorageReport
 from ipgen.schedule.explain import describe, is_wiring, limit_of, subject, waits_for_memory
 from ipgen.schedule.graph import Why
 from ipgen.schedule.instances import Instance, OperatorType
@@ -24,7 +25,7 @@ def report_kernel(
     widths: Mapping[Op, int],
 ) -> KernelReport:
     loops = (
-        _pipelined(loop, schedules[loop], context.in_order)
+        _with_assertions(_pipelined(loop, schedules[loop], context.in_order), context.accesses)
         if loop in schedules
         else _sequential(loop, refusals.get(loop.span))
         for loop in _loops(function.body)
@@ -81,6 +82,13 @@ def _pipelined(loop: Loop, schedule: Schedule, in_order: Mapping[Span, str]) -> 
         schedule.cuts,
         interlocks=tuple(dict.fromkeys(map(subject, schedule.awaited))),
     )
+
+
+def _with_assertions(loop: LoopReport, accesses: Iterable[AccessReport]) -> LoopReport:
+    """If the loop is slowed by reads that an `assert` would let it make ahead, that is the remedy."""
+    slow = {step.span for step in loop.steps if step.critical or loop.waits}
+    wanted = dict.fromkeys(f"`{each.assertion}`" for each in accesses if each.assertion and each.span in slow)
+    return replace(loop, remedy=f"add {' and '.join(wanted)} before the loop, to let it read ahead") if wanted else loop
 
 
 def _sequential(loop: Loop, flat: Schedule | None) -> LoopReport:

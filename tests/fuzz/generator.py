@@ -11,6 +11,7 @@ from tests.fuzz.cursors import CursorKernel
 from tests.fuzz.handoffs import HandoffKernels
 from tests.fuzz.kernels import RangeKernel, TaskKernel
 from tests.fuzz.maps import MapKernel
+from tests.fuzz.masks import MaskKernel
 from tests.fuzz.nests import NestKernel
 from tests.fuzz.pipes import PipeKernel
 from tests.fuzz.recurrences import RecurrenceKernel
@@ -41,6 +42,7 @@ FAMILIES = {
     "contests": (ContestKernel, 29, 16),
     "caches": (CacheKernel, 11, 1),
     "cursors": (CursorKernel, 29, 25),
+    "masks": (MaskKernel, 29, 12),
     "recurrences": (RecurrenceKernel, 8, 4),
     "sharing": (SharingKernel, 16, 10),
     "arithmetic": (ArithmeticKernel, 32, 2),

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.cursors import Cursor, Leg, Read, find_cursors
 from ipgen.analysis.induction import Amount
-from ipgen.analysis.patterns import Patterns, drain_in
+from ipgen.analysis.patterns import Patterns, drain_in, emit_bounds_test
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Carry, Function, Kind, Loop, Op
@@ -33,7 +33,7 @@ _BEFORE_ZERO = 3 << 30  # a wrapping index from here up is on its way to 0, unle
 @compiler_pass(Level.UNITS)
 def stream_cursors(function: Function, context: Context) -> Function:
     patterns = Patterns(function, context.links)
-    cursors, _ = find_cursors(patterns, function.body)
+    cursors = [cursor for cursor in find_cursors(patterns, function.body) if cursor.bounded]
     return _Streamer(function, patterns.affine, cursors).function(function) if cursors else function
 
 
@@ -90,9 +90,9 @@ class _Stream:
         first = self._first_position(length)
         start, end = b.op(Kind.MAX, first, 0), self._end_position(first, length)
         guard = b.and_(self.copy[cursor.root.guard], b.lt(start, end))
+        guard = b.and_(guard, emit_bounds_test(b, cursor.array, row))
         element = b.value(0)
-        for subscript, extent, following in zip(row, outer, [*outer, length][1:], strict=True):
-            guard = b.and_(guard, b.and_(b.lt(-1, subscript), b.lt(subscript, extent)))
+        for subscript, following in zip(row, [*outer, length][1:], strict=True):
             element = b.mul(b.wrap(b.add(element, subscript), EXTENT.width), following)
         element = b.add(element, start if cursor.direction > 0 else b.sub(length, end))
         spare = b.assume(b.sub(b.sub(end, start), 1), Range(0, max(length.type.hi - 1, 0)))

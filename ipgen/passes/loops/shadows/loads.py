@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
 
 from ipgen.analysis.affine import READS, Affine, Site, place_of
 from ipgen.analysis.dependence import may_overlap
 from ipgen.analysis.guards import Conjunction, emit_guard, literals
-from ipgen.analysis.patterns import in_range
+from ipgen.analysis.patterns import emit_bounds_test, in_range
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Global
 from ipgen.ir.levels import Level
@@ -59,9 +58,7 @@ class _Element(Shadow):
         elif self.sure:
             guard = b.and_(copy.reaches(self.web.region, 0), copy[self.sure])
         else:
-            axes = zip(subscripts, filter(None, array.shape), strict=False)
-            inside = (b.and_(b.lt(-1, subscript), b.lt(subscript, extent)) for subscript, extent in axes)
-            guard = reduce(b.and_, inside, copy.reaches(self.web.region, 0))
+            guard = b.and_(copy.reaches(self.web.region, 0), emit_bounds_test(b, array, subscripts))
         return b.effect(op.kind, guard, *subscripts, attr=op.attr, type=op.type)
 
 

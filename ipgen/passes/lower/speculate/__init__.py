@@ -15,24 +15,34 @@ from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Function, Kind, Loop, Op
 from ipgen.ir.rewriter import Rewriter
 from ipgen.passes.base import Context, compiler_pass
+from ipgen.passes.lower.speculate.assertions import Assertions, row_test
 from ipgen.passes.lower.speculate.clipped import ClippedSweep, clipped_sweeps
 from ipgen.passes.lower.speculate.notes import note_accesses
+from ipgen.passes.lower.speculate.strided import StridedSweep, strided_sweeps
 from ipgen.passes.lower.speculate.whole import WholeSweep, whole_sweeps
 
-_Plan = WholeSweep | ClippedSweep
+_Plan = WholeSweep | ClippedSweep | StridedSweep
 
 
 @compiler_pass(Level.UNITS)
 def speculate_reads(function: Function, context: Context) -> Function:
     patterns = Patterns(function, context.links)
-    cursors, unbounded = find_cursors(patterns, function.body)
-    followed = {read.site for cursor in cursors for read in cursor.reads}
+    cursors = find_cursors(patterns, function.body)
+    followed = {read.site for cursor in cursors if cursor.bounded for read in cursor.reads}
     reads = [site for site in patterns.affine.sites.values() if site.op.kind is Kind.LOAD and site not in followed]
     clipped = list(clipped_sweeps(patterns, reads))
     taken = {site for plan in clipped for site in plan.sites}
     whole, refusals = whole_sweeps(patterns, [site for site in reads if site not in taken])
-    context.accesses += note_accesses(patterns, refusals | {op: unbounded[op] for op in refusals.keys() & unbounded})
-    return _Speculator(function, [*clipped, *whole]).function(function) if clipped or whole else function
+    bounded = [site for site in reads if site.op in refusals and all(site.op.array.shape)]
+    strided = list(strided_sweeps(patterns, bounded))
+    for plan in strided:
+        for site in plan.sites:
+            del refusals[site.op]
+    assertions = Assertions(function, patterns).for_reads(refusals, cursors)
+    assertions |= {site.op: f"assert {row_test(site)}" for plan in whole for site in plan.sites if site.row}
+    context.accesses += note_accesses(patterns, refusals, assertions)
+    plans = [*clipped, *whole, *strided]
+    return _Speculator(function, plans).function(function) if plans else function
 
 
 class _Speculator(Rewriter):

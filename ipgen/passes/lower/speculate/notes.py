@@ -11,8 +11,10 @@ from ipgen.passes.lower.addresses import alignment_of, array_of, clusters, place
 from ipgen.report import AccessReport
 
 
-def note_accesses(patterns: Patterns, refusals: Mapping[Op, str]) -> Iterator[AccessReport]:
-    """`refusals` has the reads that are not fetched ahead."""
+def note_accesses(
+    patterns: Patterns, refusals: Mapping[Op, str], assertions: Mapping[Op, str]
+) -> Iterator[AccessReport]:
+    """`refusals` has the reads that are not fetched ahead, and `assertions` what would change that for some."""
     sites = [site for site in patterns.affine.sites.values() if site.op.kind in (Kind.LOAD, Kind.STORE)]
     reasons: dict[Op, str | None] = dict(refusals)
     groups: dict[object, list[Site]] = defaultdict(list)
@@ -24,7 +26,10 @@ def note_accesses(patterns: Patterns, refusals: Mapping[Op, str]) -> Iterator[Ac
             reasons.update(dict.fromkeys((site.op for site in cluster), _why_no_bursts(patterns, cluster)))
     for site in sites:
         reason = reasons.get(site.op)
-        yield AccessReport(site.op.span, site.place.name, "write" if site.writes else "read", not reason, reason)
+        if (assertion := assertions.get(site.op)) and reason:
+            reason = f"reading ahead might pass the end of `{site.place.name}`: add `{assertion}`"
+        direction = "write" if site.writes else "read"
+        yield AccessReport(site.op.span, site.place.name, direction, not reason, reason, assertion=assertion)
 
 
 def _why_no_bursts(patterns: Patterns, stores: list[Site]) -> str | None:

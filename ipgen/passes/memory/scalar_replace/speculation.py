@@ -6,7 +6,7 @@ from functools import reduce
 from ipgen.analysis.affine import Affine, Site, subscripts_of
 from ipgen.analysis.guards import literals
 from ipgen.analysis.iteration_sets import iterations_where
-from ipgen.analysis.patterns import in_range
+from ipgen.analysis.patterns import can_test_bounds, emit_bounds_test, in_range
 from ipgen.analysis.polynomial import Poly
 from ipgen.analysis.reuse import Element, Link, ReuseGroup, subscripts_at
 from ipgen.errors import Span
@@ -21,7 +21,7 @@ def can_preload(affine: Affine, group: ReuseGroup) -> bool:
     if group.invariant:
         if isinstance(group.place, Storage) or group.root.always_touched:
             return True
-        return _knows_if_touched(affine, group) or _surely_exists(affine, group)
+        return _knows_if_touched(affine, group) or _knows_if_it_exists(group)
     safe = _can_check_bounds(group) or all(_loop_touches(group, link) for link in group.links)
     return safe and group.root.always_touched
 
@@ -57,11 +57,19 @@ class Speculator(Rewriter):
         elif element.always_touched:
             predicate = self.reaches(group.loop, 0)
         elif not _knows_if_touched(self.affine, group):
-            subscripts = element.first.emit_subscripts(self.b, self.__getitem__)  # which then rest on no guard
-            return self.read(element.reads[0], self.b.value(1), subscripts)
+            return self._preload_if_it_exists(group.root, group.loop)
         else:
             predicate = reduce(self.b.or_, (self._ever_holds(guard, group.loop) for guard in _weakest_guards(element)))
         return self.read(element.reads[0], predicate, self.subscripts(element, hoisted=True))
+
+    def _preload_if_it_exists(self, element: Element, loop: Loop) -> Op:
+        wrap_bits = min(filter(None, (site.wrap_bits for site in element.sites)), default=None)
+        site = replace(element.reads[0], wrap_bits=wrap_bits)
+        subscripts = site.emit_subscripts(self.b, self.__getitem__)
+        if site.nest[:-1] and in_range(self.affine, replace(site, nest=site.nest[:-1])):
+            return self.read(site, self.b.value(1), subscripts)  # with no guard, it streams with the loop outside
+        exists = emit_bounds_test(self.b, site.op.array, subscripts)
+        return self.read(site, self.b.and_(self.reaches(loop, 0), exists), subscripts)
 
     def _ever_holds(self, guard: Op, loop: Loop) -> Op:
         if not self.affine.varies(guard, loop):
@@ -105,10 +113,10 @@ def _knows_if_touched(affine: Affine, group: ReuseGroup) -> bool:
     return all(iterations_where(affine, guard, group.loop) for guard in varying)
 
 
-def _surely_exists(affine: Affine, group: ReuseGroup) -> bool:
-    """Whether the loops round the group's own keep a fixed element in range, as they do `a[i]` in an inner search."""
+def _knows_if_it_exists(group: ReuseGroup) -> bool:
     site = group.root.first
-    return len(site.nest) > 1 and in_range(affine, replace(site, nest=site.nest[:-1]))
+    array = site.op.array
+    return all(array.shape) and site.subscripts[-1].constant is not None and can_test_bounds(array, site.subscripts)
 
 
 def _weakest_guards(element: Element) -> list[Op]:
