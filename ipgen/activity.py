@@ -45,6 +45,20 @@ class PipeFill:
 
 
 @dataclass(frozen=True)
+class CacheUse:
+    """A miss is a read that went to memory."""
+
+    kernel: str
+    array: str
+    reads: int
+    misses: int
+
+    @property
+    def hit_rate(self) -> float:
+        return 1 - self.misses / self.reads if self.reads else 0
+
+
+@dataclass(frozen=True)
 class Call:
     kernel: str
     start: int
@@ -60,3 +74,4 @@ class Activity:
     waits: tuple[Wait, ...]
     pipes: tuple[PipeFill, ...]
     calls: tuple[Call, ...]
+    caches: tuple[CacheUse, ...] = ()  # in the order of the report's

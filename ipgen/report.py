@@ -33,6 +33,8 @@ class LoopReport:
     steps: tuple[Step, ...] = ()
     cuts: tuple[int, ...] = ()  # the stages before which iterations queue: for memory, or after running free
     interlocks: tuple[str, ...] = ()  # the arrays whose reads stall if a write to the same element is in the pipeline
+    restarts: bool = False  # whether the loop round it waits a round trip to memory between its runs
+    blocking: tuple[str, ...] = ()  # the arrays whose cache misses hold up the pipeline
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,21 @@ class StorageReport:
     depth: int
     width: int
     banks: int = 1
+
+
+@dataclass(frozen=True)
+class CacheReport:
+    """The cache of an argument, and of any that may overlap it. `spans` are the reads that go through it.
+
+    Each port has a table of `entries` cells of up to `width` bits and, if the cache takes writes, a log of the latest.
+    """
+
+    array: str
+    spans: tuple[Span, ...]
+    entries: int
+    width: int
+    ports: int
+    log_entries: int = 0
 
 
 @dataclass(frozen=True)
@@ -111,6 +128,7 @@ class KernelReport:
     operators: tuple[OperatorReport, ...] = ()
     interleaves: tuple[InterleaveReport, ...] = ()
     overlaps: tuple[OverlapReport, ...] = ()
+    caches: tuple[CacheReport, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -142,3 +160,7 @@ class Report:
     @property
     def overlaps(self) -> tuple[OverlapReport, ...]:
         return tuple(overlap for kernel in self.kernels for overlap in kernel.overlaps)
+
+    @property
+    def caches(self) -> tuple[CacheReport, ...]:
+        return tuple(cache for kernel in self.kernels for cache in kernel.caches)

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from ipgen.cli import summary
 from ipgen.cli.inputs import DEFAULT_ELEMENTS, Inputs
+from ipgen.emit import phrases
 from ipgen.emit.output import write_files
 from ipgen.errors import LaunchError
 from ipgen.interface.model import Interface, KernelInterface
@@ -46,6 +47,9 @@ def simulate(ip: IP, options: Namespace) -> int:
         _show(interface, queue, events)
         cycles = max((event.cycles for event in events.values()), default=queue.cycles)
         results = {name: np.array(array) for name, array in outputs.items()}
+    uses = ip._activity.caches if ip._activity else ()
+    hits = ((use.kernel, use.array, f"{use.reads:,}", f"{use.misses:,}", phrases.share(use.hit_rate)) for use in uses)
+    summary.show_table(("Kernel", "Cache of", "Reads", "Misses", "Hit rate"), hits)
     summary.say(Text("\nPASS", "bold green"), "the hardware matches the Python")
     if options.output is not None:
         write_files(options.output, {f"{name}.npy": _npy(array) for name, array in results.items()}, inputs.files)

@@ -51,6 +51,11 @@ def show_build(interface: Interface, report: Report, estimate: Estimate) -> None
         ("Storage", "Name", "Kind", "Size"),
         ((phrases.position(item.span), item.name, item.kind, phrases.storage_size(item)) for item in report.storage),
     )
+    caches = (
+        (each.array, ", ".join(map(phrases.position, phrases.one_a_line(each.spans))), phrases.cache_size(each))
+        for each in report.caches
+    )
+    show_table(("Cache of", "For the reads at", "Size"), caches)
     operators = ((*row, ", ".join(map(phrases.position, spans))) for *row, spans in phrases.operators(report.operators))
     show_table(("Operator", "Built", "Operations", "Where"), operators)
     show_table(("Interface", "Bus", "Details"), phrases.interfaces(interface))
@@ -128,7 +133,13 @@ def _loop(loop: LoopReport) -> tuple[object, ...]:
 
 def _access(access: AccessReport) -> tuple[str, ...]:
     span, bursts = access.span, "yes" if access.burst else f"no: {access.reason}"
-    return phrases.position(span), phrases.quotation(span), access.array, access.direction, bursts
+    return (
+        phrases.position(span),
+        phrases.quotation(span),
+        access.array,
+        access.direction + ", cached" * access.cached,
+        bursts,
+    )
 
 
 def _bytes(size: int) -> str:

@@ -8,7 +8,7 @@ from ipgen.emit.vitis import vitis_objection
 from ipgen.errors import Span
 from ipgen.interface.model import Interface, MemoryPort
 from ipgen.interface.pins import pin_groups
-from ipgen.report import KernelReport, LoopReport, OperatorReport, StorageReport
+from ipgen.report import CacheReport, KernelReport, LoopReport, OperatorReport, StorageReport
 
 MEMORY_BUSES = {"axi4": "AXI4", "avalon": "Avalon-MM"}
 CONTROL_BUSES = {"axi4": "AXI4-Lite", "avalon": "Avalon-MM"}
@@ -24,7 +24,7 @@ def quotation(span: Span) -> str:
 
 
 def at_full_rate(loop: LoopReport) -> bool:
-    return loop.ii == 1 and not loop.waits
+    return loop.ii == 1 and not (loop.waits or loop.restarts or loop.blocking)
 
 
 def loop_facts(loop: LoopReport) -> list[str]:
@@ -36,6 +36,10 @@ def loop_facts(loop: LoopReport) -> list[str]:
         facts.append(f"flattened with line {', '.join(str(span.line) for span in loop.flattened)}")
     if loop.interlocks:
         facts.append(f"stalls on a recent write to the same element of {' or '.join(loop.interlocks)}")
+    if loop.blocking:
+        facts.append(f"waits for each cache miss of {' or '.join(loop.blocking)}")
+    if loop.restarts:
+        facts.append("waits for memory each time that it starts")
     return facts
 
 
@@ -62,6 +66,18 @@ def _lines(spans: Iterable[Span]) -> str:
 
 def _cost(bits: int) -> str:
     return f"; takes {bits:,} bits of RAM" if bits else ""
+
+
+def cache_size(cache: CacheReport) -> str:
+    ports = f"{cache.ports} ports, each with" if cache.ports > 1 else "1 port, with"
+    return f"{ports} {cache.entries:,} x {cache.width} bits" + f" and a log of {cache.log_entries:,} writes" * bool(
+        cache.log_entries
+    )
+
+
+def one_a_line(spans: Iterable[Span]) -> list[Span]:
+    lines = {(span.file, span.line): span for span in spans}
+    return [lines[place] for place in sorted(lines)]
 
 
 def storage_size(storage: StorageReport) -> str:
@@ -136,5 +152,4 @@ def operators(reports: Iterable[OperatorReport]) -> Iterator[tuple[str, int, int
         types.setdefault(f"{each.kind}, {each.bits} bits{', iterative' * each.iterative}", []).append(each)
     for name, group in types.items():
         spans = [span for each in group for span in each.spans]
-        lines = {(span.file, span.line): span for span in spans}
-        yield name, len(group), len(spans), [lines[place] for place in sorted(lines)]
+        yield name, len(group), len(spans), one_a_line(spans)

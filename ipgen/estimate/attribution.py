@@ -30,6 +30,7 @@ class _Place(NamedTuple):
 
 _CONTROL = _Place("control", None, None)  # with each kernel's handshake, and the top module's own logic
 _SHARED = re.compile(r"shared_([a-z]+)_\d+_")  # as `hw/core/shared.py` names an operator's wires
+_CACHE = re.compile(r"(.*)_cache(?:port|writer)?\d+")  # as `hw/memory/system.py` names a cache's units
 
 
 class _Places:
@@ -41,6 +42,9 @@ class _Places:
         for unit in top.children:
             place = _Place(unit.name, kernels.get(unit.name), None)
             self._units |= dict.fromkeys(unit.walk(), _CONTROL if unit.name.startswith(("call_", "wires_")) else place)
+            for child in unit.children if place.kernel is None else ():
+                if found := _CACHE.fullmatch(child.name):
+                    self._units |= dict.fromkeys(child.walk(), _Place(f"{unit.name}: cache of {found[1]}", None, None))
         self._spans: dict[tuple[int | None, Section | str], Span] = {}
         self._users: dict[tuple[int | None, str], list[Span]] = defaultdict(list)
         for number, plan in enumerate(plans):

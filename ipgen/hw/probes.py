@@ -38,7 +38,19 @@ class PipeProbe:
 
 
 @dataclass(frozen=True)
+class CacheProbe:
+    """Each wire has a bit for each port, which is high in a cycle when that has a read, or a miss."""
+
+    kernel: int
+    array: str
+    ports: int
+    reads: str
+    misses: str
+
+
+@dataclass(frozen=True)
 class Probes:
     kernels: tuple[KernelProbe, ...]  # in the order of `interface.kernels`
     waits: tuple[WaitProbe, ...]
     pipes: tuple[PipeProbe, ...]  # `interface.pipes`, then `interface.streams`
+    caches: tuple[CacheProbe, ...] = ()

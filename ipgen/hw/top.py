@@ -11,7 +11,7 @@ from ipgen.hw.control import REGISTERS, WIRES, Call
 from ipgen.hw.core import KernelCore, OperatorModules, Sources
 from ipgen.hw.fifo import Fifo
 from ipgen.hw.memory import MemorySystem
-from ipgen.hw.probes import KernelProbe, PipeProbe, Probes, WaitProbe
+from ipgen.hw.probes import CacheProbe, KernelProbe, PipeProbe, Probes, WaitProbe
 from ipgen.hw.streams import join_stream, stream_member, stream_pin
 from ipgen.interface.model import Interface, MemoryPort, StreamPort
 from ipgen.interface.names import identifier
@@ -19,6 +19,7 @@ from ipgen.interface.pins import Pin, PinGroup, pin_groups
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Kind, Op
 from ipgen.schedule import KernelPlan
+from ipgen.schedule.caches import cached_reads
 from ipgen.schedule.forward_credits import credit_loops
 from ipgen.targets import Target
 
@@ -147,7 +148,14 @@ class Top(wiring.Component):
         for k, (channel, fifo) in enumerate(self._fifos.items()):
             push, pop = fifo.i.valid & fifo.i.ready, fifo.o.valid & fifo.o.ready
             pipes.append(PipeProbe(channel, *probe(f"pipe{k}", level=fifo.level, push=push, pop=pop)))
-        return Probes(tuple(kernels), tuple(waits), tuple(pipes))
+        caches = []
+        for k, plan in enumerate(self._plans):
+            for cache in cached_reads(plan.function):
+                ports = self._memories[self.interface.port_of[cache.array]].units[cache].ports
+                reads, misses = Cat(port.looks_up for port in ports), Cat(port.misses for port in ports)
+                names = probe(f"cache{len(caches)}", reads=reads, misses=misses)
+                caches.append(CacheProbe(k, cache.array.name, len(ports), *names))
+        return Probes(tuple(kernels), tuple(waits), tuple(pipes), tuple(caches))
 
 
 def _is_fast(target: Target) -> bool:

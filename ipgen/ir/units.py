@@ -103,6 +103,16 @@ class Cache(Unit):
     overtaking: int = 0  # a promise: no more writes than this come between a REQUEST and its REPLY
     log_entries: int = 1  # the recent writes that it keeps in order
 
+    @property
+    def key_bits(self) -> int:
+        """Of a cell's number."""
+        return max(self.offset_bits + 1 - self.alignment.bit_length(), 1)
+
+    @property
+    def slots(self) -> int:
+        """No more entries than there can be cells."""
+        return min(self.entries, 1 << self.key_bits)
+
 
 @dataclass(eq=False, kw_only=True)
 class CachePort(Gatherer):

@@ -35,6 +35,7 @@ class Context:
     registers: list[Storage] = field(default_factory=list)  # the arrays that became plain values
     rolled: dict[Span, str] = field(default_factory=dict)  # why each outer loop could not be unrolled
     in_order: dict[Span, str] = field(default_factory=dict)  # why no other iterations fill an inner loop's waits
+    uncached: dict[Global, str] = field(default_factory=dict)  # what would get each array a cache
     interleaves: list[InterleaveReport] = field(default_factory=list)
     overlaps: list[OverlapReport] = field(default_factory=list)
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from ipgen.ir.attributes import Global
-from ipgen.ir.nodes import Kind, Op
+from ipgen.ir.nodes import Function, Kind, Op, operations
 from ipgen.ir.units import Cache, Link, Unit, cache_of
 from ipgen.schedule.modulo import Schedule
 from ipgen.schedule.queues import iterations_between
@@ -29,6 +29,15 @@ def size_caches(schedules: Iterable[Schedule], units: Iterable[Unit], links: Map
         unit.offset_bits = cache.offset_bits
         if cache.size:
             cache.log_entries = 1 << (cache.overtaking + _in_flight(cache, links[cache.array])).bit_length()
+
+
+def cached_reads(function: Function) -> dict[Cache, list[Op]]:
+    """The REPLYs of each cache that has any, in the order of the report."""
+    reads: dict[Cache, list[Op]] = defaultdict(list)
+    for op in operations(function.body):
+        if op.kind is Kind.REPLY and (cache := cache_of(op.attr)):
+            reads[cache].append(op)
+    return reads
 
 
 def _overtaking(schedule: Schedule, ops: list[Op], links: Mapping[Global, Link]) -> int:

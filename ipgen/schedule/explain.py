@@ -1,9 +1,9 @@
 """Says, in the source's terms, what holds a loop back and what would help."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ipgen.errors import Span
-from ipgen.ir.attributes import Channel, Storage
+from ipgen.ir.attributes import Channel, Global, Storage
 from ipgen.ir.nodes import Carry, Kind, Op
 from ipgen.ir.ops import FLOATS
 from ipgen.ir.units import Unit, Writer
@@ -50,8 +50,8 @@ def subject(op: Op) -> str:
     return op.array.name if isinstance(op.attr, Unit) else getattr(op.attr, "name", op.name)
 
 
-def waits_for_memory(schedule: Schedule) -> tuple[str, str] | None:
-    """Why iterations wait a round trip to memory, and a remedy."""
+def waits_for_memory(schedule: Schedule, uncached: Mapping[Global, str]) -> tuple[str, str] | None:
+    """Why each pass waits a round trip to memory, and a remedy. `uncached` has those that would give a cache."""
     ops = [task for task in schedule.graph.timings if isinstance(task, Op)]
     for op in ops:
         if op.kind is Kind.FENCE:
@@ -63,12 +63,36 @@ def waits_for_memory(schedule: Schedule) -> tuple[str, str] | None:
     for op in ops:
         if op.kind is Kind.DRAIN and isinstance(op.attr, Writer):
             cause = f"the access on {_lines([op.span])} may need an earlier write to `{subject(op)}`, and waits for it"
-            return cause, f"work on an on-chip copy of `{subject(op)}`, or write the results to another array"
+            by_hand = f"work on an on-chip copy of `{subject(op)}`, or write the results to another array"
+            return cause, _either(uncached.get(op.array), by_hand)
     for trip in schedule.round_trips:
         assert isinstance(trip.sink, Op)
-        cause = f"the next iteration needs the read of `{subject(trip.sink)}` on {_lines([trip.sink.span])}"
-        return cause, f"copy `{subject(trip.sink)}` to an on-chip array first, or loop over the array itself"
+        name, needs = subject(trip.sink), "the next iteration needs" if schedule.graph.loop else "all else waits for"
+        cause = f"{needs} the read of `{name}` on {_lines([trip.sink.span])}"
+        if not schedule.graph.loop and trip.sink.array not in uncached:
+            return (
+                cause,
+                f"if its elements are read again, annotate `{name}` with a `Cache`; else copy it on chip first",
+            )
+        by_hand = f"copy `{name}` to an on-chip array first, or loop over the array itself"
+        return cause, _either(uncached.get(trip.sink.array), by_hand)
     return None
+
+
+def waits_between_runs(code: Iterable[Schedule], uncached: Mapping[Global, str]) -> tuple[str, str] | None:
+    """The same, of the code that a loop has round its inner loops. A stream that is opened there starts empty."""
+    code = list(code)
+    if waits := next(filter(None, (waits_for_memory(schedule, uncached) for schedule in code)), None):
+        return waits
+    for op in (task for schedule in code for task in schedule.stages if isinstance(task, Op)):
+        if op.kind is Kind.OPEN:
+            cause = f"the stream of `{subject(op)}` on {_lines([op.span])} cannot be opened ahead of its loop"
+            return cause, "make the loop's bounds independent of what the nest computes, and give it no early exit"
+    return None
+
+
+def _either(first: str | None, second: str) -> str:
+    return f"{first}; else {second}" if first else second
 
 
 def limit_of(schedule: Schedule) -> tuple[str, str] | None:

@@ -74,7 +74,7 @@ def plan_kernel(
     schedules = {key: scheduler.final(schedule, widths) for key, schedule in schedules.items()}
     for node in walk(function.body):
         if isinstance(node, Loop) and node.ii:
-            _insist(node, schedules.get(node))
+            _insist(node, schedules.get(node), context)
     warn_of_slow_paths(schedules.values(), scheduler, function.span)
     units = _size_units(function, schedules)
     size_caches(schedules.values(), units, context.links)
@@ -116,12 +116,12 @@ def _schedule_pipelines(
     return schedules
 
 
-def _insist(loop: Loop, schedule: Schedule | None) -> None:
+def _insist(loop: Loop, schedule: Schedule | None, context: Context) -> None:
     span = loop.merged[-1] if loop.merged else loop.span
     if schedule is None:
         message = f"cannot reach ii={loop.ii}: the loop has another loop inside"
         raise CompileError(message, span, "put pipeline() on the inner loop, or unroll() that one fully")
-    if waits := waits_for_memory(schedule):
+    if waits := waits_for_memory(schedule, context.uncached):
         raise CompileError(f"cannot reach ii={loop.ii}: {waits[0]}", span, waits[1])
     if limit := limit_of(schedule):
         raise CompileError(f"cannot reach ii={loop.ii}: {limit[0]}", span, f"ask for ii={schedule.ii}, or {limit[1]}")

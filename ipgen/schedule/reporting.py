@@ -2,18 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ipgen.errors import Span
 from ipgen.ir.attributes import Storage
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, Parallel, operations
 from ipgen.ir.types import Range
+from ipgen.ir.units import CachePort
 from ipgen.passes import Context
-from ipgen.report import AccessReport, KernelReport, LoopReport, OperatorReport, Step, StorageReport
-from ipgen.schedule.explain import describe, is_wiring, limit_of, subject, waits_for_memory
+from ipgen.report import AccessReport, CacheReport, KernelReport, LoopReport, OperatorReport, Step, StorageReport
+from ipgen.schedule.caches import cached_reads
+from ipgen.schedule.explain import describe, is_wiring, limit_of, subject, waits_between_runs, waits_for_memory
 from ipgen.schedule.graph import Why
 from ipgen.schedule.instances import Instance, OperatorType
 from ipgen.schedule.modulo import Schedule
+from ipgen.schedule.pipelines import steps
 from ipgen.schedule.sharing.classes import NAMES, is_costly, own_type
 
 
@@ -24,12 +27,7 @@ def report_kernel(
     context: Context,
     widths: Mapping[Op, int],
 ) -> KernelReport:
-    loops = (
-        _with_assertions(_pipelined(loop, schedules[loop], context.in_order), context.accesses)
-        if loop in schedules
-        else _sequential(loop, refusals.get(loop.span))
-        for loop in _loops(function.body)
-    )
+    loops = _Loops(schedules, refusals, context).of(function.body, None)
     return KernelReport(
         function.name,
         function.span,
@@ -40,29 +38,67 @@ def report_kernel(
         tuple(_operators(schedules.values(), widths)),
         interleaves=tuple(context.interleaves),
         overlaps=tuple(context.overlaps),
+        caches=tuple(_caches(function)),
     )
 
 
-def _loops(block: Block) -> Iterator[Loop]:
-    """The user's loops: not their copies that run ahead."""
-    for node in block:
-        if isinstance(node, Loop) and not node.brief:
-            yield node
-        if isinstance(node, Parallel) and node.peer:
-            yield from _loops(node.ahead)
-        if isinstance(node, Loop | Parallel):
-            yield from _loops(node.body)
+@dataclass(frozen=True)
+class _Loops:
+    schedules: Mapping[Op | Loop, Schedule]
+    refusals: Mapping[Span, Schedule]
+    context: Context
+
+    def of(self, block: Block, around: LoopReport | None) -> Iterator[LoopReport]:
+        """The user's loops: not their copies that run ahead."""
+        for node in block:
+            if isinstance(node, Parallel):
+                yield from self.of([*node.ahead, *node.body] if node.peer else node.body, around)
+            elif isinstance(node, Loop) and node not in self.schedules:
+                yield (report := self._sequential(node))
+                yield from self.of(node.body, report)
+            elif isinstance(node, Loop) and not node.brief:
+                report = _with_assertions(_pipelined(node, self.schedules[node], self.context), self.context.accesses)
+                yield _restarted(report, around) if around and around.waits else report
+
+    def _sequential(self, loop: Loop) -> LoopReport:
+        flat, uncached = self.refusals.get(loop.span), self.context.uncached
+        code = (self.schedules[step[0]] for step in steps(loop.body) if isinstance(step, list))
+        if waits := waits_between_runs(code, uncached):
+            cause = f"each iteration waits a round trip to memory, since {waits[0]}"
+            return LoopReport(loop.span, None, 0, cause=cause, remedy=waits[1], waits=True)
+        why = flat and (waits_for_memory(flat, uncached) or limit_of(flat) or _blocks_on_misses(flat))
+        if not flat or not why:
+            return LoopReport(loop.span, None, 0, cause="its inner loops start afresh in each iteration")
+        cause = f"as one pipeline with its inner loops it would be slower, at II {flat.ii}: {why[0]}"
+        return LoopReport(loop.span, None, 0, cause=cause, remedy=why[1])
 
 
-def _pipelined(loop: Loop, schedule: Schedule, in_order: Mapping[Span, str]) -> LoopReport:
-    waits = waits_for_memory(schedule)
+def _restarted(loop: LoopReport, around: LoopReport) -> LoopReport:
+    cause = f"it starts afresh in the loop on line {around.span.line}, where {around.cause}"
+    cause = f"{loop.cause}; and {cause}" if loop.cause else cause
+    return replace(loop, cause=cause, remedy=loop.remedy or around.remedy, restarts=True)
+
+
+def _blocks_on_misses(schedule: Schedule) -> tuple[str, str] | None:
+    if not (names := _blocking(schedule)):
+        return None
+    cause = f"a miss in the cache of `{names[0]}` holds up the pipeline, since that read depends on an earlier one"
+    return cause, f"if a simulation shows many misses, give `{names[0]}` a larger `Cache`"
+
+
+def _blocking(schedule: Schedule) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(subject(trip.sink) for trip in schedule.blocking_misses if isinstance(trip.sink, Op)))
+
+
+def _pipelined(loop: Loop, schedule: Schedule, context: Context) -> LoopReport:
+    waits, in_order = waits_for_memory(schedule, context.uncached), context.in_order
     asked = ("pipeline() asks for it", None) if schedule.ii > 1 else (None, None)
-    cause, remedy = waits or limit_of(schedule) or asked
+    cause, remedy = waits or limit_of(schedule) or _blocks_on_misses(schedule) or asked
     obstacle = next((in_order[span] for span in (loop.span, *loop.merged) if span in in_order), None)
     if obstacle and (schedule.round_trips or any(edge.why is Why.CARRY for edge in schedule.limit)):
         cause = f"{cause}; {obstacle}"
     critical = {edge.sink for edge in schedule.limit}
-    steps = tuple(
+    stages = tuple(
         Step(
             describe(op), subject(op), op.span, schedule.stages[op], schedule.graph.timings[op].latency, op in critical
         )
@@ -78,9 +114,10 @@ def _pipelined(loop: Loop, schedule: Schedule, in_order: Mapping[Span, str]) -> 
         cause,
         remedy,
         bool(waits),
-        steps,
+        stages,
         schedule.cuts,
         interlocks=tuple(dict.fromkeys(map(subject, schedule.awaited))),
+        blocking=_blocking(schedule),
     )
 
 
@@ -91,12 +128,11 @@ def _with_assertions(loop: LoopReport, accesses: Iterable[AccessReport]) -> Loop
     return replace(loop, remedy=f"add {' and '.join(wanted)} before the loop, to let it read ahead") if wanted else loop
 
 
-def _sequential(loop: Loop, flat: Schedule | None) -> LoopReport:
-    why = flat and (waits_for_memory(flat) or limit_of(flat))
-    if not flat or not why:
-        return LoopReport(loop.span, None, 0, cause="its inner loops start afresh in each iteration")
-    cause = f"as one pipeline with its inner loops it would be slower, at II {flat.ii}: {why[0]}"
-    return LoopReport(loop.span, None, 0, cause=cause, remedy=why[1])
+def _caches(function: Function) -> Iterator[CacheReport]:
+    for cache, reads in cached_reads(function).items():
+        ports = {read.attr_as(CachePort) for read in reads}
+        spans, width = tuple(dict.fromkeys(read.span for read in reads)), 8 * max(port.size for port in ports)
+        yield CacheReport(cache.array.name, spans, cache.slots, width, len(ports), cache.log_entries * bool(cache.size))
 
 
 def _operators(schedules: Iterable[Schedule], widths: Mapping[Op, int]) -> Iterator[OperatorReport]:

@@ -77,7 +77,9 @@ def test_build_writes_the_files_and_explains_them(ipgen):
     assert any(row.startswith("filters.py:8 for i in range(len(dst)): II 1, depth") for row in rows)
     assert any(row.startswith("cause: ") for row in rows)
     assert "filters.py:9 src[i] src read yes" in rows
-    assert any(row.startswith("filters.py:16 table[x] table read no: ") for row in rows)
+    assert any(row.startswith("filters.py:16 table[x] table read, cached no: ") for row in rows)
+    assert "table filters.py:16 1 port, with 1,024 x 32 bits" in rows
+    assert any(row.startswith("gmem0: cache of table ") for row in rows)
     assert any(row.startswith("avm_mem_gmem0_0_port_0_0_rw Avalon-MM") and "128 bits" in row for row in rows)
     assert any(re.fullmatch(r"kernel chase [\d,]+ [\d,]+ 0 0", row) for row in rows)
     assert any(re.fullmatch(r"of lfe5u-85f( [\d.]+%){4}", row) for row in rows)

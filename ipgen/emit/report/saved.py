@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from ipgen.activity import Activity, Call, PipeFill, PortActivity, Traffic, Wait
+from ipgen.activity import Activity, CacheUse, Call, PipeFill, PortActivity, Traffic, Wait
 from ipgen.errors import Span
 from ipgen.synth import digest
 
@@ -28,6 +28,7 @@ def load_activity(folder: Path, name: str, verilog: str, wait_spans: Sequence[Sp
             "waits": tuple(Wait(**wait, span=span) for wait, span in zip(record["waits"], wait_spans, strict=True)),
             "pipes": tuple(PipeFill(**pipe) for pipe in record["pipes"]),
             "calls": tuple(Call(**call) for call in record["calls"]),
+            "caches": tuple(CacheUse(**cache) for cache in record.get("caches", ())),
         }
         return Activity(**record | parts)
     except (OSError, ValueError, TypeError, KeyError):

@@ -54,7 +54,8 @@ class MemorySystem(Elaboratable):
         m.submodules.adapter = self._adapter
         for number, (unit, built) in enumerate(self.units.items()):
             owner = f"{unit.array.name}_" if unit.array else ""
-            m.submodules[f"{owner}{type(unit).__name__.lower()}{number}"] = built
+            kind = "cachewriter" if isinstance(built, LoggedWriteUnit) else type(unit).__name__.lower()
+            m.submodules[f"{owner}{kind}{number}"] = built
         # A lone unit's `ready` is short enough as it is, unless it moves a pipeline of commands.
         fast, takes_turns = self._geometry.fast_clock, self._adapter.takes_turns
         if self._readers:

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 
-from ipgen.activity import Activity, Call, PipeFill, PortActivity, Traffic, Wait
+from ipgen.activity import Activity, CacheUse, Call, PipeFill, PortActivity, Traffic, Wait
 from ipgen.runtime.rtl.bench import Bench
 from ipgen.runtime.rtl.process import Simulator
 
@@ -67,4 +67,12 @@ class Recorder:
             PipeFill(probe.channel.name, probe.channel.depth, peak)
             for probe, peak in zip(probes.pipes, peaks, strict=True)
         )
-        return Activity(self._simulator.name, now, self._bucket, ports, waits, pipes, tuple(self.calls))
+        caches = tuple(
+            CacheUse(
+                interface.label(interface.kernels[probe.kernel]),
+                probe.array,
+                *read([f"cache{n}.reads", f"cache{n}.misses"]),
+            )
+            for n, probe in enumerate(probes.caches)
+        )
+        return Activity(self._simulator.name, now, self._bucket, ports, waits, pipes, tuple(self.calls), caches)

@@ -13,17 +13,13 @@ from ipgen.hw.memory.lanes import split
 from ipgen.ir.units import Cache
 
 
-def key_bits(cache: Cache) -> int:
-    return max(cache.offset_bits - exact_log2(cache.alignment), 1)
-
-
 def key_of(cache: Cache, offset: Value) -> Value:
     return offset.shift_right(exact_log2(cache.alignment))
 
 
 def update_layout(cache: Cache, size: int) -> StructLayout:
     """While `valid`, this is the cell's present value."""
-    return StructLayout({"valid": 1, "key": key_bits(cache), "data": 8 * size})
+    return StructLayout({"valid": 1, "key": cache.key_bits, "data": 8 * size})
 
 
 def hashed(key: Value, bits: int) -> Value:

@@ -17,7 +17,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ipgen.hw.bus.logic import register, wire
-from ipgen.hw.memory.cache.cells import Snooper, hashed, key_bits, update_layout
+from ipgen.hw.memory.cache.cells import Snooper, hashed, update_layout
 from ipgen.ir.units import Cache
 
 _BUCKETS_PER_ENTRY = 4
@@ -42,7 +42,7 @@ def feed_layout(cache: Cache) -> StructLayout:
 
 def read_layout(cache: Cache, size: int, *, stamped: bool = False) -> StructLayout:
     """A cell's value, and a `note` of the port's own."""
-    return StructLayout({"key": key_bits(cache), "data": 8 * size, "note": 1, "stamp": stamp_bits(cache) * stamped})
+    return StructLayout({"key": cache.key_bits, "data": 8 * size, "note": 1, "stamp": stamp_bits(cache) * stamped})
 
 
 def _bucket(cache: Cache, key: Value) -> Value:

@@ -11,7 +11,7 @@ from amaranth.utils import exact_log2
 from ipgen.hw.bus.logic import register, wire
 from ipgen.hw.bus.protocol import Geometry
 from ipgen.hw.fifo import Fifo
-from ipgen.hw.memory.cache.cells import Snooper, key_bits, key_of, update_layout
+from ipgen.hw.memory.cache.cells import Snooper, key_of, update_layout
 from ipgen.hw.memory.cache.log import LogSearch, feed_layout, read_layout
 from ipgen.hw.memory.cache.table import Table, slot_bits
 from ipgen.hw.memory.coalescer import can_coalesce, gather_unit
@@ -45,7 +45,7 @@ class CachePortUnit(wiring.Component):
     def __init__(self, unit: CachePort, geometry: Geometry, **gathering: Any) -> None:
         self._unit, self._cache = unit, unit.cache
         cache, fill = unit.cache, update_layout(unit.cache, unit.size)
-        offset_bits = key_bits(cache) + exact_log2(cache.alignment)
+        offset_bits = cache.key_bits + exact_log2(cache.alignment)
         plain = Gatherer(
             array=unit.array, alignment=unit.alignment, offset_bits=offset_bits, size=unit.size, **gathering
         )

@@ -14,13 +14,13 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ipgen.hw.bus.logic import register, wire
-from ipgen.hw.memory.cache.cells import hashed, key_bits, update_layout
+from ipgen.hw.memory.cache.cells import hashed, update_layout
 from ipgen.hw.remarks import counted
 from ipgen.ir.units import Cache
 
 
 def slot_bits(cache: Cache) -> int:
-    return min(exact_log2(cache.entries), key_bits(cache))
+    return exact_log2(cache.slots)
 
 
 class Table(wiring.Component):
@@ -33,7 +33,7 @@ class Table(wiring.Component):
     invalidate: Signal  # the epoch ends with this cycle
 
     def __init__(self, cache: Cache, size: int) -> None:
-        self._slot_bits, keys = slot_bits(cache), key_bits(cache)
+        self._slot_bits, keys = slot_bits(cache), cache.key_bits
         self._entry = StructLayout(
             {"data": 8 * size, "tag": keys - self._slot_bits, "epoch": self._slot_bits, "used": 1}
         )

@@ -1,5 +1,6 @@
 """Says of each cached access whether it bursts, for the report."""
 
+from dataclasses import replace
 from math import ceil
 
 from ipgen.analysis.affine import Site
@@ -10,13 +11,15 @@ from ipgen.report import AccessReport
 
 
 def note_cached(context: Context, scope: Scope) -> None:
-    """In place of what an earlier pass has said of them."""
+    """What an earlier pass has said of them stands: that is why they are no streams."""
     for site in scope.sites:
         reason, direction = _why_no_bursts(scope, site), "write" if site.writes else "read"
-        note = AccessReport(site.op.span, site.place.name, direction, not reason, reason, cached=True)
-        same = (note.span, note.array, note.direction)
-        context.accesses[:] = [old for old in context.accesses if (old.span, old.array, old.direction) != same]
-        context.accesses.append(note)
+        which = site.op.span, site.place.name, direction
+        earlier = [at for at, old in enumerate(context.accesses) if (old.span, old.array, old.direction) == which]
+        for at in earlier:
+            context.accesses[at] = replace(context.accesses[at], cached=True)
+        if not earlier:
+            context.accesses.append(AccessReport(*which, not reason, reason, cached=True))
 
 
 def _why_no_bursts(scope: Scope, site: Site) -> str | None:

@@ -1,6 +1,6 @@
 """Chooses the nests that get a cache, and the accesses that go through it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -55,37 +55,19 @@ def fenced_scopes(function: Function, context: Context, *, any_ports: bool = Fal
         return []
     patterns = Patterns(function, context.links)
 
-    def accepts(scope: Scope) -> bool:
-        return _is_allowed(scope, context) and (any_ports or _is_affordable(scope, context))
+    def outermost(block: Block, arrays: list[Global], process: object) -> Iterator[Scope]:
+        """The cache then stays warm."""
+        for loop, own in _outermost_loops(block, process):
+            if any(_waits_often(inner, arrays, patterns) for inner in _loops(loop)):
+                scope = _scope(loop, arrays, patterns, own)
+                if scope and _is_granted(scope, context, any_ports=any_ports):
+                    yield scope
+                else:
+                    yield from outermost(loop.body, arrays, own)
 
-    scopes = []
-    for arrays in _alias_classes(function):
-        scopes += _fenced_in(function.body, arrays, patterns, accepts, None)
-    return scopes
-
-
-def _alias_classes(function: Function) -> list[list[Global]]:
     arrays = [array for array in function.parameters if isinstance(array, Global)]
-    return [arrays] if function.may_alias else [[array] for array in arrays]
-
-
-def _is_allowed(scope: Scope, context: Context) -> bool:
-    return context.target.goal != "area" and all(array.cache_entries != 0 for array in scope.arrays)
-
-
-def _fenced_in(
-    block: Block, arrays: list[Global], patterns: Patterns, accepts: Callable[[Scope], bool], process: object
-) -> Iterator[Scope]:
-    """The outermost loops that can be scopes, since the cache then stays warm."""
-    for node in block:
-        if isinstance(node, Parallel):
-            for side in (node.ahead, node.body):
-                yield from _fenced_in(side, arrays, patterns, accepts, id(side))
-        elif isinstance(node, Loop) and any(_waits_often(loop, arrays, patterns) for loop in _loops(node)):
-            if (scope := _scope(node, arrays, patterns, process)) and accepts(scope):
-                yield scope
-            else:
-                yield from _fenced_in(node.body, arrays, patterns, accepts, process)
+    alias_classes = [arrays] if function.may_alias else [[array] for array in arrays]
+    return [scope for members in alias_classes for scope in outermost(function.body, members, None)]
 
 
 def _loops(nest: Loop) -> Iterator[Loop]:
@@ -104,29 +86,50 @@ def _waits_often(loop: Loop, arrays: list[Global], patterns: Patterns) -> bool:
 
 
 def _scope(loop: Loop, arrays: list[Global], patterns: Patterns, process: object) -> Scope | None:
-    """None if a cache could not keep all the order that the nest's fences do, or not as fast as its lanes ask."""
+    """None if no read needs a write of the nest, or if something else may use the arrays meanwhile."""
     affine, ops = patterns.affine, list(operations(loop.body))
     sites = [affine.sites[op] for op in ops if op.kind in (Kind.LOAD, Kind.STORE) and op.array in arrays]
     stores = [site for site in sites if site.writes]
-    if not stores or len(stores) * len(sites) > MAX_PAIRS:
+    if len(stores) * len(sites) > MAX_PAIRS:
         return None
     sites = [site for site in sites if site.writes or any(feeds(affine, store, site, loop) for store in stores)]
     cached = {site.op for site in sites}
     parallels = (node for node in walk(loop.body) if isinstance(node, Parallel))
     shared = any(not cached.isdisjoint(operations([parallel])) for parallel in parallels)
     handed_over = any(op.kind is Kind.FENCE and op.attr in arrays for op in ops)
-    has_lanes = any(inner.unroll > 1 for site in sites for inner in site.nest[site.nest.index(loop) :])
+    return None if shared or handed_over or len(sites) == len(stores) else Scope(loop, sites, patterns, process)
+
+
+def _is_granted(scope: Scope, context: Context, *, any_ports: bool = False) -> bool:
+    if remedy := _obstacle(scope, context) or (None if any_ports else _excess_of_ports(scope, context)):
+        context.uncached.update(dict.fromkeys(scope.arrays, remedy))
+    return not remedy
+
+
+def _obstacle(scope: Scope, context: Context) -> str | None:
+    """What the user could change to get the scope its cache, unless it can have one."""
+    name = scope.arrays[0].name
+    if context.target.goal == "area":
+        return f'build with optimize="balanced", which gives `{name}` a cache'
+    if refused := next((array for array in scope.arrays if array.cache_entries == 0), None):
+        return f"allow `{refused.name}` a cache"
     # Offsets from one pointer can reach only the arrays behind its port.
-    places = {(memory := array_of(site).memory) and memory.buffer_location for site in sites}
-    if shared or handed_over or has_lanes or len(places) > 1 or len(sites) == len(stores):
-        return None
-    return Scope(loop, sites, patterns, process)
+    if len({context.links[array].location for array in scope.arrays}) > 1:
+        return "drop may_alias, or put the arrays in one memory, so that they can have a cache"
+    loops = (loop for site in scope.sites for loop in site.nest[site.nest.index(scope.loop) :])
+    if scope.writes and (unrolled := next((loop for loop in loops if loop.unroll > 1), None)):
+        return f"do not unroll the loop on line {unrolled.span.line}, since a cache of `{name}` takes one write a cycle"
+    return None
 
 
-def _is_affordable(scope: Scope, context: Context) -> bool:
-    asked_for = any(array.cache_entries for array in scope.arrays)
-    most = _MOST_PORTS if asked_for else min(context.target.part.room.block_rams // _RAMS_PER_PORT, _MOST_PORTS)
-    return len({port for ports in scope.ports.values() for port in ports}) <= max(most, 1)
+def _excess_of_ports(scope: Scope, context: Context) -> str | None:
+    name, ports = scope.arrays[0].name, len({port for ports in scope.ports.values() for port in ports})
+    if ports > _MOST_PORTS:
+        return f"make fewer reads of `{name}` in an iteration: a cache can serve {_MOST_PORTS}, and not {ports}"
+    affordable = max(context.target.part.room.block_rams // _RAMS_PER_PORT, 1)
+    if ports > affordable and not any(array.cache_entries for array in scope.arrays):
+        return f"annotate `{name}` with a `Cache`, which with {ports} ports would take much of the part's RAM"
+    return None
 
 
 def read_only_scopes(function: Function, context: Context) -> list[Scope]:
@@ -148,7 +151,7 @@ def read_only_scopes(function: Function, context: Context) -> list[Scope]:
                 site for site in sites if array.cache_entries or (site.op in recurrent and _may_hit(site, patterns))
             ]
             scope = Scope(loop, sites, patterns, process)
-            if sites and _is_allowed(scope, context) and _stays_fresh(scope) and _is_affordable(scope, context):
+            if sites and _stays_fresh(scope) and _is_granted(scope, context):
                 scopes.append(scope)
     return scopes
 

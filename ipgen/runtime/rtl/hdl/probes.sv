@@ -35,3 +35,19 @@ module ipgen_pipe_probe (
     if (level > peak) peak = level;
   end
 endmodule
+
+module ipgen_cache_probe #(
+    parameter PORTS = 1
+) (
+    input clk,
+    input [PORTS-1:0] reading, missing
+);
+  reg [63:0] reads `HOST = 0, misses `HOST = 0;
+
+  always @(posedge clk)
+    if (reading != 0 || missing != 0)
+      for (integer port = 0; port < PORTS; port++) begin
+        if (reading[port]) reads++;
+        if (missing[port]) misses++;
+      end
+endmodule
