@@ -15,6 +15,15 @@ def inputs_of(node: Node) -> Iterator[Op]:
         yield from (value for carry in node.carries for value in (carry.init, carry.next))
 
 
+def results_of(block: Block) -> Iterator[Op]:
+    """The values that its operations and loops leave behind."""
+    for node in block:
+        if isinstance(node, Op):
+            yield node
+        elif isinstance(node, Loop):
+            yield from (carry.final for carry in node.carries)
+
+
 def count_uses(block: Block) -> Counter[Op]:
     return Counter(value for node in walk(block) for value in inputs_of(node))
 

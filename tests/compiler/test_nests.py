@@ -43,6 +43,18 @@ def filter_2d(image: Annotated[Array[f32], P], taps: Annotated[Array[f32], Q], o
 
 
 @kernel
+def project(m: Annotated[Array[f32], P], v: Annotated[Array[f32], Q], out: Annotated[Array[f32], R]):
+    sums = np.zeros(40, f32)
+    for row in range(m.shape[0]):
+        dot = f32(0)
+        for column in range(40):
+            dot += m[row, column] * v[column]
+        for column in range(40):
+            sums[column] += dot * f32(column)
+    out[:] = sums
+
+
+@kernel
 def decay_in_place(a: Annotated[Array[f32], P]):
     for row in range(a.shape[0]):
         for t in reversed(range(a.shape[1] - 1)):
@@ -137,6 +149,7 @@ PAIRS = ints(255, 500, dtype=u8), ints(255, 500, dtype=u8)
 NESTS = [
     (times_vector, (floats(45, 70), floats(70), floats(45)), 45 * 72, {"strips", "overlap"}),
     (filter_2d, (floats(12, 34), floats(3, 3), floats(10, 32)), 10 * 32 * 10, {"strips"}),
+    (project, (floats(48, 40), floats(40), floats(40)), 48 * 80, {"strips", "overlap"}),
     (decay_in_place, (floats(48, 65),), 48 * 66, {"strips", "overlap"}),
     (rotate, (ints(9, 50 * 70, dtype=i16), ints(9, 50 * 70, dtype=i16), 50, 70), 50 * 70, {"strips", "overlap"}),
     (four_rows, (ints(9, 14, 24), ints(9, 24, 32), ints(9, 14, 32)), 4 * 32 * 28, {"lanes", "strips"}),

@@ -117,7 +117,7 @@ def test_an_unroll_that_cannot_be_done_is_not_passed_over_in_silence():
             for x in range(a.shape[1]):
                 a[0, x] = y
 
-    with pytest.warns(ipgen.CompileWarning, match="stays rolled, as one iteration may use an element"):
+    with pytest.warns(ipgen.CompileWarning, match="stays rolled, as one iteration may use an element of `a`"):
         assert [loop.unroll for loop in ipgen.build(outer).report.loops] == [1]
 
 

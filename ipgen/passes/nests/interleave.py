@@ -70,14 +70,15 @@ class _Interleaver(Rewriter):
         self.loops = [node for node in walk(function.body) if isinstance(node, Loop)]
         self.jammed: dict[Loop, Lockstep] = {}
         self.stripped: dict[Loop, _Plan] = {}
+        self._locksteps: dict[Loop, Lockstep] = {}
         self._plans: dict[Loop, _Plan | None] = {}
 
     def choose_lanes(self) -> bool:
         """Strips give the lanes of a loop along which all accesses stream, since they can then share wide words."""
         for loop in self.loops:
             if loop.unroll > 1 and not loop.innermost and self.jammed.keys().isdisjoint(self.affine.nests[loop]):
-                lockstep = Lockstep(self.affine, loop)
-                if obstacle := lockstep.obstacle(self.source.may_alias):
+                lockstep = self._lockstep(loop)
+                if obstacle := lockstep.obstacle or next(iter(lockstep.in_turn.values()), None):
                     self.context.rolled[loop.span] = obstacle
                 elif not (plan := self._plan(loop)) or plan.scattered or plan.staged:
                     self.jammed[loop] = lockstep
@@ -85,18 +86,23 @@ class _Interleaver(Rewriter):
 
     def choose_strips(self) -> bool:
         for loop in self.loops:
-            if loop.unroll > 1 and not loop.innermost and (plan := self._plan(loop)):
+            if loop.unroll > 1 and loop.span not in self.context.rolled and (plan := self._plan(loop)):
                 self.stripped[loop] = plan
         for loop in self.loops if self.context.reorders else ():
             nest = self.affine.nests[loop]
             if loop.innermost and self.stripped.keys().isdisjoint(nest) and self._is_slow(loop):
-                plans = [plan for plan in map(self._plan, reversed(nest)) if plan and self._pays(plan)]
+                plans = [plan for plan in map(self._plan, reversed(nest)) if plan and self._pays(plan, loop)]
                 if best := min(plans, key=lambda plan: (len(plan.scattered), len(plan.tiles)), default=None):
                     self.stripped[best.lockstep.loop] = best
-                elif nest and (why := Lockstep(self.affine, nest[-1]).obstacle(self.source.may_alias)):
+                elif nest and (why := (lockstep := self._lockstep(nest[-1])).in_turn.get(loop, lockstep.obstacle)):
                     note = f"the iterations of the loop on line {nest[-1].span.line} cannot be interleaved, as {why}"
                     self.context.in_order[loop.span] = note
         return bool(self.stripped)
+
+    def _lockstep(self, loop: Loop) -> Lockstep:
+        if loop not in self._locksteps:
+            self._locksteps[loop] = Lockstep(self.affine, loop, self.source.may_alias)
+        return self._locksteps[loop]
 
     def _recurrences(self, loop: Loop) -> Recurrences:
         return Recurrences(loop, self.context.latency, self.source.reassociate)
@@ -129,9 +135,11 @@ class _Interleaver(Rewriter):
         return self._plans[loop]
 
     def _make_plan(self, loop: Loop) -> _Plan | None:
-        plan = _Plan(lockstep := Lockstep(self.affine, loop))
+        if loop.innermost:
+            return None
+        plan = _Plan(lockstep := self._lockstep(loop))
         hinted = loop.ii or any(inner.unroll > 1 or inner.ii for inner in lockstep.inner)
-        if hinted or loop.index.type.hi + 1 < _FEWEST_ITERATIONS or lockstep.obstacle(self.source.may_alias):
+        if hinted or loop.index.type.hi + 1 < _FEWEST_ITERATIONS or lockstep.obstacle:
             return None
         for inner in (inner for inner in lockstep.inner if inner.innermost):
             recurrences = self._recurrences(inner)
@@ -185,8 +193,9 @@ class _Interleaver(Rewriter):
         carriers = [inner, None] if inner.body.index(write.op) < inner.body.index(read.op) else [inner]
         return any(distance(self.affine, write, read, carrier) is not None for carrier in carriers)
 
-    def _pays(self, plan: _Plan) -> bool:
-        if any(inner in self.stripped for inner in plan.lockstep.inner):
+    def _pays(self, plan: _Plan, slow: Loop) -> bool:
+        loop = plan.lockstep.loop
+        if slow not in plan.lockstep.inner or loop.unroll > 1 or any(part in self.stripped for part in walk([loop])):
             return False
         beats = Counter((self.context.links[array_of(site)].location, site.writes) for site in plan.scattered)
         return len(plan.scattered) < plan.scattered_before or plan.cycles > max([1, *beats.values()])

@@ -35,11 +35,11 @@ class Jam(InStep):
     def _body(self, runs: list[Run]) -> None:
         b, lockstep = self.b, self.lockstep
         for run in runs:
-            self.block([op for op in run.ops if op not in lockstep.varying])
+            self.block([node for node in run.nodes if node not in lockstep.varying])
             ordered = lockstep.ordered if run is lockstep.home else []
             for _ in self._each_lane():
                 self.values.update((carry.current, self.state[carry]) for carry in ordered)
-                self.block([op for op in run.ops if op in lockstep.varying])
+                self.block([node for node in run.nodes if node in lockstep.varying])
                 self.state.update([(c, b.select(self.when, self[c.next], self.state[c])) for c in ordered])
             if run.then:
                 self._inner(run.then)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from ipgen.analysis.affine import Affine
+from ipgen.analysis.uses import results_of
 from ipgen.ir.attributes import Channel, Storage
 from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Node, Op, Parallel, operations, walk
@@ -19,7 +20,7 @@ from ipgen.ir.records import Record
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import Range
 from ipgen.passes.base import Context, compiler_pass
-from ipgen.passes.nests.stages import Partition, Stage, Statement, is_spine, results_of
+from ipgen.passes.nests.stages import Partition, Stage, Statement, is_spine
 from ipgen.report import OverlapReport
 
 _WORTHWHILE = 1.25  # times faster
@@ -155,7 +156,7 @@ class _Queues:
         partition = self.partition
         overwriters = [partition.stage_of[writer] for writer in partition.readers.get(statement, ())]
         for stage in partition.stages:
-            values = [value for value in results_of(statement) if value in stage.needs]
+            values = [value for value in results_of([statement]) if value in stage.needs]
             if stage is not partition.stage_of[statement] and (values or stage in overwriters):
                 width = max(Record(value.type for value in values).width, 1)
                 name = values[0].name or "values" if values else "has_read"

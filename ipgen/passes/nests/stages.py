@@ -18,7 +18,7 @@ from ipgen.analysis.dependence import MAX_PAIRS, common_loops, conflict_within, 
 from ipgen.analysis.independence import sites_in
 from ipgen.analysis.integer_sets import within_budget
 from ipgen.analysis.liveness import Liveness
-from ipgen.analysis.uses import inputs_of
+from ipgen.analysis.uses import inputs_of, results_of
 from ipgen.ir.attributes import Access, Channel, Global, Storage
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, operations, walk
 from ipgen.ir.ops import PURE
@@ -50,10 +50,6 @@ def _usual_trips(loop: Loop) -> int:
     return most if loop.trips and loop.trips.constant else min(most, _USUAL_TRIPS)
 
 
-def results_of(statement: Statement) -> list[Op]:
-    return [statement] if isinstance(statement, Op) else [carry.final for carry in statement.carries]
-
-
 class Partition:
     """`buffered` has the on-chip arrays that each iteration of a loop has to itself, which stages can pass on.
 
@@ -64,7 +60,7 @@ class Partition:
         self.function, self.affine, self.root, self._accesses = function, affine, root, accesses
         self.spine: list[Loop] = []
         self.statements = list(self._statements([root]))
-        self.maker = {value: statement for statement in self.statements for value in results_of(statement)}
+        self.maker = {value: statement for statement in self.statements for value in results_of([statement])}
         self.buffered: dict[Storage, tuple[Loop, list[Statement]]] = {}
         self.readers: dict[Statement, list[Statement]] = defaultdict(list)
         self._sources = self._spine_sources()

@@ -15,9 +15,9 @@ from dataclasses import dataclass, replace
 
 from ipgen.analysis.affine import Site, subscripts_of
 from ipgen.analysis.lockstep import Lockstep, Run, runs_of
-from ipgen.analysis.uses import count_uses
+from ipgen.analysis.uses import count_uses, inputs_of, results_of
 from ipgen.ir.attributes import Storage
-from ipgen.ir.nodes import Carry, Kind, Loop, Op
+from ipgen.ir.nodes import Block, Carry, Kind, Loop, Op, walk
 from ipgen.ir.records import Record
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import BIT, NOTHING, Range
@@ -69,10 +69,10 @@ class Strips(InStep):
     def _body(self, loop: Loop, runs: list[Run]) -> None:
         varying = self.lockstep.varying
         for run in runs:
-            self.block([op for op in run.ops if op not in varying])
+            self.block([node for node in run.nodes if node not in varying])
             updates = self._enter(run.then, loop) if run.then else self._updates(loop)
             with self._strip(loop, run):
-                self._run([op for op in run.ops if op in varying], updates, saves=bool(run.then))
+                self._run([node for node in run.nodes if node in varying], updates, saves=bool(run.then))
             if run.then:
                 self._inner(run.then)
             else:
@@ -93,11 +93,11 @@ class Strips(InStep):
             yield
             self.state.update([(carry, self[carry.next]) for carry in ordered])
 
-    def _run(self, ops: list[Op], updates: list[tuple[_Expanded, Op]], saves: bool) -> None:
-        self.block(list(ops))
+    def _run(self, nodes: Block, updates: list[tuple[_Expanded, Op]], saves: bool) -> None:
+        self.block(nodes)
         for array, value in [(array, self[value]) for array, value in updates]:
             self._write(array, value)
-        for op in ops if saves else ():
+        for op in results_of(nodes) if saves else ():
             if op.type != NOTHING and not self.lockstep.has_formula(op):
                 self._save(op)  # dead-code elimination drops it if no later run asks
 
@@ -169,8 +169,6 @@ class Strips(InStep):
         self.values.update((carry.final, self.state[carry]) for carry in uniform)
         self.state = {key: value for key, value in self.state.items() if key in flags}
 
-    # Tiles
-
     def _tiled(self, loop: Loop, carried: dict[object, Op], iterate: Callable[[Loop, Op], None]) -> None:
         assert loop.trips is not None
         staging, trips = self.staging[loop], self[loop.trips]
@@ -222,9 +220,19 @@ class Strips(InStep):
         guard = b.shr(word, bits) if tile.width > bits else 1
         b.effect(Kind.STORE, guard, b.wrap(word, bits), *map(self.__getitem__, subscripts_of(op)), attr=op.attr)
 
+    def loop(self, loop: Loop) -> None:
+        """One that is taken in turn. What it needs is recovered before it, where later code can use that too."""
+        for value in (value for node in walk([loop]) for value in inputs_of(node)):
+            if not self.lockstep.affine.varies(value, loop):
+                self.values[value] = self[value]
+        super().loop(loop)
+
     def op(self, op: Op) -> Op:
+        if op.kind is Kind.LOAD and op.access.stale_in and op not in self._tiles:
+            in_step = self.lockstep.affine.nests[op][-1] in self.lockstep.inner
+            op = replace(op, attr=replace(op.access, stale_in=None if in_step else op.access.stale_in + 1))
         if op not in self._tiles:
-            return self.copy(replace(op, attr=op.access.fresh) if op.kind is Kind.LOAD else op)
+            return self.copy(op)
         b, tile, bits = self.b, self._tiles[op], 8 * op.access.size
         if op.kind is Kind.LOAD:
             return b.effect(Kind.GET, 1, self._place(tile), attr=tile, type=op.type)
