@@ -21,14 +21,18 @@ def add_jobs_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-j", "--jobs", type=positive, default=cores, help="designs at a time (default: every core)")
 
 
-def run_all(tasks: Mapping[str, Callable[[], T]], jobs: int) -> list[T]:
-    """The results in the tasks' order. If one fails, the others still finish and keep their figures."""
+def run_all(tasks: Mapping[str, Callable[[], T]], jobs: int, note: Callable[[T], str] = lambda _: "") -> list[T]:
+    """The results in the tasks' order. If one fails, the others still finish and keep their figures.
+
+    Each is logged as it ends, with the `note` on its result.
+    """
     log = Console(stderr=True, log_path=False, markup=False).log
     with ProcessPoolExecutor(jobs) as pool:
         titles = {pool.submit(task): title for title, task in tasks.items()}
         try:
             for done, future in enumerate(as_completed(titles), 1):
-                log(f"{done}/{len(titles)} {titles[future]}{': FAILED' if future.exception() else ''}")
+                remark = ": FAILED" if future.exception() else note(future.result())
+                log(f"{done}/{len(titles)} {titles[future]}{remark}")
         finally:
             pool.shutdown(cancel_futures=True)
     return [future.result() for future in titles]

@@ -50,6 +50,10 @@ def attempt(name: str, settings: Settings) -> Score | str:
         return f"{name}: {type(error).__name__}: {error}"
 
 
+def note(outcome: Score | str) -> str:
+    return f": {'over ' * outcome.stopped}{outcome.ratio:.2f}" if isinstance(outcome, Score) else ": FAILED"
+
+
 def print_loops(name: str, bus: str) -> None:
     print(name)
     for loop in build(ALGORITHMS[name], bus).report.loops:
@@ -64,7 +68,7 @@ def main(arguments=None) -> int:
             print_loops(name, options.bus)
         return 0
     settings = Settings(options.bus, None if options.docs else options.cap or CAP, options.area, options.output)
-    outcomes = run_all({name: partial(attempt, name, settings) for name in options.kernels}, options.jobs)
+    outcomes = run_all({name: partial(attempt, name, settings) for name in options.kernels}, options.jobs, note)
     scores = [outcome for outcome in outcomes if isinstance(outcome, Score)]
     problems = [outcome for outcome in outcomes if isinstance(outcome, str)]
     if scores:
