@@ -109,13 +109,13 @@ class _Decoupler(Rewriter):
         return self.copy(op)
 
     def loop(self, loop: Loop) -> None:
-        # A nest that is served from further out already has all the help that it can get.
-        served = any(
-            node in self.moved or node in self.queues for node in walk(loop.body) if not isinstance(node, Parallel)
-        )
         plan = _Slice(loop, self.before, self.source.may_alias)
         plan.opens = [op for op in plan.opens if op not in self.moved]
-        if served or not (plan.opens or plan.bounds):
+        plan.bounds = [inner for inner in plan.bounds if inner not in self.queues]
+        # A nest that is served from further out needs more only for streams that a fence out there holds back.
+        inside = (node for node in walk(loop.body) if not isinstance(node, Parallel))
+        served = any(node in self.moved or node in self.queues for node in inside)
+        if not (plan.opens or (plan.bounds and not served)):
             return self._copy(loop)
         latency = max((self.links[op.array].latency for op in plan.opens), default=0)
         for inner in plan.bounds:

@@ -84,7 +84,8 @@ class _Threader(Rewriter):
 
     def _refuse(self, caller: Loop, why: str) -> None:
         note = f"the iterations of the loop on line {caller.span.line} cannot be interleaved, as {why}"
-        self.context.in_order.update((loop.span, note) for loop in caller.body if isinstance(loop, Loop))
+        for loop in (node for node in caller.body if isinstance(node, Loop)):
+            self.context.in_order.setdefault(loop.span, note)
 
     @staticmethod
     def _runs_often(nest: list[Loop]) -> bool:
