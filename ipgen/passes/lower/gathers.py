@@ -30,7 +30,7 @@ class _Gatherers(Rewriter):
         self.links = links
         self.clusters: dict[Op, list[Site]] = {}
         self.parts: dict[Op, Op] = {}
-        self.hops: dict[Op, int] = {}  # round trips to memory that a value waits for, within its block
+        self.hops: dict[Op, int] = {}  # round trips to memory that a value waits for, within its nest
         self.units: dict[tuple[Global, int, int], Gatherer] = {}
 
     def parallel(self, parallel: Parallel) -> None:
@@ -55,14 +55,12 @@ class _Gatherers(Rewriter):
         for sites in groups.values():
             for cluster in clusters(sites, self.links[array_of(sites[0])].word_bytes // 2):
                 self.clusters.update((site.op, cluster) for site in cluster)
-        outer = self.hops
-        self.hops = {}
         super().block(block)
-        self.hops = outer
 
     def op(self, op: Op) -> Op:
         hops = max((self.hops.get(operand, 0) for operand in op.operands), default=0)
-        self.hops[op] = hops + (op.kind is Kind.LOAD or (op.kind is Kind.RECEIVE and op.channel.reorders))
+        waits = op.kind is Kind.LOAD or (op.kind is Kind.RECEIVE and op.channel.reorders)
+        self.hops[op] = hops + waits if self.affine.nests[op] else 0
         if op.kind is not Kind.LOAD:
             return self.copy(op)
         if op not in self.parts:
