@@ -197,9 +197,11 @@ def _order_processes(graph: Graph, effects: list[Op]) -> None:
     accesses = [op for op in effects if op.kind in _ACCESSES] if barriers else []
     position = {op: number for number, op in enumerate(effects)}
     for barrier, access in product(barriers, accesses):
-        acquires = barrier.kind is Kind.RECEIVE
-        if acquires == (position[barrier] < position[access]):
-            graph.order(*((barrier, access) if acquires else (access, barrier)), Why.ORDER, 0)
+        if barrier.kind is Kind.SEND and position[access] < position[barrier]:
+            graph.order(access, barrier, Why.ORDER, 0)
+        elif barrier.kind is Kind.RECEIVE and position[barrier] < position[access]:
+            # A SET claims its RAM's port even while its stage is stalled, and until now another process may have that.
+            graph.order(barrier, access, Why.ORDER, int(access.kind is Kind.SET))
 
 
 def _order_handoffs(graph: Graph, effects: list[Op], hands_over: bool) -> None:

@@ -132,6 +132,19 @@ def mirror_blocks(a: Annotated[Array[i32], P]):
 
 
 @kernel
+def sum_in_place(a: Annotated[Array[i32], P], out: Annotated[Array[i32], Q]):
+    """The first stage waits for a buffer while the second writes one."""
+    for block in range(a.shape[0]):
+        line = np.zeros(32, i32)
+        for i in range(32):
+            line[i] = a[block, i]
+        for i in range(64):
+            line[i * 5 & 31] += i
+        for i in range(32):
+            out[block, i] = line[i]
+
+
+@kernel
 def two_passes(a: Annotated[Array[i32], P], t: Annotated[Array[i32], Q], b: Annotated[Array[i32], R]):
     for i in range(len(a)):
         t[i] = a[i] * 3
@@ -157,6 +170,7 @@ NESTS = [
     (hops, (ints(600, 600), ints(9, 600), 6), 600 * 6, {"threads"}),
     (sort_bins, (ints(255, 50, 64, dtype=u8), ints(9, 50, 64)), 50 * 64, {"overlap"}),
     (mirror_blocks, (ints(99, 48 * 60),), 48 * 60, {"overlap"}),
+    (sum_in_place, (ints(99, 30, 32), ints(9, 30, 32)), 30 * 64, {"overlap"}),
     (two_passes, (ints(99, 3000), ints(9, 3000), ints(9, 3000)), 3000, set()),
 ]
 
