@@ -133,7 +133,6 @@ def mirror_blocks(a: Annotated[Array[i32], P]):
 
 @kernel
 def sum_in_place(a: Annotated[Array[i32], P], out: Annotated[Array[i32], Q]):
-    """The first stage waits for a buffer while the second writes one."""
     for block in range(a.shape[0]):
         line = np.zeros(32, i32)
         for i in range(32):

@@ -128,6 +128,7 @@ def check_wiring(plan):
             for operand in op.operands[op.kind is Kind.GET :]:  # a RAM is read whatever the guard
                 _check_ready(schedule, operand, schedule.stages[op], op)
         _check_read_ports(schedule)
+        _check_write_ports(schedule, ops)
         if loop := schedule.graph.loop:
             _check_ready(schedule, loop.again, schedule.ii - 1, None)
             for carry in loop.carries:
@@ -145,6 +146,15 @@ def _check_carry(schedule, carry):
     _check_ready(schedule, carry.next, write, carry.current)
     if stage_lead(schedule, write, read, carry.distance) < 1 or write < read:
         raise OutOfOrder(f"{describe(carry.current)} is read in stage {read} and written in stage {write}")
+
+
+def _check_write_ports(schedule, ops):
+    """A stalled SET still selects its RAM's port, so it must not stand where its process waits for the RAM."""
+    waits = {schedule.stages[op] for op in ops if op.kind is Kind.RECEIVE and op.attr.barrier}
+    first = next((at for at, op in enumerate(ops) if op.kind is Kind.RECEIVE and op.attr.barrier), len(ops))
+    for op in ops[first:]:
+        if op.kind is Kind.SET and schedule.stages[op] <= min(waits):
+            raise OutOfOrder(f"{describe(op)} may take the port from another process")
 
 
 def _check_read_ports(schedule):
