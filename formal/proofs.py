@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from formal import control, designs, memory
+from formal import caches, control, designs, memory
 from formal.harness import Harness
 from ipgen import IP
 from ipgen.interface.model import MemoryPort
@@ -77,6 +77,15 @@ PROOFS: dict[str, Proof | Equivalence] = {
     "writer-small": bounded(22, memory.writer, port=_AXI, size=8, alignment=4),
     "writer-shell": bounded(15, memory.writer, port=_SHELL, size=4, alignment=4, grain=1, pipelined=True),
     "forward-credits": bounded(19, memory.forward_credits, port=replace(_AVALON, max_burst=4)),
+    "interlock": bounded(14, caches.interlock, stages=5, latency=1),
+    "interlock-late": bounded(14, caches.interlock, stages=4, latency=2),
+    "cache-table": bounded(14, caches.table),
+    "cache-log": bounded(12, caches.log),
+    "cache-pipelined": bounded(16, caches.port, memory=replace(_AXI, max_burst=1), pipelined=True),
+    "cache-blocking": bounded(18, caches.port, memory=replace(_AXI, max_burst=1), pipelined=False),
+    "cache-landing": bounded(22, caches.landing, memory=replace(_AVALON, write_ack=True)),
+    "coalescer": bounded(14, caches.coalescer, memory=_AXI),
+    "coalescer-descending": bounded(14, caches.coalescer, memory=_AVALON, descending=True),
     "registers-axi4": inductive(control.axi_registers),
     "registers-avalon": inductive(control.avalon_registers),
     **{f"done-{bus}": bounded(20, control.done_bit, kind=bus) for bus in ("axi4", "avalon")},
@@ -107,6 +116,18 @@ FAULTS = {
     "gap-in-enables": Fault("writer-shell", "hw/memory/writer.py", "if self._splits:", "if False:"),
     "partial-word-in-burst": Fault("writer-shell", "hw/memory/writer.py", "if self._bursts_whole_words:", "if False:"),
     "ack-not-awaited": Fault("writer-shell", "hw/bus/avalon.py", 'self._pin("writeack")', "writing & ~stalled"),
+    "match-left-behind": Fault("interlock", "hw/core/interlocks.py", "arrives | here & ~stage.advance", "arrives"),
+    "epoch-returns": Fault(
+        "cache-table", "hw/memory/cache/table.py", "updates.valid | self.invalidate", "updates.valid"
+    ),
+    "chain-not-followed": Fault("cache-log", "hw/memory/cache/log.py", "(link_place < rest)", "(link_place < 0)"),
+    "older-store-wins": Fault("cache-log", "hw/memory/cache/log.py", "found & ~last.updated", "found"),
+    "stamp-too-new": Fault(
+        "cache-pipelined", "hw/memory/cache/port.py", "~result.hit, self.feed.stamp", "~result.hit, self.feed.head"
+    ),
+    "fill-beside-store": Fault("cache-blocking", "hw/memory/cache/port.py", "eq(~self.feed.store.valid)", "eq(1)"),
+    "landed-when-sent": Fault("cache-landing", "hw/memory/cache/stores.py", "landed.eq(marked),", "landed.eq(sent),"),
+    "burst-skips-a-word": Fault("coalescer", "hw/memory/coalescer.py", "length + follows", "length + 1"),
     "response-dropped": Fault("registers-axi4", "hw/control/axi.py", "write | bus.bvalid & ~bus.bready", "write"),
     "done-lost": Fault("done-avalon", "hw/control/avalon.py", "done.eq(call.done)", "done.eq(0)"),
     "shift-loses-sign": in_writer("expressions.py", ") >>> {", ") >> {"),
@@ -141,9 +162,13 @@ QUICK = (
     "adapter-axi4",
     "adapter-avalon",
     "adapter-write-ack",
+    "cache-table",
+    "interlock",
     "fifo-2",
     "fifo-4",
     *(name for name, fault in FAULTS.items() if fault.proof == "verilog-small"),
     "valid-drops-under-stall",
     "done-lost",
+    "match-left-behind",
+    "epoch-returns",
 )
