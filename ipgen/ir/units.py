@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from ipgen.ir.attributes import Global
 
 PATIENCE = 32  # cycles: enough for a burst to grow, and short beside a round trip
+WIDEST_COALESCED_WORD = 16  # bytes. A gatherer that joins requests queues whole words, and not just its replies
 ROUND_TRIP_OVERHEAD = 20  # cycles that a request and its reply spend in the unit, the arbiter and the bus adapter
 
 

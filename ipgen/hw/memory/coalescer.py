@@ -11,14 +11,13 @@ from ipgen.hw.memory.gatherer import GatherUnit
 from ipgen.hw.memory.lanes import Lanes, split
 from ipgen.hw.memory.reversing import burst_buffer
 from ipgen.hw.memory.stages import Stages
-from ipgen.ir.units import Gatherer
+from ipgen.ir.units import WIDEST_COALESCED_WORD, Gatherer
 
 _LONGEST_PAUSE = 6  # cycles with no request, after which a burst goes as it is
-_WIDEST_WORD = 16  # bytes. It queues whole words, where a plain gatherer queues only its replies
 
 
 def can_coalesce(unit: Gatherer, geometry: Geometry) -> bool:
-    return Lanes.of(unit, geometry).covering(unit.size) == 1 and geometry.word_bytes <= _WIDEST_WORD
+    return Lanes.of(unit, geometry).covering(unit.size) == 1 and geometry.word_bytes <= WIDEST_COALESCED_WORD
 
 
 def gather_unit(unit: Gatherer, geometry: Geometry) -> GatherUnit:

@@ -55,6 +55,17 @@ def random_gatherer(rng):
     return unit, gathering(unit, [rng.randrange(0, 1024, alignment) for _ in range(30)])
 
 
+def random_coalescer(rng):
+    size, descending = rng.choice([1, 2, 4]), rng.random() < 0.5
+    options = {"pending": rng.choice([1, 5]), "pipelined": rng.random() < 0.8, "patience": rng.choice([2, 32])}
+    unit = Gatherer(array=None, alignment=size, offset_bits=10, size=size, descending=descending, **options)
+    offsets = [512]
+    for _ in range(80):
+        step = rng.choice([1] * 8 + [0, 0, 2, -1, rng.randrange(256)]) * size
+        offsets.append((offsets[-1] + (-step if descending else step)) % 1024)
+    return unit, gathering(unit, offsets)
+
+
 def random_writer(rng):
     alignment = rng.choice([1, 2, 4, 8])
     size = rng.choice([random_size(rng, alignment)] * 3 + [rng.randint(1, 12)])
@@ -96,6 +107,11 @@ def run_random(seed, makers, make_port=random_port, **options):
 @pytest.mark.parametrize("maker", [random_reader, random_gatherer, random_writer])
 def test_one_unit(maker, seed):
     assert run_random(seed, [maker]).errors == 0
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_gatherer_that_joins_requests(seed):
+    run_random(seed, [random_coalescer, random_writer][: 1 + seed % 2])
 
 
 @pytest.mark.parametrize("seed", range(12))
