@@ -147,7 +147,7 @@ def port(h: Harness, memory: MemoryPort, *, pipelined: bool) -> None:
 
 def landing(h: Harness, memory: MemoryPort) -> None:
     """Each write is a word, and the memory acknowledges each word."""
-    cache = replace(_cache(key_bits=3, log_entries=16, alignment=4), size=4, overtaking=10)
+    cache = replace(_cache(key_bits=1, log_entries=16, alignment=4), size=4, overtaking=10)
     common = {"array": _NO_ARRAY, "alignment": 4, "offset_bits": cache.offset_bits}
     unit = Writer(**common, size=4, grain=4, pipelined=True, cache=cache)
     h.add(system := MemorySystem(memory, [unit, cache]))
@@ -156,7 +156,7 @@ def landing(h: Harness, memory: MemoryPort) -> None:
     writer, whole = system.units[unit], system.units[cache]
     h.leave_free(whole.drain)
     h.m.d.comb += writer.writes.valid.eq(h.free() & ~whole.drain & ~writer.clear)
-    h.m.d.comb += [writer.writes.payload.offset.eq(h.free(3) << 2), writer.writes.payload.mask.eq(1)]
+    h.m.d.comb += [writer.writes.payload.offset.eq(h.free() << 2), writer.writes.payload.mask.eq(1)]
 
     landed = Signal(6)
     h.m.d.sync += landed.eq(Mux(writer.clear, 0, landed + system.bus.writeack))

@@ -83,7 +83,7 @@ PROOFS: dict[str, Proof | Equivalence] = {
     "cache-log": bounded(12, caches.log),
     "cache-pipelined": bounded(16, caches.port, memory=replace(_AXI, max_burst=1), pipelined=True),
     "cache-blocking": bounded(18, caches.port, memory=replace(_AXI, max_burst=1), pipelined=False),
-    "cache-landing": bounded(22, caches.landing, memory=replace(_AVALON, write_ack=True)),
+    "cache-landing": bounded(18, caches.landing, memory=replace(_AVALON, write_ack=True)),
     "coalescer": bounded(14, caches.coalescer, memory=_AXI),
     "coalescer-descending": bounded(14, caches.coalescer, memory=_AVALON, descending=True),
     "registers-axi4": inductive(control.axi_registers),

@@ -2,7 +2,7 @@
 
     for i: s[i] = 0; for j: t = s[j]    ->    for i: s[i] = 0; once: pass; for j: t = s[j]
 
-Then no iteration of the flat loop writes an array twice, or reads it after writing it, and an accumulator is loaded
+Then no iteration of the flat loop uses a port twice, or reads an array after writing it, and an accumulator is loaded
 ahead of its first sum. That costs an iteration for each row.
 """
 
@@ -58,8 +58,13 @@ def _has_float_recurrence(loop: Loop) -> bool:
 
 
 def _clash(earlier: list[Op], later: list[Op]) -> bool:
-    pairs = ((a, b) for a in earlier if a.kind in _WRITES for b in later if _place(a) is _place(b))
+    pairs = ((a, b) for a in earlier for b in later if _are_in_order(a, b))
     return any(not exclusive(literals(a.guard), literals(b.guard)) for a, b in pairs)
+
+
+def _are_in_order(a: Op, b: Op) -> bool:
+    """Whether `b` must come a stage after `a`."""
+    return _place(a) is _place(b) if a.kind in _WRITES else a.kind is b.kind is Kind.REQUEST and a.attr is b.attr
 
 
 def _place(op: Op) -> object:

@@ -3,7 +3,7 @@
     for i: a[i] += a[i - d]    ->    for each strip of d iterations: for i in the strip: a[i] += a[i - d]
 
 Each strip bursts, and only its start waits for memory. The length is computed at run time, so where the read turns out
-to stand ahead of the write, or a stride not to be 0, the whole loop is one strip.
+to stand ahead of the write, or a stride not to be 0, the whole loop is one strip. Most such loops get a cache instead.
 """
 
 from collections.abc import Mapping
@@ -26,13 +26,14 @@ _MAX_DEPENDENCES = 4  # each takes a subtraction and two comparisons
 
 
 @compiler_pass(Level.LOOPS)
-def strip_mine(function: Function, _: Context) -> Function:
+def strip_mine(function: Function, context: Context) -> Function:
     affine = Affine(function.body)
     found = {}
     for loop in walk(function.body):
         if not (isinstance(loop, Loop) and loop.innermost and loop.counted):
             continue
-        if dependences := _dependences(affine, loop, function.may_alias):
+        dependences = _dependences(affine, loop, function.may_alias)
+        if dependences and not _suits_a_cache(loop, dependences, context):
             found[loop] = dependences
     return _StripMiner(function, affine, found).function(function) if found else function
 
@@ -69,6 +70,12 @@ def _dependences(affine: Affine, loop: Loop, may_alias: bool) -> list[_Dependenc
     needed = {atom for dependence in found for atom in dependence.gap.atoms | dependence.stride.atoms}
     specified = all(atom in sure or atom.kind in LEAVES for atom in needed)
     return list(found) if specified and len(found) <= _MAX_DEPENDENCES else []
+
+
+def _suits_a_cache(loop: Loop, dependences: list[_Dependence], context: Context) -> bool:
+    """A cache is as fast however short the distance is. A stride of 0 is too unlikely to be worth one."""
+    allowed = context.target.goal != "area" and all(each.array.cache_entries != 0 for each in dependences)
+    return allowed and loop.unroll == 1 and any(each.stride.constant for each in dependences)
 
 
 def _uniform(affine: Affine, loop: Loop, write: Site, read: Site) -> _Dependence | None:

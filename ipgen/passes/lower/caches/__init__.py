@@ -20,7 +20,7 @@ from ipgen.passes.scalar.cleanup import clean_up
 
 @compiler_pass(Level.UNITS, without=(Kind.PEEK,))
 def cache_updates(function: Function, context: Context) -> Function:
-    """For arrays that are fenced in an innermost loop, or once for each run of one."""
+    """For arrays that are fenced in an innermost loop, or once for each run of a short nest."""
     commoned = common_reads(function, fenced_scopes(function, context, any_ports=True))
     if commoned is not function:
         clean_up(commoned)

@@ -97,8 +97,7 @@ class _Lowering(Rewriter):
                 b.effect(Kind.DRAIN, 1, attr=array)
         for array in others:
             self.distances[scope, array] = b.sub(self._address(array), self._address(first))
-        blocks = any(port.recurrent for ports in scope.ports.values() for port in ports)
-        if blocks and not others and has_length(first):
+        if not others and has_length(first):
             count = b.assume(reduce(b.mul, map(b.value, filter(None, first.shape))), EXTENT)
             last = byte_offset(b, first, b.sub(count, 1), first.dtype.itemsize - self.units[scope].cache.alignment)
             b.effect(Kind.BOUND, b.lt(0, count), last, attr=self.units[scope].cache)

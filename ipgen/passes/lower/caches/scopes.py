@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 
-from ipgen.analysis.affine import Site
+from ipgen.analysis.affine import Affine, Site
 from ipgen.analysis.dependence import MAX_PAIRS, feeds, may_overlap
 from ipgen.analysis.patterns import Patterns, drain_in
 from ipgen.analysis.round_trips import recurrent_loads
@@ -18,6 +18,7 @@ from ipgen.passes.lower.caches.ports import Port, assign_ports
 
 _LONG_RUN = 16  # round trips. A loop that is sure to take so long loses little by a fence before it
 _FEW_FENCES = 4  # in a launch, which are not worth a cache
+_DEEP = 4  # loops round a fence, which can then hardly all be long
 _MOST_PORTS = 16
 _RAMS_PER_PORT = 16  # of the part's. A port takes about half as many
 
@@ -64,6 +65,11 @@ def fenced_scopes(function: Function, context: Context, *, any_ports: bool = Fal
                     yield scope
                 else:
                     yield from outermost(loop.body, arrays, own)
+            else:
+                for array in (array for inner in _loops(loop) for array in _fenced(inner, arrays)):
+                    context.uncached.setdefault(
+                        array, f"if the waits are close together, give `{array.name}` a `Cache`"
+                    )
 
     arrays = [array for array in function.parameters if isinstance(array, Global)]
     alias_classes = [arrays] if function.may_alias else [[array] for array in arrays]
@@ -74,15 +80,32 @@ def _loops(nest: Loop) -> Iterator[Loop]:
     return (node for node in walk([nest]) if isinstance(node, Loop))
 
 
+def _fenced(loop: Loop, arrays: list[Global]) -> list[Global]:
+    """Those that have a fence in the loop's own body."""
+    return [op.array for op in loop.body if isinstance(op, Op) and op.kind is Kind.DRAIN and op.attr in arrays]
+
+
 def _waits_often(loop: Loop, arrays: list[Global], patterns: Patterns) -> bool:
-    """Whether the loop has a fence of its own, and only a short way to go from one to the next."""
-    fences = [op for op in loop.body if isinstance(op, Op) and op.kind is Kind.DRAIN and op.attr in arrays]
-    trips = (each.index.type.hi + 1 for each in patterns.affine.nests[loop.index])
-    if not fences or prod(trips) <= _FEW_FENCES:
+    """Whether the loop has a fence, and probably only a short way to go from one to the next. The user knows better."""
+    fenced, nest = _fenced(loop, arrays), patterns.affine.nests[loop.index]
+    if any(array.cache_entries for array in fenced):
+        return True
+    if not fenced or prod(each.index.type.hi + 1 for each in nest) <= _FEW_FENCES:
         return False
+    if loop.trips is None and any(op.kind is Kind.LOAD and op.access.stale_in for op in operations(loop.body)):
+        return False  # strips, which are as long as they can be
+    long = _LONG_RUN * patterns.links[fenced[0]].latency
+    inner = (node for node in loop.body if isinstance(node, Loop))
+    return len(nest) >= _DEEP or all(_is_short(each, loop, long, patterns.affine) for each in inner)
+
+
+def _is_short(loop: Loop, fenced: Loop, long: int, affine: Affine) -> bool:
+    """A row may be, and so may a nest of two loops that grows or shrinks from one fence to the next."""
+    if loop.innermost:
+        return not (loop.counted and loop.trips and loop.trips.type.lo > long)
     inner = [node for node in loop.body if isinstance(node, Loop)]
-    long = _LONG_RUN * patterns.links[fences[0].array].latency
-    return all(each.innermost and not (each.counted and each.trips and each.trips.type.lo > long) for each in inner)
+    varies = any(each.trips and affine.varies(each.trips, fenced) for each in (loop, *inner))
+    return varies and all(each.innermost for each in inner)
 
 
 def _scope(loop: Loop, arrays: list[Global], patterns: Patterns, process: object) -> Scope | None:
