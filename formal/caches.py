@@ -6,7 +6,7 @@ Each follows one cell, which the solver chooses, and so holds for every cell.
 from dataclasses import replace
 from typing import Any
 
-from amaranth import Cat, Mux, Signal, Value
+from amaranth import Cat, Mux, ResetSignal, Signal, Value
 
 from formal.buses import attach_memory, check_handshakes
 from formal.harness import Harness
@@ -116,7 +116,7 @@ def port(h: Harness, memory: MemoryPort, *, pipelined: bool) -> None:
     unit = CachePort(array=_NO_ARRAY, alignment=4, size=1, pipelined=pipelined, cache=cache)
     h.add(design := port_unit(unit, replace(Geometry.of(memory), round_trip=1)))
     stores, requests, replies = _Stores(h, cache, design.feed), design.requests, design.replies
-    h.assume(~h.domain.rst)  # what a reset leaves in the table is for `CacheUnit` to invalidate
+    h.assume(~ResetSignal())  # what a reset leaves in the table is for `CacheUnit` to invalidate
     key = h.free(2)
     h.leave_free(requests.valid, replies.ready)
     h.m.d.comb += requests.payload.eq(key << 2)
@@ -159,7 +159,8 @@ def landing(h: Harness, memory: MemoryPort) -> None:
     h.m.d.comb += [writer.writes.payload.offset.eq(h.free() << 2), writer.writes.payload.mask.eq(1)]
 
     landed = Signal(6)
-    h.m.d.sync += landed.eq(Mux(writer.clear, 0, landed + system.bus.writeack))
+    bus: Any = system.bus
+    h.m.d.sync += landed.eq(Mux(writer.clear, 0, landed + bus.writeack))
     feed = writer.feed
     h.check(feed.stamp <= landed, "a stamp counts only writes that have landed")
     h.check((feed.head - feed.stamp)[:4] + cache.overtaking < cache.log_entries, "the log has room for those to come")
