@@ -31,6 +31,7 @@ from ipgen.passes.lower.gathers import make_gathers
 from ipgen.passes.lower.speculate import speculate_reads
 from ipgen.passes.memory.dead_fills import remove_dead_fills
 from ipgen.passes.memory.fills import lower_fills
+from ipgen.passes.memory.line_buffers import buffer_lines
 from ipgen.passes.memory.narrow import narrow_arrays
 from ipgen.passes.memory.partition import partition_arrays
 from ipgen.passes.memory.scalar_replace import scalar_replace
@@ -64,6 +65,7 @@ PIPELINE: Sequence[Pass] = (
     scalar_replace,
     carry_keys,  # once an element that is compared and then kept is one value
     interleave_loops,  # after that, since it knows a recurrence by its variable
+    buffer_lines,  # on the nests that have kept their order
     strip_mine,  # for the dependences that scalar replacement leaves
     insert_fences,  # on rolled loops, where the dependence test has the fewest pairs to compare
     # Level UNITS.

@@ -151,6 +151,30 @@ def two_passes(a: Annotated[Array[i32], P], t: Annotated[Array[i32], Q], b: Anno
         b[i] = t[i] - a[i]
 
 
+@kernel
+def cross(a: Annotated[Array[i32], P], bias: Annotated[Array[i32], Q], out: Annotated[Array[i32], R]):
+    for y in range(1, a.shape[0] - 1):
+        for x in range(1, a.shape[1] - 1):
+            out[y, x] = a[y - 1, x] + 2 * a[y + 1, x] + 3 * a[y, x - 1] - a[y, x + 1] + bias[y, x]
+
+
+@kernel
+def box(a: Annotated[Array[i32], P], out: Annotated[Array[i32], Q], height: i32, width: i32):
+    w = int(width)
+    for y in range(height - 2):
+        for x in reversed(range(w - 2)):
+            out[y * w + x] = sum(a[(y + dy) * w + x + dx] * (3 * dy + dx + 1) for dy in range(3) for dx in range(3))
+
+
+@kernel
+def star(a: Annotated[Array[i32], P], out: Annotated[Array[i32], Q]):
+    for z in range(1, a.shape[0] - 1):
+        for y in range(1, a.shape[1] - 1):
+            for x in range(1, a.shape[2] - 1):
+                around = a[z - 1, y, x] - a[z + 1, y, x] + 2 * a[z, y - 1, x] + 3 * a[z, y + 1, x]
+                out[z, y, x] = around + a[z, y, x - 1] * a[z, y, x + 1]
+
+
 def euclid_steps(a, b):
     return 1 + (euclid_steps(b, a % b) if b else 0)
 
@@ -170,6 +194,9 @@ NESTS = [
     (sort_bins, (ints(255, 50, 64, dtype=u8), ints(9, 50, 64)), 50 * 64, {"overlap"}),
     (mirror_blocks, (ints(99, 48 * 60),), 48 * 60, {"overlap"}),
     (sum_in_place, (ints(99, 30, 32), ints(9, 30, 32)), 30 * 64, {"overlap"}),
+    (cross, (ints(99, 50, 70), ints(99, 50, 70), ints(9, 50, 70)), 50 * 70, set()),
+    (box, (ints(99, 50 * 70), ints(9, 50 * 70), 50, 70), 50 * 70, set()),
+    (star, (ints(99, 14, 16, 20), ints(9, 14, 16, 20)), 14 * 16 * 20, set()),
     (two_passes, (ints(99, 3000), ints(9, 3000), ints(9, 3000)), 3000, set()),
 ]
 
@@ -184,6 +211,11 @@ def test_a_nest_takes_a_cycle_an_iteration(function, arguments, iterations, how)
     assert mechanisms(ip) == how
     assert ipgen.cosim(ip, *arguments).cycles <= 1.1 * iterations + START_UP
     ipgen.cosim(ip, *arguments, stall=0.4)
+
+
+@pytest.mark.parametrize("shape", [(4, 2047), (4, 2048), (4, 2049), (5, 3), (2, 9), (9, 2)])
+def test_a_row_that_does_not_fit_its_line_buffer_is_read_again(shape):
+    ipgen.cosim(ipgen.build(cross, data_width=32), ints(99, *shape), ints(99, *shape), ints(9, *shape))
 
 
 def test_work_items_are_interleaved_too():

@@ -11,7 +11,7 @@ outlet0 = Pipe(i32, 1)
 
 @kernel
 def fuzzed(y: Array[i32]):
-    for b in range(y.shape[1]):
+    for _ in range(y.shape[1]):
         line = np.zeros(32, i32)
         for i in range(y.shape[0]):
             line[i] = inlet0.read()

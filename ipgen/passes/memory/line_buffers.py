@@ -1,0 +1,170 @@
+"""Line buffers: a stencil reads each row from memory once, and its other rows from what an earlier iteration read.
+
+    for y: for x: f(a[y, x], a[y + 1, x])
+    ->    for y: for x: new = a[y + 1, x]; old = line[x] if y > 0 else a[y, x]; line[x] = new; f(old, new)
+
+Each row is fetched a column at a time into a window, which the loop takes a few more iterations to fill. The reads of
+memory stay for the first rows, and for rows too long for a buffer. It pays where the port could not carry them all.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from math import prod
+
+from ipgen.analysis.affine import Affine, Nest, Site
+from ipgen.analysis.dependence import by_place, may_overlap
+from ipgen.analysis.independence import sites_in
+from ipgen.analysis.polynomial import Poly
+from ipgen.analysis.stencils import Row, Stencil, find_stencils
+from ipgen.ir.attributes import Global, Storage
+from ipgen.ir.levels import Level
+from ipgen.ir.nodes import Function, Kind, Loop, Op, operations, walk
+from ipgen.ir.rewriter import Rewriter
+from ipgen.passes.base import Context, compiler_pass
+from ipgen.passes.lower.addresses import array_of
+
+_MAX_DEPTH = 3  # loops, for rows and planes
+_UNBOUNDED = {1: 2048, 2: 4096}  # elements in the buffer of a row or a plane whose size is known only at run time
+_LONGEST = 1 << 14
+
+
+@compiler_pass(Level.LOOPS)
+def buffer_lines(function: Function, context: Context) -> Function:
+    if not context.reorders or all(node.innermost for node in function.body if isinstance(node, Loop)):
+        return function
+    rewriter = _LineBuffers(function, context)
+    return rewriter.function(function) if rewriter.stencils else function
+
+
+def _sources(stencil: Stencil) -> dict[Row, Row]:
+    """For each row that can have one, the row that was there one iteration of some loop before.
+
+    Further in, that row may be behind but not ahead, or it would have overwritten the buffer by now.
+    """
+
+    def gap(source: Row, row: Row) -> list[int]:
+        return [a - b for a, b in zip(source, row, strict=True)]
+
+    def serves(source: Row, row: Row) -> bool:
+        steps = [step for step in gap(source, row) if step]
+        return steps[:1] == [1] and all(step < 0 for step in steps[1:])
+
+    offers = {row: [source for source in stencil.rows if serves(source, row)] for row in stencil.rows}
+    return {row: min(own, key=lambda x: list(map(abs, gap(x, row)))) for row, own in offers.items() if own}
+
+
+class _LineBuffers(Rewriter):
+    def __init__(self, function: Function, context: Context) -> None:
+        super().__init__(function.span)
+        self.source, self.links = function, context.links
+        self.affine = Affine(function.body)
+        loops = (node for node in walk(function.body) if isinstance(node, Loop) and node.innermost)
+        self.stencils = {loop: found for loop in loops if (found := list(self._choose(loop)))}
+        self.points: dict[Op, Op] = {}
+
+    def _choose(self, loop: Loop) -> Iterator[Stencil]:
+        if loop.unroll > 1 or not loop.counted:
+            return
+        reads = [site for site in sites_in(self.affine, loop.body) if site.op.kind is Kind.LOAD]
+        sure = (site for site in reads if site.op.guard.constant == 1 and self._is_dense(site, loop))
+        found: list[Stencil] = []
+        for array, sites in by_place(sure).items():
+            assert isinstance(array, Global)
+            if nest := self._steady_nest(sites[0], array):
+                found += find_stencils(self.affine, sites, nest)
+        traffic = Counter[int]()
+        for site in {(site.place, site.offset.variable, site.axes[:-1]): site for site in reads}.values():
+            traffic[self.links[array_of(site)].location] += site.size
+        for stencil in found:
+            link = self.links[array_of(_any_site(stencil))]
+            if (
+                traffic[link.location] > link.word_bytes * (loop.ii or 1)
+                and stencil.is_within_array
+                and _sources(stencil)
+            ):
+                yield stencil
+
+    def _is_dense(self, site: Site, loop: Loop) -> bool:
+        parts = self.affine.slope(site.offset, loop)
+        return parts is not None and abs(parts[0].constant or 0) == array_of(site).dtype.itemsize
+
+    def _steady_nest(self, site: Site, array: Global) -> Nest | None:
+        """The most loops round it that move it, do not write the array, and keep the bounds of those inside."""
+        for depth in range(min(len(site.nest), _MAX_DEPTH), 1, -1):
+            outer, *inner = nest = site.nest[-depth:]
+            changes = (op for op in operations(outer.body) if op.kind in (Kind.STORE, Kind.FENCE))
+            bounds = (value for loop in inner for value in (loop.guard, loop.trips) if value)
+            if (
+                all(loop.index in site.offset.atoms for loop in nest)
+                and all(loop.counted for loop in inner)
+                and not any(self.affine.varies(value, outer) for value in bounds)
+                and not any(may_overlap(op.array, array, self.source.may_alias) for op in changes)
+            ):
+                return nest
+        return None
+
+    def op(self, op: Op) -> Op:
+        return self.points.get(op) or self.copy(op)
+
+    def loop(self, loop: Loop) -> None:
+        if loop not in self.stencils or loop.trips is None:
+            return super().loop(loop)
+        b = self.b
+        reach = max(len(stencil.columns) for stencil in self.stencils[loop]) - 1
+        new = self.blank_loop(loop, b.add(self[loop.trips], reach), self.reaches(loop, 0))
+        with self.copy_loop(loop, new):
+            for stencil in self.stencils[loop]:
+                self._window(stencil, new, reach)
+            self.when = b.not_(b.lt(new.index, reach))
+            self.values[loop.index] = b.assume(b.sub(new.index, reach), loop.index.type)
+            self.block(loop.body)
+
+    def _window(self, stencil: Stencil, new: Loop, reach: int) -> None:
+        """Fetch one column of each row, the leading rows first, and shift it in."""
+        b, columns, sources = self.b, stencil.columns, _sources(stencil)
+        started = b.not_(b.lt(new.index, reach + 1 - len(columns)))  # a narrower window than the widest starts later
+        fetched: dict[Row, Op] = {}
+        for row, sites in sorted(stencil.rows.items(), key=lambda item: item[0], reverse=True):
+            site, lead = next(iter(sites.items()))
+            b.span = site.op.span
+            kept, value = b.value(0), b.value(0)
+            if source := sources.get(row):
+                kept, value = self._buffer(stencil, new, row, source, fetched[source])
+            column = {stencil.nest[-1].index: Poly.of(new.index) + (columns[-1] - reach - lead)}
+            subscripts = site.emit_subscripts(b, self.__getitem__, [x.substitute(column) for x in site.subscripts])
+            guard = b.and_(started, b.not_(kept))
+            loaded = b.effect(Kind.LOAD, guard, *subscripts, attr=site.op.access.fresh, type=site.op.type)
+            window = [fetched.setdefault(row, b.select(kept, value, loaded))]
+            for age in range(1, len(columns)):
+                older = b.carry(new, 0, site.op.type, f"{site.place.name}_{age}_back")
+                b.set_next(older, window[-1])
+                window.append(older.current)
+            self.points.update((point.op, window[columns[-1] - at]) for point, at in sites.items())
+
+    def _buffer(self, stencil: Stencil, new: Loop, row: Row, source: Row, data: Op) -> tuple[Op, Op]:
+        """Keeps the source's element. Gives whether the buffer has that of `row`, and which it is."""
+        b, site = self.b, _any_site(stencil)
+        steps = [(loop, ahead - behind) for loop, ahead, behind in zip(stencil.nest, source, row, strict=False)]
+        while not steps[0][1]:
+            del steps[0]
+        (carrier, _), *between = steps
+        assert new.trips is not None
+        size, written, read, valid = new.trips, new.index, new.index, b.lt(0, self[carrier.index])
+        for loop, step in reversed(between):
+            assert loop.trips is not None
+            there = b.sub(self[loop.index], step)
+            valid = b.and_(valid, b.lt(there, self[loop.trips]))
+            written, read = b.add(b.mul(self[loop.index], size), written), b.add(b.mul(there, size), read)
+            size = b.mul(size, self[loop.trips])
+        most = prod(loop.index.type.hi + 1 for loop in (new, *(loop for loop, _ in between)))
+        depth = most if most <= _LONGEST else _UNBOUNDED[len(steps)]
+        line = Storage(f"{site.place.name}_line", depth, 8 * site.size, site.op.span)
+        fits = b.value(1) if most == depth else b.lt(size, depth + 1)
+        kept, bits = b.and_(fits, valid), max((depth - 1).bit_length(), 1)
+        value = b.effect(Kind.GET, kept, b.wrap(read, bits), attr=line, type=site.op.type)
+        b.effect(Kind.SET, fits, data, b.wrap(written, bits), attr=line)
+        return kept, value
+
+
+def _any_site(stencil: Stencil) -> Site:
+    return next(site for row in stencil.rows.values() for site in row)
