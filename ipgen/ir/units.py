@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from ipgen.ir.attributes import Global
 
 PATIENCE = 32  # cycles: enough for a burst to grow, and short beside a round trip
-WIDEST_COALESCED_WORD = 16  # bytes. A gatherer that joins requests queues whole words, and not just its replies
+WIDEST_COALESCED_WORD = 16  # bytes, unless it stands in for a stream. Joining requests takes a queue of whole words
 ROUND_TRIP_OVERHEAD = 20  # cycles that a request and its reply spend in the unit, the arbiter and the bus adapter
 
 

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ipgen.errors import CompileWarning, Span
-from ipgen.ir.nodes import Op
+from ipgen.ir.nodes import Kind, Op
+from ipgen.ir.units import CachePort
 from ipgen.schedule.explain import describe
 from ipgen.schedule.graph import BLOCKING
 from ipgen.schedule.modulo import Schedule
 from ipgen.schedule.scheduler import Scheduler
+
+_TAG_LEVELS = 3  # of LUTs, that compare a key with what a block RAM has just given
 
 
 class _Path(NamedTuple):
@@ -43,6 +46,10 @@ def _paths(schedule: Schedule, scheduler: Scheduler) -> Iterator[_Path]:
         if plan := scheduler.plan_of(op, schedule):
             steps = (step for part in plan.schedules for step in part.graph.timings.values())
             yield _Path(max(step.setup_ps for step in steps), f"a step of this {describe(op)}", op.span)
+        elif op.kind is Kind.REPLY and isinstance(op.attr, CachePort):
+            part = scheduler.target.part
+            compare_ps = _TAG_LEVELS * part.fabric.lut_ps
+            yield _Path(part.ram.block_read_ps + compare_ps, f"the cache of `{op.array.name}`", op.span)
         elif op.kind in BLOCKING:
             yield _Path(scheduler.target.part.fabric.stall_ps, f"the handshake of this {describe(op)}", op.span)
         else:

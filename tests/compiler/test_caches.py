@@ -68,6 +68,21 @@ def test_rows_that_no_cache_holds_still_burst():
     assert done.cycles < 1.15 * N + FILL and traffic.read_beats > 8 * traffic.read_bursts
 
 
+def test_two_rows_share_a_wide_bus():
+    @kernel
+    def add_down(t: Annotated[Array[i32], Cache(16)]):
+        for i in range(2, t.shape[0]):
+            for j in range(t.shape[1]):
+                t[i, j] = t[i - 1, j] + t[i - 2, j]
+
+    assert run(add_down, keys(9, (4, 400)), data_width=256, bus="avalon")[1].cycles < 800 + FILL
+
+
+def test_a_clock_that_a_cache_cannot_reach_is_named():
+    with pytest.warns(ipgen.CompileWarning, match="the cache of `masks` limits it to about 125 MHz"):
+        ipgen.build(toggler(Q), clock_mhz=170)
+
+
 def test_a_stencil_reads_each_row_through_one_port():
     @kernel
     def pascal(t: Array[i32]):

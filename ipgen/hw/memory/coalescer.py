@@ -11,17 +11,13 @@ from ipgen.hw.memory.gatherer import GatherUnit
 from ipgen.hw.memory.lanes import Lanes, split
 from ipgen.hw.memory.reversing import burst_buffer
 from ipgen.hw.memory.stages import Stages
-from ipgen.ir.units import WIDEST_COALESCED_WORD, Gatherer
+from ipgen.ir.units import Gatherer
 
 _LONGEST_PAUSE = 6  # cycles with no request, after which a burst goes as it is
 
 
-def can_coalesce(unit: Gatherer, geometry: Geometry) -> bool:
-    return Lanes.of(unit, geometry).covering(unit.size) == 1 and geometry.word_bytes <= WIDEST_COALESCED_WORD
-
-
 def gather_unit(unit: Gatherer, geometry: Geometry) -> GatherUnit:
-    coalesces = unit.patience and can_coalesce(unit, geometry)
+    coalesces = unit.patience and Lanes.of(unit, geometry).covering(unit.size) == 1
     return (CoalescingGatherUnit if coalesces else GatherUnit)(unit, geometry)
 
 

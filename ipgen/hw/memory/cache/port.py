@@ -14,15 +14,16 @@ from ipgen.hw.fifo import Fifo
 from ipgen.hw.memory.cache.cells import Snooper, key_of, update_layout
 from ipgen.hw.memory.cache.log import LogSearch, feed_layout, read_layout
 from ipgen.hw.memory.cache.table import Table, slot_bits
-from ipgen.hw.memory.coalescer import can_coalesce, gather_unit
-from ipgen.ir.units import CachePort, Gatherer
+from ipgen.hw.memory.coalescer import gather_unit
+from ipgen.ir.units import WIDEST_COALESCED_WORD, CachePort, Gatherer
 
 _LONGEST_LINE = 32  # cells
+_MOST_BLOCKED = 3  # requests that a blocking port holds
 _OWN_CYCLES = 8  # that a miss spends in a port, besides those in its gatherer
 
 
 def port_unit(unit: CachePort, geometry: Geometry) -> "CachePortUnit":
-    return (PipelinedPort if unit.pipelined else BlockingPort)(unit, geometry)
+    return (PipelinedPort if unit.pipelined or unit.pending > _MOST_BLOCKED else BlockingPort)(unit, geometry)
 
 
 class CachePortUnit(wiring.Component):
@@ -156,9 +157,11 @@ class BlockingPort(CachePortUnit):
 
     def __init__(self, unit: CachePort, geometry: Geometry) -> None:
         cache = unit.cache
-        has_lines = unit.size == cache.alignment and not cache.aliased and can_coalesce(unit, geometry)
+        has_lines = unit.size == cache.alignment and not cache.aliased
         self._line_bits = min(exact_log2(_LONGEST_LINE), slot_bits(cache) - 1) if has_lines else 0
-        super().__init__(unit, geometry, pending=1 << self._line_bits, patience=unit.patience * bool(self._line_bits))
+        joins = self._line_bits > 0 and unit.size <= geometry.word_bytes <= WIDEST_COALESCED_WORD
+        gathering = {"patience": unit.patience} if joins else {"pipelined": self._line_bits > 0}
+        super().__init__(unit, geometry, pending=1 << self._line_bits, **gathering)
 
     def elaborate(self, platform: object) -> Module:
         m, replies = Module(), self.replies

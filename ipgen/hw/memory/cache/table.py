@@ -77,7 +77,8 @@ class Table(wiring.Component):
         # The RAM gives nothing of use for a slot that was being written, so that write is kept for a cycle.
         entry, latest = read.data, register(m, updates, "latest")
         collided = wire(m, latest.valid & (hashed(latest.key, bits) == hashed(key, bits)), "collided")
-        held = wire(m, entry.used & (entry.epoch == self.epoch) & (entry.tag == key[bits:]), "held")
+        current = entry.used & (entry.epoch == self.epoch) & ~register(m, self.invalidate, "invalidated")
+        held = wire(m, current & (entry.tag == key[bits:]), "held")
         m.d.comb += [
             results.payload.hit.eq(Mux(collided, latest.key[bits:] == key[bits:], held)),
             results.payload.data.eq(Mux(collided, latest.data, entry.data)),

@@ -10,7 +10,7 @@ from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Function, Kind, Loop, Op
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import ADDRESS, EXTENT, Range
-from ipgen.ir.units import PATIENCE, Cache, CachePort, Writer
+from ipgen.ir.units import PATIENCE, WIDEST_COALESCED_WORD, Cache, CachePort, Writer
 from ipgen.passes.base import Context
 from ipgen.passes.lower.addresses import array_of, byte_offset, own_offset
 from ipgen.passes.lower.caches.notes import note_cached
@@ -52,10 +52,23 @@ class _Units:
                 for port in scope.ports.get(site.op, ()):
                     users[port].append((scope, site))
         ports = {
-            port: CachePort(**common, size=port.size, patience=PATIENCE, descending=_descend(reads), cache=cache)
+            port: CachePort(
+                **common, size=port.size, patience=_patience(reads), descending=_descend(reads), cache=cache
+            )
             for port, reads in users.items()
         }
         return cls(cache, writer, ports)
+
+
+def _patience(reads: list[tuple[Scope, Site]]) -> int:
+    """On a wide bus, only for reads that are sure to come back to a word or move on to the next."""
+    for scope, site in reads:
+        word_bytes, pace = scope.patterns.links[array_of(site)].word_bytes, scope.patterns.mean_stride(site)
+        if word_bytes <= WIDEST_COALESCED_WORD or (
+            pace is not None and site.nest[-1].innermost and abs(pace) < word_bytes
+        ):
+            return PATIENCE
+    return 0
 
 
 def _descend(accesses: list[tuple[Scope, Site]]) -> bool:
