@@ -19,7 +19,7 @@ from ipgen.analysis.induction import Amount, amount_of, cases_of
 from ipgen.analysis.patterns import Patterns, can_test_bounds, drain_in
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Global
-from ipgen.ir.nodes import Block, Carry, Kind, Loop, Op
+from ipgen.ir.nodes import Block, Carry, Kind, Loop, Op, Parallel, walk
 
 _MAX_WINDOW = 8  # elements round a cursor that stay at hand
 _MAX_ELEMENT_BYTES = 128
@@ -141,8 +141,7 @@ class _Finder:
                         yield cursor
 
     def _later_legs(self, cursor: Cursor, first: Leg) -> Iterator[Leg]:
-        around = self.affine.nests[first.loop]
-        block = around[-1].body if around else self.body
+        block = self._block_of[first.loop]
         counter = first.counter
         for node in block[block.index(first.loop) + 1 :]:
             if counter is None or drain_in([node], cursor.array, self.patterns.may_alias):
@@ -216,6 +215,12 @@ class _Finder:
 
     def _precedes(self, value: Op, loop: Loop) -> bool:
         return self._order.get(value, -1) < self._order[loop]
+
+    @cached_property
+    def _block_of(self) -> dict[Loop, Block]:
+        blocks = [self.body, *(node.body for node in walk(self.body) if not isinstance(node, Op))]
+        blocks += [node.ahead for node in walk(self.body) if isinstance(node, Parallel)]
+        return {node: block for block in blocks for node in block if isinstance(node, Loop)}
 
     @cached_property
     def _order(self) -> dict[Op | Loop, int]:
