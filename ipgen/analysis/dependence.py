@@ -5,6 +5,7 @@ from itertools import takewhile
 from math import gcd
 
 from ipgen.analysis.affine import Affine, Nest, Place, Site
+from ipgen.analysis.guards import Conjunction, exclusive, literals
 from ipgen.analysis.inequalities import LoopBounds
 from ipgen.analysis.polynomial import Poly
 from ipgen.analysis.wrapping import wrap_alike
@@ -43,6 +44,8 @@ def distance(affine: Affine, first: Site, second: Site, carrier: Loop | None) ->
     least = int(carrier is not None)
     if first.place is not second.place:
         return least
+    if _never_both(affine, first, second, carrier):
+        return None
     still = carrier is None and first.nest == second.nest
     if all(a[0] == b[0] and (still or not a[0]) for a, b in zip(first.parts, second.parts, strict=True)):
         return None if plainly_apart(first, second) else least
@@ -78,6 +81,19 @@ def _between_rows(bounds: LoopBounds, apart: Poly, sizes: tuple[int, int]) -> bo
         ):
             return True
     return False
+
+
+def _never_both(affine: Affine, first: Site, second: Site, carrier: Loop | None) -> bool:
+    """Whether conditions that stand still keep the two apart, as they do a read and a write of swapped buffers."""
+    depth = first.nest.index(carrier) if carrier else len(common_loops(first.nest, second.nest))
+
+    def steady(site: Site) -> Conjunction:
+        guards = (site.op.guard, *(loop.guard for loop in site.nest[depth:]))
+        return frozenset(
+            each for guard in guards for each in literals(guard) if len(affine.nests.get(each[0], ())) <= depth
+        )
+
+    return bool(one := steady(first)) and exclusive(one, steady(second))
 
 
 def _pair_of_iterations(

@@ -30,6 +30,8 @@ from ipgen.passes.lower.fences import insert_fences
 from ipgen.passes.lower.gathers import make_gathers
 from ipgen.passes.lower.speculate import speculate_reads
 from ipgen.passes.memory.dead_fills import remove_dead_fills
+from ipgen.passes.memory.dead_stores import merge_overwritten_stores
+from ipgen.passes.memory.field_reads import speculate_field_reads
 from ipgen.passes.memory.fills import lower_fills
 from ipgen.passes.memory.line_buffers import buffer_lines
 from ipgen.passes.memory.narrow import narrow_arrays
@@ -41,6 +43,7 @@ from ipgen.passes.nests.overlap import overlap_loops
 from ipgen.passes.nests.threads import thread_loops
 from ipgen.passes.scalar.adder_graphs import build_adder_graphs
 from ipgen.passes.scalar.cleanup import clean_up
+from ipgen.passes.scalar.congruent_carries import merge_congruent_carries
 from ipgen.passes.scalar.div_rem_pairs import pair_divisions
 from ipgen.passes.scalar.mem2reg import mem2reg
 from ipgen.passes.scalar.reassociate import reassociate
@@ -54,15 +57,18 @@ PIPELINE: Sequence[Pass] = (
     simplify,  # also copies the function, which the clean-ups change in place
     lower_ndrange,  # every later pass expects ordinary loops
     mem2reg,  # a counter in a small array becomes an induction variable
+    merge_congruent_carries,
     count_whiles,  # the analyses need trip counts
     remove_dead_fills,  # while each access stands where the source has it
     substitute_wrap_arounds,
     canonicalize_conditions,
+    speculate_field_reads,
     split_index_sets,  # makes border accesses affine, so that scalar replacement can see them
     # Then remove the accesses that would need a fence.
     fuse_loops,  # which gives scalar replacement more to remove
     carry_loads,  # before scalar replacement, which merges the reads that it adds
     scalar_replace,
+    merge_overwritten_stores,  # once the reads between them have gone
     carry_keys,  # once an element that is compared and then kept is one value
     interleave_loops,  # after that, since it knows a recurrence by its variable
     buffer_lines,  # on the nests that have kept their order

@@ -46,6 +46,7 @@ class CursorKernel:
         row = "y, " if self.nest == "rows" else ""
         halves = [("lo", "mid"), ("mid", "hi")] if self.nest == "segments" else [None, None]
         second = "a" if self.nest == "segments" or rng.random() < 0.15 else "b"
+        second = "chip" if second == "b" and rng.random() < 0.25 else second
         self.i = Pointer(rng, "i", "a", row, halves[0])
         self.j = Pointer(rng, "j", second, row if second == "a" else "", halves[1])
 
@@ -115,6 +116,8 @@ class CursorKernel:
         }
         lines = [*heads[self.nest], *indent(lines)] if self.nest else lines
         lines = [f"total, count, width = i64(0), 0, {self.pick(1, 3, 'int(n) // 3 + 1')}", *lines, "return total"]
+        if self.j.array == "chip":
+            lines[:0] = [f"chip = np.zeros({self.pick(32, 37)}, {self.kind})", "chip[: len(b)] = b"]
         kind = self.kind
         header = f"def fuzzed(a: Array[{kind}], b: Array[{kind}], out: Array[{kind}], k: {kind}, n: u8) -> i64:"
         launches = ", ".join(self.launch() for _ in range(LAUNCHES))

@@ -18,6 +18,7 @@ from tests.fuzz.recurrences import RecurrenceKernel
 from tests.fuzz.reordering import ReorderingKernel
 from tests.fuzz.sharing import SharingKernel
 from tests.fuzz.stages import StageKernel
+from tests.fuzz.swaps import SwapKernel
 from tests.fuzz.sweeps import SweepKernel
 from tests.fuzz.threads import ThreadKernel
 from tests.fuzz.tiles import TileKernel
@@ -43,6 +44,7 @@ FAMILIES = {
     "caches": (CacheKernel, 11, 1),
     "cursors": (CursorKernel, 29, 25),
     "masks": (MaskKernel, 29, 12),
+    "swaps": (SwapKernel, 29, 20),
     "recurrences": (RecurrenceKernel, 8, 4),
     "sharing": (SharingKernel, 16, 10),
     "arithmetic": (ArithmeticKernel, 32, 2),

@@ -29,6 +29,9 @@ class MaskKernel:
         inside = f"0 <= {at} + {min(offsets)} and {at} + {max(offsets)} < size"
         test = f"{self.pick('mask[i] & 1', 'mask[i] > 9', 'total & 1')} and {inside}"
         copied = [[f"copies[i] = b[{at} + {offsets[0]}]"]] * (self.layout == "RECORD")
+        if self.layout == "RECORD" and self.rng.random() < 0.4:
+            fields = [self.element(f"{at} + {offsets[0]}") for _ in range(3)]
+            return [f"if {inside} and {fields[0]} & 1:", f"    total += i64({fields[1]} > 0 or {fields[2]} & 2 > 0)"]
         inner = [f"x = {terms}", "for j in range(k):", "    total += x * j"]
         return [f"if {test}:", *indent(self.pick([f"total += {terms}"], [f"out[i] = {terms}"], inner, *copied))]
 

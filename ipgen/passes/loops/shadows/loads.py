@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ipgen.analysis.affine import READS, Affine, Site, place_of
+from ipgen.analysis.cycles import on_cycles
 from ipgen.analysis.dependence import may_overlap
 from ipgen.analysis.guards import Conjunction, emit_guard, literals
 from ipgen.analysis.patterns import emit_bounds_test, in_range
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Global
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Function, Loop, Op, operations
+from ipgen.ir.nodes import Function, Kind, Loop, Op, operations
 from ipgen.ir.rewriter import Rewriter
+from ipgen.ir.types import Range
 from ipgen.passes.base import Context, compiler_pass
 from ipgen.passes.loops.shadows.web import HeldVariables, Shadow, Shadower, State, Web
 
@@ -22,8 +24,8 @@ _MAX_ROUNDS = 3
 @compiler_pass(Level.LOOPS)
 def carry_loads(function: Function, _: Context) -> Function:
     """In rounds, since an element that is carried may be another's index. Scalar replacement merges the new reads."""
-    for _round in range(_MAX_ROUNDS):
-        uses = dict(_Planner(function).uses())
+    for number in range(_MAX_ROUNDS):
+        uses = dict(_Planner(function, reads_early=number == 0).uses())
         if not uses:
             break
         function = _Replacer(function, uses).function(function)
@@ -53,6 +55,10 @@ class _Element(Shadow):
         subscripts = self.site(state).emit_subscripts(b, copy.__getitem__)
         if not isinstance(array, Global):
             guard = b.value(1)
+            if _turned(op):
+                (index,), depth = subscripts, array.depth
+                from_end = b.select(b.lt(index, 0), b.add(index, depth), index)
+                subscripts = [b.op(Kind.MOD, index, depth) if depth.bit_count() == 1 else from_end]
         elif not initial:
             guard = emit_guard(b, self.guards[state], copy.__getitem__)
         elif self.sure:
@@ -63,11 +69,13 @@ class _Element(Shadow):
 
 
 class _Planner:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, reads_early: bool) -> None:
+        self.reads_early = reads_early
         self.affine = Affine(function.body)
         self.held = HeldVariables(self.affine)
         self.may_alias = function.may_alias
-        self.reads = [site for site in self.affine.sites.values() if site.nest and not site.writes]
+        reads = (site for site in self.affine.sites.values() if site.nest and not site.writes)
+        self.reads = [_unturned(self.affine, site) for site in reads]
 
     def uses(self) -> Iterator[tuple[Op, tuple[_Element, State]]]:
         variable_of = self.held.variable_of
@@ -80,7 +88,7 @@ class _Planner:
                 state = tuple(sorted(moving, key=variable_of.__getitem__))
                 names = {atom: holes.setdefault(variable_of[atom], Poly.of(atom)) for atom in state}
                 shape = tuple(subscript.substitute(names) for subscript in site.subscripts)
-                families[site.nest, site.op.attr, shape, site.wrap_bits][site] = state
+                families[site.nest, site.op.attr, shape, site.wrap_bits, bool(_turned(site.op))][site] = state
         for family in families.values():
             elements = (self._element(family, region) for region in next(iter(family)).nest)
             if element := next(filter(None, elements), None):
@@ -119,11 +127,43 @@ class _Planner:
         moves_evenly = all(self.affine.slope(subscript, wanted.nest[-1]) for subscript in wanted.subscripts)
         if moves_evenly and (not isinstance(wanted.place, Global) or in_range(self.affine, wanted)):
             return frozenset()
+        if not isinstance(wanted.place, Global) and self._steps_through(wanted, web):
+            return frozenset()
         for site in self.reads:
             same = site.op.attr == wanted.op.attr and site.subscripts == wanted.subscripts
             if same and site.nest == wanted.nest and (guard := literals(site.op.guard)) <= when:
                 return guard
         return None
+
+    def _steps_through(self, wanted: Site, web: Web) -> bool:
+        """Whether it is a neighbour of the element that a pointer is at. Reading that early halves the RAM's cycle."""
+        phis = {phi for state in web.phis for phi in state}
+        moving = {atom for atom in _atoms(wanted) if self.affine.varies(atom, wanted.nest[-1])}
+        return self.reads_early and moving <= phis and wanted.op in on_cycles(wanted.nest[-1])
+
+
+def _turned(read: Op) -> Op | None:
+    """The index of an on-chip read as the source has it, if a negative one is made to count from the end."""
+    if read.kind is not Kind.GET:
+        return None
+    index, depth = _unassumed(read.operands[-1]), read.storage.depth
+    if index.kind is Kind.WRAP and index.range == Range(0, depth - 1):
+        return index.operands[0]
+    if index.kind is not Kind.SELECT:
+        return None
+    test, turned, plain = index.operands
+    negative = test.kind is Kind.LT and test.operands[0] is plain and test.operands[1].constant == 0
+    from_end = turned.kind is Kind.ADD and turned.operands[0] is plain and turned.operands[1].constant == depth
+    return plain if negative and from_end else None
+
+
+def _unassumed(value: Op) -> Op:
+    return _unassumed(value.operands[0]) if value.kind is Kind.ASSUME else value
+
+
+def _unturned(affine: Affine, site: Site) -> Site:
+    index = _turned(site.op)
+    return replace(site, subscripts=(affine.poly(index),)) if index else site
 
 
 def _atoms(site: Site) -> set[Op]:

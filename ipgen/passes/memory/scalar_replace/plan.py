@@ -51,7 +51,11 @@ class Plan:
 
     def _candidates(self, loop: Loop, sites: list[Site]) -> list[ReuseGroup]:
         parts = (group if group.invariant else _flow(group) for group in self.reuse.groups(loop, sites))
-        return [group for group in parts if group]
+        return [group for group in parts if group and (group.invariant or self._feeds_itself(group))]
+
+    def _feeds_itself(self, group: ReuseGroup) -> bool:
+        """Its guards may keep its writes from its reads. To carry a value between them would make a false cycle."""
+        return self.reuse.may_reach(group.sites, [site for site in group.sites if not site.writes], group.loop)
 
     def _is_legal(self, group: ReuseGroup, sites: list[Site]) -> bool:
         """No other write may reach the group's reads. A write that leaves the loop may reach nothing else."""
