@@ -18,6 +18,7 @@ from tests.fuzz.recurrences import RecurrenceKernel
 from tests.fuzz.reordering import ReorderingKernel
 from tests.fuzz.sharing import SharingKernel
 from tests.fuzz.stages import StageKernel
+from tests.fuzz.stencils import StencilKernel
 from tests.fuzz.swaps import SwapKernel
 from tests.fuzz.sweeps import SweepKernel
 from tests.fuzz.threads import ThreadKernel
@@ -45,6 +46,7 @@ FAMILIES = {
     "cursors": (CursorKernel, 29, 25),
     "masks": (MaskKernel, 29, 12),
     "swaps": (SwapKernel, 29, 20),
+    "stencils": (StencilKernel, 29, 3),
     "recurrences": (RecurrenceKernel, 8, 4),
     "sharing": (SharingKernel, 16, 10),
     "arithmetic": (ArithmeticKernel, 32, 2),
