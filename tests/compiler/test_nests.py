@@ -242,4 +242,4 @@ def feeds_on(a: Array[u32], out: Array[u32]):
 
 def test_the_report_says_why_iterations_are_not_interleaved():
     causes = [loop.cause for loop in ipgen.build(feeds_on).report.loops]
-    assert any("cannot be interleaved, as each needs a result of the one before" in cause for cause in causes)
+    assert any("cannot be interleaved, as `x` passes from each iteration to the next" in cause for cause in causes)

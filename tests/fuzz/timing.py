@@ -112,11 +112,12 @@ class Clock:
         process = self._sides_of[op]
         sides = {parallel: (self._forks[parallel], ahead) for parallel, ahead in process}
         run, iteration = (self._runs[process], sides), self._iterations[process] if schedule.graph.loop else 0
-        event = Event(op, schedule, run, iteration, sides, next(self._steps), self._acquired[process])
+        stage = tuple(side for side in process if side[0].peer)  # with the processes that open its streams
+        event = Event(op, schedule, run, iteration, sides, next(self._steps), self._acquired[stage])
         if op.kind is Kind.SEND and op.attr.barrier:
             self._released[op.attr].append(event)
         elif op.kind is Kind.RECEIVE and op.attr.barrier:
-            self._acquired[process] = {**event.acquired, op.attr: (event, self._released[op.attr].popleft())}
+            self._acquired[stage] = {**event.acquired, op.attr: (event, self._released[op.attr].popleft())}
         return event
 
 
