@@ -13,6 +13,7 @@ class ThreadKernel(Sketch):
     DATA = ("x", "w", "v", "keys", "y", "out", "log")
     INDICES = {"starts": "3 * n", "columns": "m", "links": "m", "lengths": "m + 1", "places": "n"}  # noqa: RUF012
     ASCENDING = ("starts",)
+    VOLUME = 300  # the interpreter runs one thread at a time, and so a whole round of slots for each iteration
     TWISTS = (
         *sorted(_WITHOUT_RACES),
         *("alias", "append", "carry", "collide", "earlier result", "earlier row", "exit", "in place", "last value"),
