@@ -181,9 +181,19 @@ def test_the_user_can_give_a_gather_a_cache():
 
 
 @kernel
-def with_lanes(places: Array[i32], masks: Array[i32]):
-    for i in unroll(range(len(places)), 2):
-        masks[places[i]] ^= i
+def with_lanes(rows: Array[i32], masks: Array[i32]):
+    for row in rows:
+        for j in unroll(range(len(masks)), 2):
+            masks[j] ^= row[j]
+
+
+def test_lanes_that_would_each_wait_take_turns_at_a_cache():
+    @kernel
+    def toggle(places: Annotated[Array[i32], P], masks: Annotated[Array[i32], Q]):
+        for i in unroll(range(len(places)), 4):
+            masks[places[i]] ^= i
+
+    assert run(toggle, keys(5, 201), keys(99, 5))[1].cycles < 3 * 201 + FILL
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ class CacheKernel(Sketch):
     def scatter(self):
         key = self.pick("keys[i]", "keys[i]", "others[i]", "links[keys[i]]", "m - 1 - keys[i]")
         lines = self.twisted(self.update(f"t[{key}]", "a[i]"), "a[i]", self.pick("t[others[i]]", "t[0]"))
-        loop = self.loop("i", "n", lines)
+        loop = self.loop("i", "n", lines, unroll=0.15)
         return self.loop("k", "p", loop) if self.chance(0.4) else loop
 
     def relax(self):
@@ -75,7 +75,7 @@ class CacheKernel(Sketch):
     def substitute(self):
         element, term = self.pick(("t[i]", "t[j]"), ("t[j]", "t[i]"), ("t[j]", "b[i, j]"), ("t[i + j]", "t[j + 1]"))
         lines = self.twisted(self.update(element, term), "a[j]", "t[j + 1]")
-        return self.loop("i", "n", self.around(self.loop("j", self.pick("i", "m"), lines), "t[i]"))
+        return self.loop("i", "n", self.around(self.loop("j", self.pick("i", "m"), lines, unroll=0.1), "t[i]"))
 
     def sort(self):
         insert = ["x = t[i]", "at = i", "while at > 0 and t[at - 1] > x:", "    t[at] = t[at - 1]", "    at -= 1"]

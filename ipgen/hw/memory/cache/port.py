@@ -109,8 +109,9 @@ class PipelinedPort(CachePortUnit):
     job = "Cache port: takes a read a cycle, whether it hits or misses, and replies in order"
 
     def __init__(self, unit: CachePort, geometry: Geometry) -> None:
-        super().__init__(unit, geometry, pipelined=True, patience=unit.patience, descending=unit.descending)
-        self._capacity = geometry.round_trip + unit.delay + _OWN_CYCLES
+        joining = {"patience": unit.patience, "descending": unit.descending}
+        super().__init__(unit, geometry, pipelined=True, pending=unit.pending, **joining)
+        self._capacity = unit.pending + geometry.round_trip + unit.delay + _OWN_CYCLES
 
     def elaborate(self, platform: object) -> Module:
         m, gatherer = Module(), self._gatherer

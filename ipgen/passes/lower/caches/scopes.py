@@ -140,7 +140,9 @@ def _obstacle(scope: Scope, context: Context) -> str | None:
     if len({context.links[array].location for array in scope.arrays}) > 1:
         return "drop may_alias, or put the arrays in one memory, so that they can have a cache"
     loops = (loop for site in scope.sites for loop in site.nest[site.nest.index(scope.loop) :])
-    if scope.writes and (unrolled := next((loop for loop in loops if loop.unroll > 1), None)):
+    # Lanes take turns at a cache. That beats a fence in each iteration, but not one for each row.
+    lanes = (loop for loop in loops if loop.unroll > 1 and not _fenced(loop, scope.arrays))
+    if scope.writes and (unrolled := next(lanes, None)):
         return f"do not unroll the loop on line {unrolled.span.line}, since a cache of `{name}` takes one write a cycle"
     return None
 
