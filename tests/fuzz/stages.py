@@ -31,6 +31,8 @@ class StageKernel(Sketch):
         stages = [self.load() for _ in range(self.pick(1, 1, 1, 2))]
         kinds = (self.map, self.map, self.fold, self.fold, self.scan, self.scatter, self.all_pairs, self.turn)
         stages += [self.pick(*kinds)() for _ in range(self.pick(0, 1, 1, 1, 2, 2, 3))]
+        if len(stages) > 2 and self.chance(0.2):  # an inner loop passes the tiles back and forth
+            stages[-2:] = [self.loop("h2", "q", stages[-2] + stages[-1])]
         stages += [self.store() for _ in range(self.pick(1, 1, 1, 1, 2))]
         latest = self.scalars[-1]
         stop = self.pick(self.seldom(latest), self.seldom(f"{self.tiles[0]}[0]"), "b == 3")

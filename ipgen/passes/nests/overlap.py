@@ -167,8 +167,7 @@ class _Queues:
         partition = self.partition
         nodes: dict[Stage, list[Node]] = defaultdict(list)
         for user in users:
-            nest = (*partition.affine.nests[user], user)
-            nodes[partition.stage_of[user]].append(nest[nest.index(loop) + 1])
+            nodes[partition.stage_of[user]].append(partition.within(loop, user))
         if len(nodes) > 1:
             holders = tuple((stage, own[0], own[-1]) for stage, own in nodes.items())
             ring = self._rings.setdefault(holders, _Ring(holders, len(holders) + (storage.depth < _LONG_BUFFER)))

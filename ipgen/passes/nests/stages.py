@@ -136,8 +136,15 @@ class Partition:
             self.buffered[storage] = loop, list(users)
             for earlier, later in pairwise(users):
                 self._after[later].append(earlier)
+                if self.within(loop, earlier) is self.within(loop, later):  # an inner loop runs both, turn about
+                    self._after[earlier].append(later)
         else:
             self._join(list(users))
+
+    def within(self, loop: Loop, statement: Statement) -> Statement:
+        """What stands in the loop's own body, and is or holds the statement."""
+        nest = (*self.affine.nests[statement], statement)
+        return nest[nest.index(loop) + 1]
 
     def _private_to(self, storage: Storage) -> Loop | None:
         """The loop of the spine in whose iterations the array lives and dies."""
