@@ -8,6 +8,7 @@ scheduled after the writes of the iteration before, only after their indices.
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ipgen.analysis.guards import literals
 from ipgen.ir.attributes import Storage
@@ -60,6 +61,13 @@ def add_interlocks(graph: Graph, fabric: Fabric) -> None:
             timings[addresses[task]] = Timing(_compare_ps(addresses[task], fabric))
         timings[task] = timing
     graph.timings = timings
+
+
+def with_reads_within(graph: Graph, reads: Iterable[Op], stages: int) -> Graph:
+    """A copy in which each of those reads has its index compared no more than about `stages` before the writes."""
+    locks = (graph.interlocks[read] for read in reads)
+    near = [Edge(write, lock.read, Why.INTERLOCK, -stages, 1) for lock in locks for write in lock.writes]
+    return replace(graph, edges=[*graph.edges, *near])
 
 
 def is_carried_by_memory(edge: Edge) -> bool:

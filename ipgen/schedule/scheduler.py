@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 from ipgen.analysis.counters import Counters
 from ipgen.analysis.widths import built_widths
@@ -16,7 +17,7 @@ from ipgen.schedule.credits import free_running_segments, live_bits
 from ipgen.schedule.delays import Delays
 from ipgen.schedule.graph import Edge, Graph, Task, Why, build_graph
 from ipgen.schedule.instances import OPERATORS, Instance, OperatorType, private_type
-from ipgen.schedule.interlocks import add_interlocks
+from ipgen.schedule.interlocks import add_interlocks, with_reads_within
 from ipgen.schedule.modulo import Schedule, recurrences, schedule
 from ipgen.schedule.operators import OperatorPlan, plan_iterative, plan_pipelined
 from ipgen.schedule.packing import align_products, pack_hard_blocks
@@ -97,6 +98,7 @@ class Scheduler:
     def final(self, result: Schedule, widths: Mapping[Op, int]) -> Schedule:
         """For a schedule that will be built, so that its registers count too."""
         budget = self.target.budget_ps
+        result = self._with_late_reads(result)
         inner_bits = partial(self._inner_bits, result, Counter(instance for instance, _ in result.binding.values()))
         if result.graph.loop and (floors := free_running_segments(result, widths, inner_bits, self.target)):
             result = self._with_cuts(result, floors)
@@ -105,6 +107,18 @@ class Scheduler:
             result = sink_operations(result, widths, budget)
         check_schedule(result, budget)
         return result
+
+    def _with_late_reads(self, early: Schedule) -> Schedule:
+        """An interlock stalls for as long as a write is behind its read, so the read goes as late as the II allows."""
+        reads = [read for read in early.awaited if read.kind is Kind.GET]
+        if not reads or early.windows or early.control_ps:
+            return early
+        longest = max(early.stages[write] - early.stages[read] for read in reads for write in early.awaited[read])
+        solve = cache(lambda stages: self._solve(with_reads_within(early.graph, reads, stages)))
+        stages = bisect_left(range(longest), True, key=lambda stages: solve(stages).ii <= early.ii)
+        if stages == longest:
+            return early
+        return replace(solve(stages), binding=early.binding, limit=early.limit, scarce=early.scarce)
 
     def _with_cuts(self, whole: Schedule, floors: Mapping[Task, int]) -> Schedule:
         if not whole.windows:
