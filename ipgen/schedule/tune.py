@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ipgen.errors import Span
-from ipgen.ir.nodes import Block, Function, Loop, Op, Parallel
+from ipgen.ir.nodes import Block, Function, Loop, Op, Parallel, walk
 from ipgen.ir.verifier import verify_replacement
 from ipgen.passes.loops.flatten import flatten
 from ipgen.passes.loops.phases import flatten_apart
@@ -22,6 +22,7 @@ from ipgen.schedule.modulo import Schedule
 from ipgen.schedule.rewrites import REWRITES, Rewrite, Trial
 from ipgen.schedule.scheduler import Scheduler
 
+_QUICK_RESTART, _MOST_HELD_BITS = 3, 128  # stages, and bits
 _MAX_TRIALS = 48  # for one loop. The series of rewrites are exponentially many, and one that pays comes early
 
 
@@ -62,7 +63,7 @@ class Tuner:
             return None
         apart = [self._best_version(loop).built for loop in inner]
         for rewrite in (flatten, flatten_apart):
-            if block := rewrite(nest):
+            if (block := rewrite(nest)) and (rewrite is flatten or _is_worth_holding(nest, _loop_of(block), apart)):
                 flat = self._best_version(_loop_of(block)).built
                 if _is_no_slower(flat, apart):
                     verify_replacement(self.function, nest, block, after=rewrite.__name__)
@@ -116,6 +117,17 @@ class Tuner:
                 if best.cost <= (goal, 0) or not self._trials_left:
                     return best
         return best
+
+
+def _is_worth_holding(nest: Loop, flat: Loop, apart: list[Schedule]) -> bool:
+    """Idle phases keep values in registers. Many do not pay for a restart of a few cycles."""
+
+    def bits(block: Block) -> int:
+        loops = (node for node in walk(block) if isinstance(node, Loop))
+        return sum(carry.current.type.width for loop in loops for carry in loop.carries)
+
+    quick = all(each.depth <= _QUICK_RESTART and not each.cuts and not each.blocking_reads for each in apart)
+    return not quick or bits([flat]) - bits([nest]) <= _MOST_HELD_BITS
 
 
 def _is_no_slower(flat: Schedule, apart: list[Schedule]) -> bool:
