@@ -28,7 +28,8 @@ def size_caches(schedules: Iterable[Schedule], units: Iterable[Unit], links: Map
     for unit, cache in members:
         unit.offset_bits = cache.offset_bits
         if cache.size:
-            cache.log_entries = 1 << (cache.overtaking + _in_flight(cache, links[cache.array])).bit_length()
+            needed = cache.overtaking + _in_flight(cache, links[cache.array])
+            cache.log_entries = 1 << (needed + needed // 16).bit_length()  # with room for stamps that are rounded down
 
 
 def cached_reads(function: Function) -> dict[Cache, list[Op]]:

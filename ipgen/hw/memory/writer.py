@@ -100,7 +100,7 @@ class WriteUnit(wiring.Component):
         m.d.sync += packed.eq(packed + self._packer.packed)
         with m.If(self._packer.words.valid):
             m.d.sync += (before_word := Signal.like(sent, name="before_word")).eq(packed)
-        m.d.comb += in_words.eq(before_word)
+        m.d.comb += in_words.eq(before_word if self._longest > 1 else packed)
         carried = bursts.o.payload.writes
         in_burst = register(m, carried, "in_burst", first)
         with m.If(words.valid & words.ready & last):

@@ -6,7 +6,7 @@ from collections import deque
 import pytest
 
 from ipgen.ir.units import Cache, CachePort, Writer
-from tests.hw.memory.bench import Bench, port
+from tests.hw.memory.bench import Bench, port, writing
 
 CELLS = 300  # more than the log has buckets, so that chains form
 
@@ -73,3 +73,12 @@ def test_every_reply_has_every_earlier_write(seed):
     bench = Bench(memory, [cache, *ports, writer], seed=seed, stall=rng.choice([0, 0.5]), pause=rng.choice([0, 0.3]))
     bench.pointer = dict.fromkeys(bench.pointer, bench.pointer[cache])
     bench.run(accessing(rng, cache, ports, writer, 100), reset_at=150 if seed % 3 == 0 else None)
+
+
+@pytest.mark.parametrize("max_burst", [1, 4])
+def test_more_writes_to_one_word_than_the_log_holds(max_burst):
+    common = {"array": None, "alignment": 1, "offset_bits": 8, "size": 1}
+    cache = Cache(**common, entries=2, overtaking=4, log_entries=16)
+    writer = Writer(**common, grain=1, pipelined=True, cache=cache)
+    bench = Bench(port(max_burst=max_burst), [writer, cache])
+    bench.run(*writing(writer, [(0, 1)] * 40), limit=1000)
