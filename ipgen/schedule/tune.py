@@ -1,7 +1,8 @@
 """Tries the rewrites whose worth only a schedule can show, and keeps those that pay.
 
 1. From the inside out, a nest is flattened into one loop. That is kept unless it raises the II or adds a wait for
-   memory. Both sides are compared as step 2 would leave them, since flattening lengthens cycles that it can shorten.
+   memory, though short rows of cached reads may lose a cycle of II. Both sides are compared as step 2 would leave them,
+   since flattening lengthens cycles that it can shorten.
 2. Each innermost loop goes through the rewrites in `rewrites.py`. A series of them is kept if it lowers the II.
 
 Whatever is kept is verified.
@@ -11,7 +12,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ipgen.errors import Span
-from ipgen.ir.nodes import Block, Function, Loop, Op, Parallel, walk
+from ipgen.ir.nodes import Block, Function, Loop, Op, Parallel, operations, walk
+from ipgen.ir.units import CachePort
 from ipgen.ir.verifier import verify_replacement
 from ipgen.passes.loops.flatten import flatten
 from ipgen.passes.loops.phases import flatten_apart
@@ -62,6 +64,7 @@ class Tuner:
         if not inner or inner != parts or nest.ii:
             return None
         apart = [self._best_version(loop).built for loop in inner]
+        second_best = None
         for rewrite in (flatten, flatten_apart):
             if (block := rewrite(nest)) and (rewrite is flatten or _is_worth_holding(nest, _loop_of(block), apart)):
                 flat = self._best_version(_loop_of(block)).built
@@ -69,7 +72,10 @@ class Tuner:
                     verify_replacement(self.function, nest, block, after=rewrite.__name__)
                     return block
                 self.refusals[nest.span] = flat
-        return None
+                may_be_slower = not second_best and _are_costly_to_start(nest, inner, apart)
+                if may_be_slower and _is_no_slower(flat, apart, spare_cycles=1):
+                    verify_replacement(self.function, nest, second_best := block, after=rewrite.__name__)
+        return second_best
 
     def _rewrite_innermost(self, block: Block) -> Block:
         result: Block = []
@@ -130,7 +136,14 @@ def _is_worth_holding(nest: Loop, flat: Loop, apart: list[Schedule]) -> bool:
     return not quick or bits([flat]) - bits([nest]) <= _MOST_HELD_BITS
 
 
-def _is_no_slower(flat: Schedule, apart: list[Schedule]) -> bool:
+def _are_costly_to_start(nest: Loop, inner: list[Loop], apart: list[Schedule]) -> bool:
+    """Rows whose lengths vary are mostly short, and each may start with a cache miss. That outweighs a cycle of II."""
+    cached = all(any(isinstance(op.attr, CachePort) for op in operations(loop.body)) for loop in inner)
+    hides_misses = cached and not any(schedule.blocking_misses for schedule in apart)
+    return hides_misses and all(not loop.merged and loop.guard in nest.body for loop in inner)
+
+
+def _is_no_slower(flat: Schedule, apart: list[Schedule], spare_cycles: int = 0) -> bool:
     def ports(trips: Iterable[Edge]) -> set[object]:
         return {trip.sink.attr for trip in trips if isinstance(trip.sink, Op)}
 
@@ -139,7 +152,7 @@ def _is_no_slower(flat: Schedule, apart: list[Schedule]) -> bool:
     waits_more = len(flat.round_trips) > sum(len(schedule.round_trips) for schedule in apart)
     misses_more = not hidden.isdisjoint(ports(flat.blocking_misses))
     paced = [schedule for schedule in apart if not (schedule.graph.loop and schedule.graph.loop.brief)] or apart
-    return flat.ii <= min(schedule.ii for schedule in paced) and not waits_more and not misses_more
+    return flat.ii <= min(schedule.ii for schedule in paced) + spare_cycles and not waits_more and not misses_more
 
 
 def _loop_of(block: Block) -> Loop:

@@ -109,6 +109,21 @@ def test_code_round_an_inner_loop_keeps_the_nest_in_one_pipeline():
     assert done.cycles < 4 * (24 * 23 // 2 + 3 * 24) + FILL
 
 
+def test_a_triangle_of_cached_reads_is_one_pipeline_even_at_a_higher_ii():
+    @kernel
+    def spread(t: Array[i32]):
+        best = t[0]
+        for i in range(1, len(t)):
+            best = min(max(best - i, t[i]), best + 9)
+            for j in range(i):
+                best = min(best, t[j] + t[i - 1 - j])
+            t[i] = best
+
+    ip, done = run(spread, keys(99, 30))
+    [loop] = ip.report.loops
+    assert done.cycles < 2 * 30 * 31 // 2 + FILL and loop.ii == 2
+
+
 def test_a_chase_misses_once_for_each_line():
     @kernel
     def walk(links: Array[i16]) -> i32:
