@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from ipgen.analysis.affine import Affine, Site
 from ipgen.analysis.dependence import MAX_PAIRS, distance, may_overlap
 from ipgen.analysis.independence import data_flow, sites_in, spread
+from ipgen.analysis.patterns import in_range
 from ipgen.analysis.polynomial import Poly
 from ipgen.analysis.uses import inputs_of, results_of
 from ipgen.ir.nodes import Block, Kind, Loop, Op, operations, walk
@@ -84,6 +85,8 @@ class Lockstep:
             self._keep(body[first_use : position.get(carry.next, -1) + 1], why)
 
         flow = data_flow(body)
+        safe = [site.op for site in sites if site.op.kind is Kind.LOAD and in_range(affine, site)]
+        flow.update((read, list(read.operands[1:])) for read in safe)  # one read serves all, whichever want it
         seeds = [self.loop.index, *(carry.current for carry in self.loop.carries), *(site.op for site in shared)]
         while True:
             kept = [part for loop in self.in_turn for part in (*walk([loop]), *results_of([loop]))]

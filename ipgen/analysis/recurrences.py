@@ -33,7 +33,7 @@ class Recurrences:
             self.slow = length > 1 and not reduction
         else:
             collapsible = loop.counted and any(kinds <= group for group in _COLLAPSIBLE)
-            self.slow = length > _SURELY_SLOW and not collapsible
+            self.slow = length > (1 if Kind.MUL in kinds else _SURELY_SLOW) and not collapsible
 
 
 def longest_path(ops: Iterable[Op], latency: Latency) -> float:

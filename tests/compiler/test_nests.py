@@ -63,6 +63,14 @@ def sum_of_ratios(a: Annotated[Array[f32], P], v: Annotated[Array[f32], Q], out:
 
 
 @kernel
+def repel(x: Annotated[Array[f32], P], out: Annotated[Array[f32], Q]):
+    for i in range(len(x)):
+        for j in range(len(x)):
+            if i != j:
+                out[i] += x[j]
+
+
+@kernel
 def decay_in_place(a: Annotated[Array[f32], P]):
     for row in range(a.shape[0]):
         for t in reversed(range(a.shape[1] - 1)):
@@ -195,6 +203,7 @@ NESTS = [
     (filter_2d, (floats(12, 34), floats(3, 3), floats(10, 32)), 10 * 32 * 10, {"strips"}),
     (project, (floats(48, 40), floats(40), floats(40)), 48 * 80, {"strips", "overlap"}),
     (sum_of_ratios, (floats(32, 64), floats(64), floats(32)), 32 * 66, {"strips", "overlap"}),
+    (repel, (floats(64), floats(64)), 64 * 66, {"strips"}),
     (decay_in_place, (floats(48, 65),), 48 * 66, {"strips", "overlap"}),
     (rotate, (ints(9, 50 * 70, dtype=i16), ints(9, 50 * 70, dtype=i16), 50, 70), 50 * 70, {"strips", "overlap"}),
     (four_rows, (ints(9, 14, 24), ints(9, 24, 32), ints(9, 14, 32)), 4 * 32 * 28, {"lanes", "strips"}),

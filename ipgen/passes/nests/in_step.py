@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from ipgen.analysis.lockstep import Lockstep
 from ipgen.ir.builder import Operand
@@ -34,6 +35,16 @@ class InStep(Rewriter):
         poly = self.lockstep.induction(old)
         assert poly is not None
         return self.b.assume(poly.emit(self.b, self.__getitem__), old.type)
+
+    def op(self, op: Op) -> Op:
+        """A uniform read drops a guard that varies. Its element is known to exist."""
+        varying = self.lockstep.varying
+        if op.kind is not Kind.LOAD or op in varying:
+            return self.copy(op)
+        if op.guard not in varying:
+            return self.copy(replace(op, attr=op.access.fresh))
+        subscripts = self.lockstep.affine.sites[op].emit_subscripts(self.b, self.__getitem__)
+        return self.b.effect(Kind.LOAD, 1, *subscripts, attr=op.access.fresh, type=op.type)
 
     @contextmanager
     def scope(self) -> Iterator[None]:

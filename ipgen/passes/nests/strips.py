@@ -228,11 +228,11 @@ class Strips(InStep):
         super().loop(loop)
 
     def op(self, op: Op) -> Op:
-        if op.kind is Kind.LOAD and op.access.stale_in and op not in self._tiles:
+        if op.kind is Kind.LOAD and op.access.stale_in and op in self.lockstep.varying and op not in self._tiles:
             in_step = self.lockstep.affine.nests[op][-1] in self.lockstep.inner
-            op = replace(op, attr=replace(op.access, stale_in=None if in_step else op.access.stale_in + 1))
+            return self.copy(replace(op, attr=replace(op.access, stale_in=None if in_step else op.access.stale_in + 1)))
         if op not in self._tiles:
-            return self.copy(op)
+            return super().op(op)
         b, tile, bits = self.b, self._tiles[op], 8 * op.access.size
         if op.kind is Kind.LOAD:
             return b.effect(Kind.GET, 1, self._place(tile), attr=tile, type=op.type)
