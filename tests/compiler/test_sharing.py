@@ -33,9 +33,9 @@ BRANCHES = {
 }
 
 
-def built(folder, body, limits=None, **options):
+def built(folder, body, limits=None, array="Array[f32]", **options):
     lines = "".join(f"    {line}\n" for line in body.splitlines())
-    head = f"@kernel(max_operators={limits})\ndef k(a: Array[f32], out: Array[f32], n: i32, p: f32, q: f32):\n"
+    head = f"@kernel(max_operators={limits})\ndef k(a: {array}, out: {array}, n: i32, p: f32, q: f32):\n"
     k = load(folder, head + lines)["k"]
     ip = ipgen.build(k, **{"part": "xc7z020"} | options)
     got, want = launch(), launch()
@@ -235,7 +235,8 @@ def test_lanes_that_are_unrolled_in_full_hold_against_the_goal_of_area(tmp_path)
 @pytest.mark.parametrize(("part", "clock_mhz"), [("lfe5u-85f", 100), ("xc7z020", 150), ("xczu7ev", 333)])
 def test_the_inner_loops_of_a_nest_share(tmp_path, part, clock_mhz):
     body = "for _ in range(n >> 3):\n" + "".join(f"  {line}\n" for line in PASSES.splitlines())
-    assert operators(built(tmp_path, body, part=part, clock_mhz=clock_mhz)) == {"fadd": 1, "fdiv": 1}
+    fenced = built(tmp_path, body, array="Annotated[Array[f32], Cache(0)]", part=part, clock_mhz=clock_mhz)
+    assert operators(fenced) == {"fadd": 1, "fdiv": 1}
 
 
 @pytest.mark.parametrize(

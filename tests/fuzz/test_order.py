@@ -2,11 +2,12 @@
 
 from collections import deque
 from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
 import pytest
 
-from ipgen import Array, Pipe, i32, kernel
+from ipgen import Array, Cache, Pipe, i32, kernel
 from ipgen.frontend import compile_kernel
 from ipgen.ir.nodes import Carry, Kind, Op, operations
 from ipgen.schedule import plan_kernel
@@ -33,7 +34,7 @@ def take_and_clear(keys: Array[i32], out: Array[i32]):
 
 
 @kernel
-def in_memory(keys: Array[i32], out: Array[i32]):
+def in_memory(keys: Array[i32], out: Annotated[Array[i32], Cache(0)]):
     for i in range(len(keys)):
         out[keys[i]] += 1
 

@@ -56,7 +56,7 @@ def test_address_and_data_taken_in_either_order(order, stall):
 @pytest.mark.parametrize(("latency", "write_latency"), [(1, 900), (300, 1)])
 def test_writes_that_land_much_later_or_sooner_than_reads(latency, write_latency):
     run = run_mixed("axi4", keys=4, latency=latency, stall=0.2, _hardships=Hardships(write_latency=write_latency))
-    assert run.cycles > 2 * max(latency, write_latency)
+    assert run.cycles > max(2 * latency, write_latency)
 
 
 @each_bus

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ipgen
-from ipgen import Array, Memory, Mismatch, SimulationError, cosim, i16, i32, kernel, u8, unroll
+from ipgen import Array, Cache, Memory, Mismatch, SimulationError, cosim, i16, i32, kernel, u8, unroll
 from ipgen.runtime.rtl.options import Hardships
 from tests.runtime.kernels import build
 from tests.runtime.tampering import tampered
@@ -85,9 +85,9 @@ def test_a_stream_with_an_unaligned_head_and_tail_stays_at_bus_speed():
     assert run.traffic[0].write_bursts <= words / 16 + 4
 
 
-def histogram_in(memory):
+def histogram_in(memory, entries=0):
     @kernel
-    def histogram(keys: Annotated[Array[i32], memory], counts: Annotated[Array[i32], memory]) -> i32:
+    def histogram(keys: Annotated[Array[i32], memory], counts: Annotated[Array[i32], memory, Cache(entries)]) -> i32:
         for key in keys:
             counts[key & 1] += 1
         last = counts[0]
@@ -109,6 +109,7 @@ def count_late(ip):
 )
 def test_dependent_reads_and_done_wait_for_the_acknowledgement(memory, board):
     assert count_late(ipgen.build(histogram_in(memory), bus="avalon", board=board)).cycles > 6 * 200
+    assert 2 * 200 < count_late(ipgen.build(histogram_in(memory, 4), bus="avalon", board=board)).cycles < 3 * 200
 
 
 def test_the_bench_fails_an_ip_that_takes_a_write_for_landed():

@@ -5,6 +5,7 @@
 Scalar replacement leaves many, such as the `c[i, j] = 0` before a loop whose sum now waits in a register.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
@@ -18,6 +19,7 @@ from ipgen.ir.nodes import Block, Function, Loop, Op, operations, walk
 from ipgen.ir.rewriter import Rewriter
 from ipgen.passes.base import Context, compiler_pass
 
+_MAX_MERGED = 16  # accesses to one element. Store coalescing makes less of a long ladder of branches
 _MAX_BETWEEN = 64  # accesses to its array that a write may sink past
 
 
@@ -33,9 +35,10 @@ def _overwrites(affine: Affine, block: Block, may_alias: bool) -> Iterator[tuple
     """Each write that hides an earlier one, with that one."""
     effects: list[Op] = []
     latest: dict[object, int] = {}  # the position among those of the block's last write to each address
+    rivals = Counter(site.address for node in block if isinstance(node, Op) and (site := affine.sites.get(node)))
     for node in block:
         if isinstance(node, Op) and (site := affine.sites.get(node)) and site.writes:
-            if (at := latest.get(site.address)) is not None:
+            if (at := latest.get(site.address)) is not None and rivals[site.address] <= _MAX_MERGED:
                 first = affine.sites[effects[at]]
                 if _may_sink(affine, first, effects[at + 1 :], may_alias):
                     yield node, first.op
