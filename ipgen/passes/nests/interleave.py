@@ -31,6 +31,7 @@ from ipgen.report import InterleaveReport
 _FEWEST_ITERATIONS = 2
 _BURST_WORDS = 8  # that a row of a strip or a tile should fill
 _SHORTEST, _LONGEST = 16, 64  # such a row, in elements
+_RAMS_PER_TILE = 8  # of the part's. A tile and its stream take about half as many
 _PLAIN_STRIP = 32  # with no tiles a long strip costs next to nothing
 
 
@@ -67,6 +68,7 @@ class _Interleaver(Rewriter):
         self.source, self.context = function, context
         self.patterns = Patterns(function, context.links)
         self.affine = self.patterns.affine
+        self.most_tiles = context.target.part.room.block_rams // _RAMS_PER_TILE
         self.loops = [node for node in walk(function.body) if isinstance(node, Loop)]
         self.jammed: dict[Loop, Lockstep] = {}
         self.stripped: dict[Loop, _Plan] = {}
@@ -161,7 +163,7 @@ class _Interleaver(Rewriter):
             return
         if self._bursts_in_strip(site, lockstep):
             plan.streams.append(site)
-        elif self._bursts(site, inner) and self._may_stage(site, inner, lockstep):
+        elif len(plan.tiles) < self.most_tiles and self._bursts(site, inner) and self._may_stage(site, inner, lockstep):
             plan.staged.setdefault(inner, []).append(site)
         else:
             plan.scattered.append(site)
