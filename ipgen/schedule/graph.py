@@ -137,6 +137,7 @@ def build_graph(
     _order_processes(graph, effects)
     _order_storage(graph, effects, Affine(list(ops)))
     _order_units(graph, effects, may_alias)
+    _order_emptying(graph, effects)
     if loop:
         graph.timings[Mark.AGAIN] = Timing()
         graph.flow(loop.again, Mark.AGAIN, fabric.gate_ps)
@@ -265,6 +266,16 @@ def _order_storage(graph: Graph, effects: list[Op], affine: Affine) -> None:
             graph.order(op, writes[0], Why.ORDER, 0, 1)
             if distance:
                 graph.order(writes[-1], op, Why.STORED, latency, distance)
+
+
+def _order_emptying(graph: Graph, effects: list[Op]) -> None:
+    """No access to a cache is under way while a DRAIN empties it."""
+    for at, drain in enumerate(effects):
+        if drain.kind is Kind.DRAIN and isinstance(drain.attr, Cache):
+            for position, op in enumerate(effects):
+                if cache_of(op.attr) is drain.attr:
+                    graph.order(op, drain, Why.ORDER, CACHE_LATENCY, int(position > at))
+                    graph.order(drain, op, Why.ORDER, CACHE_LATENCY, int(position < at))
 
 
 def _order_units(graph: Graph, effects: list[Op], may_alias: bool) -> None:
