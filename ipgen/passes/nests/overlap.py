@@ -9,7 +9,6 @@ An array that stages pass on gets several buffers, whose numbers go round a ring
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import reduce
 
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.uses import results_of
@@ -84,7 +83,10 @@ class _Overlapper(Rewriter):
             processes.append(block)
             if stage is partition.stages[-1]:
                 self.values.update((carry.final, process[carry.final]) for carry in loop.carries)
-        b.block += reduce(lambda body, ahead: [Parallel(ahead, body, loop.span, peer=True)], reversed(processes))
+        body: Block = processes.pop()
+        for ahead in reversed(processes):
+            body = [Parallel(ahead, body, loop.span, peer=True)]
+        b.block += body
         b.span = loop.span
         for ring in queues.rings:
             for _ in range(ring.count):
