@@ -32,7 +32,7 @@ class _Rotator(Rewriter):
         trips = loop.trips and self[loop.trips]
         new = self.blank_loop(loop, None, b.and_(self[loop.guard], 1 if trips is None else b.lt(0, trips)))
         if any(op.kind is Kind.SET for op in operations(loop.body)):
-            new.distances = storage_distances(loop)
+            new.distances = dict(storage_distances(loop).items())
         index = b.carry(new, 0, loop.index.type, loop.index.name or "count")
         counter = index if trips is None or trips.constant is not None else self._counter(loop, new, trips)
         with self.copy_loop(loop, new):
