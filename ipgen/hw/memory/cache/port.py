@@ -119,7 +119,8 @@ class PipelinedPort(CachePortUnit):
         m.submodules.waiting = waiting = Fifo(stale.payload.shape(), self._capacity)
 
         # The stamp is that of the cycle in which the table was read, since a hit's value goes stale from then on.
-        result, valid = table.results.payload, Signal()
+        result = table.results.payload
+        valid = Signal()
         vacant = wire(m, ~valid | waiting.i.ready & gatherer.requests.ready, "vacant")
         with m.If(vacant):
             m.d.sync += valid.eq(table.results.valid)
@@ -167,7 +168,8 @@ class BlockingPort(CachePortUnit):
     def elaborate(self, platform: object) -> Module:
         m, replies = Module(), self.replies
         table, stale, current = self._parts(m, [self.fills, self.shared_fills])
-        result, blocked = table.results.payload, Signal()
+        result = table.results.payload
+        blocked = Signal()
         vacant = wire(m, ~blocked & (~replies.valid | replies.ready), "vacant")
         head = Snooper(m, "head", table.updates, vacant, result.key, result.data, 0)
         missed = wire(m, self.looks_up & ~result.hit & ~head.sees, "missed")
@@ -189,7 +191,8 @@ class BlockingPort(CachePortUnit):
     def _fetch_line(self, m: Module, key: Value, stale: stream.Interface) -> None:
         """The last cell has a note. The head gets its own as the table does."""
         bits, gatherer = self._line_bits, self._gatherer
-        asked, taken = Signal(bits), Signal(bits)
+        asked = Signal(bits)
+        taken = Signal(bits)
         last = self._last_of_line(m, key) if bits else C(0)
         asking = Signal()
         with m.If(self.misses):
@@ -208,7 +211,8 @@ class BlockingPort(CachePortUnit):
 
     def _last_of_line(self, m: Module, key: Value) -> Value:
         """From the cycle after a miss."""
-        bits, highest = self._line_bits, Signal(len(key))
+        bits = self._line_bits
+        highest = Signal(len(key))
         with m.If(self.invalidate):
             m.d.sync += highest.eq(0)
         with m.Elif(self.bound.valid | self.misses & (key > highest)):

@@ -82,7 +82,8 @@ class LoggedWriteUnit(wiring.Component):
 
     def _landed(self, m: Module, sent: Value) -> Signal:
         """Responses come in order. So what has been sent has landed once those that are owed now have come."""
-        landed, marked = Signal(len(sent)), Signal(len(sent))
+        landed = Signal(len(sent))
+        marked = Signal(len(sent))
         to_come = Signal(len(self.owed))
         with m.If(to_come == 0):
             m.d.sync += [landed.eq(marked), marked.eq(sent), to_come.eq(self.owed - self.answered)]
