@@ -14,11 +14,10 @@ def sites_in(affine: Affine, block: Block) -> list[Site]:
     return [affine.sites[op] for op in operations(block) if op in affine.sites]
 
 
-def conflict_across(affine: Affine, loop: Loop, some: list[Site], others: list[Site], may_alias: bool) -> bool:
-    """Whether one of `some` and one of `others` may touch a byte in different iterations, and either writes it."""
-    pairs = [(a, b) for a in some if a.writes for b in others] + [(a, b) for b in others if b.writes for a in some]
-    pairs = [(a, b) for a, b in pairs if may_overlap(a.place, b.place, may_alias)]
-    return len(pairs) > MAX_PAIRS or any(
+def conflict_across(affine: Affine, loop: Loop, sites: list[Site], may_alias: bool) -> bool:
+    """Whether two of them may touch a byte in different iterations, and either writes it."""
+    pairs = [(a, b) for a in sites if a.writes for b in sites if may_overlap(a.place, b.place, may_alias)]
+    return 2 * len(pairs) > MAX_PAIRS or any(  # each is compared both ways
         distance(affine, a, b, loop) is not None or distance(affine, b, a, loop) is not None for a, b in pairs
     )
 

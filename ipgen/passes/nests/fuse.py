@@ -98,7 +98,7 @@ class _Fuser(Rewriter):
             return False
         if Recurrences(fused[-1], self.context.latency, self.source.reassociate).slow:
             return False
-        if any(conflict_across(affine, loop, sites, sites, may_alias) for loop in fused):
+        if any(conflict_across(affine, loop, sites, may_alias) for loop in fused):
             return False
         return not any(self._needs_fence(affine, earlier, later))
 

@@ -23,7 +23,7 @@ from ipgen.passes.nests.stages import Partition, Stage, Statement, is_spine
 from ipgen.report import OverlapReport
 
 _WORTHWHILE = 1.25  # times faster
-_MAX_STATEMENTS = 128
+_MAX_LOOPS = 128
 _VALUE_QUEUE = 8
 _LONG_BUFFER = 1024  # words, beside which the time to pass it on is slight
 _WIDEST_BANKING = 64
@@ -55,14 +55,16 @@ class _Overlapper(Rewriter):
         chosen = []
         for loop in (node for node in block if isinstance(node, Loop) and is_spine(node)):
             inner, own = self._choose(loop.body), self._partition(loop)
-            finer = own is None or any(len(partition.stages) > len(own.stages) for partition in inner)
-            chosen += inner if finer or own is None else [own]
+            if own and all(len(partition.stages) <= len(own.stages) for partition in inner):
+                chosen.append(own)
+            else:
+                chosen += inner
         return chosen
 
     def _partition(self, loop: Loop) -> Partition | None:
         ops = list(operations(loop.body))
-        statements = sum(isinstance(node, Loop) for node in walk(loop.body))
-        if statements > _MAX_STATEMENTS or loop.index.type.hi == 0 or any(op.kind in _IN_ORDER for op in ops):
+        loops = sum(isinstance(node, Loop) for node in walk(loop.body))
+        if loops > _MAX_LOOPS or loop.index.type.hi == 0 or any(op.kind in _IN_ORDER for op in ops):
             return None
         partition = Partition(self.source, self.affine, loop, self.accesses)
         return partition if partition.speed_up(self.context.links) >= _WORTHWHILE else None

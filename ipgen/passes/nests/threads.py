@@ -127,7 +127,7 @@ class _Threader(Rewriter):
         if any(isinstance(op.attr, Channel) and op.attr.barrier for op in operations(nest[0].body)):
             return False
         own = sites_in(affine, loop.body)
-        if any(conflict_across(affine, carrier, own, own, may_alias) for carrier in nest):
+        if any(conflict_across(affine, carrier, own, may_alias) for carrier in nest):
             return False
         for op in (op for op in operations(nest[0].body) if op.kind in GUARDED and loop not in affine.nests[op]):
             other, place = affine.sites.get(op), op.array if isinstance(op.attr, Global | Unit) else place_of(op)

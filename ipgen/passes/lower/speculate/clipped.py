@@ -4,7 +4,6 @@ The sweep is clipped to elements that are sure to exist. An item is one element.
 direction of travel, from where the hindmost read stands in the first iteration.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -27,6 +26,7 @@ from ipgen.passes.lower.addresses import (
     clusters,
     peek,
 )
+from ipgen.passes.lower.speculate.groups import moving_together
 
 
 @dataclass(eq=False)
@@ -106,12 +106,7 @@ class ClippedSweep:
 
 def clipped_sweeps(patterns: Patterns, reads: Iterable[Site]) -> Iterator[ClippedSweep]:
     """For neighbouring reads of one whole element after another, some of which are not safe in every iteration."""
-    groups: dict[tuple[Loop, object, Poly, int], list[Site]] = defaultdict(list)
-    for site in reads:
-        stride = patterns.stride(site)
-        if isinstance(stride, int) and _is_dense(patterns, site, stride):
-            groups[site.nest[-1], site.place, site.offset.variable, stride].append(site)
-    for (*_, stride), sites in groups.items():
+    for stride, sites in moving_together(patterns, reads, _is_dense):
         for cluster in clusters(sites, MAX_WINDOW_GAP * abs(stride)):
             if all(isinstance(patterns.read_stride(site), int) for site in cluster):
                 continue

@@ -18,6 +18,7 @@ from ipgen.ir.types import EXTENT, Range
 from ipgen.ir.units import Sweep
 from ipgen.limits import MAX_WRAPPING_EXTENT
 from ipgen.passes.lower.addresses import alignment_of, array_of, byte_offset, clusters, peek, placement
+from ipgen.passes.lower.speculate.groups import moving_together
 
 _MAX_WRAPPING_STEP = 3  # elements. With longer steps, an index that wraps could meet its array twice
 
@@ -73,12 +74,7 @@ class StridedSweep:
 
 def strided_sweeps(patterns: Patterns, reads: Iterable[Site]) -> Iterator[StridedSweep]:
     """A sweep can be emitted only if the kernel knows its array's shape."""
-    groups: dict[tuple[Loop, object, Poly, int], list[Site]] = defaultdict(list)
-    for site in reads:
-        stride = patterns.stride(site)
-        if isinstance(stride, int) and _may_clip(patterns, site, stride):
-            groups[site.nest[-1], site.place, site.offset.variable, stride].append(site)
-    for (*_, stride), sites in groups.items():
+    for stride, sites in moving_together(patterns, reads, _may_clip):
         for cluster in (near for together in _in_range_together(sites) for near in clusters(together, abs(stride))):
             starts, span = placement(cluster)
             array, alignment = array_of(cluster[0]), alignment_of(cluster)
