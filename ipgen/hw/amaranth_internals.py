@@ -73,14 +73,20 @@ class Switch(NamedTuple):
     cases: Sequence[tuple[Patterns, object]]  # each body is for `statements`
 
 
-def statements(body: Any) -> Iterator[Assign | Switch]:
-    """Assertions and prints are not hardware, and are left out."""
+class Print(NamedTuple):
+    chunks: Sequence[str | tuple[Value, str]]  # text, or a value with its format specification
+
+
+def statements(body: Any) -> Iterator[Assign | Switch | Print]:
+    """Assertions are not hardware, and are left out."""
     for statement in body:
         kind = type(statement)
         if kind is _ast.Assign:
             yield Assign(statement.lhs, statement.rhs)
         elif kind is _ast.Switch:
             yield Switch(statement.test, [(patterns, inner) for patterns, inner, _ in statement.cases])
+        elif kind is _ast.Print:
+            yield Print(statement.message._chunks)
 
 
 class ReadPort(NamedTuple):

@@ -30,6 +30,7 @@ class Remark:
     unique: bool = False  # the name is clear without that of its module
     optional: bool = False  # if it is only another name for a wire, the writer may use that wire instead
     pin: bool = False  # it is a submodule's input, and outside that has the submodule's name in front
+    real: bool = False  # a message that shows it takes its bits for a double's
 
 
 def remarked(signal: Signal, remark: Remark) -> Signal:

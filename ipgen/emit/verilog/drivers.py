@@ -41,7 +41,7 @@ class Branch:
     cases: list[tuple[hdl.Patterns, list[Statement]]]
 
 
-Statement = Assignment | Branch
+Statement = Assignment | Branch | hdl.Print
 
 
 @dataclass(eq=False)
@@ -100,6 +100,8 @@ class Drivers:
             if isinstance(statement, hdl.Assign):
                 target, source = statement
                 plain += self._assign(target, 0, len(target), source, 0, scope, clocked)
+            elif isinstance(statement, hdl.Print):
+                plain.append(statement)
             else:
                 cases = [(patterns, self._convert(body, scope, clocked)) for patterns, body in statement.cases]
                 plain.append(Branch(statement.test, cases))
@@ -148,6 +150,7 @@ def _by_driver(statements: list[Statement]) -> dict[Driver, list[Statement]]:
     for statement in statements:
         if isinstance(statement, Assignment):
             found.setdefault(statement.driver, []).append(statement)
+        if not isinstance(statement, Branch):
             continue
         cases = [(patterns, _by_driver(body)) for patterns, body in statement.cases]
         for driver in {driver: None for _, bodies in cases for driver in bodies}:

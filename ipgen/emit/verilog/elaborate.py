@@ -6,25 +6,28 @@ times as long to build as the rest of the compiler runs.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any
 
 from amaranth import Elaboratable, Signal, Value
 
 from ipgen.emit.verilog.adders import wires_between_adders
-from ipgen.emit.verilog.drivers import Assignment, Driver, Drivers, Statement
+from ipgen.emit.verilog.drivers import Assignment, Branch, Driver, Drivers, Statement
 from ipgen.emit.verilog.graph import Graph, Node
 from ipgen.emit.verilog.lowering import Lowering
 from ipgen.emit.verilog.netlist import (
     If,
     Instance,
+    Message,
     Netlist,
     Origin,
     Port,
     Ram,
     ReadPort,
     Scope,
+    Shown,
     Store,
     Wire,
     WritePort,
@@ -82,6 +85,9 @@ class _Elaboration:
                 pin.remark = remark_on(port.value)
         kept = [Wire(name, len(value), self.top, self.lower(value)) for name, value in keep.items()]
         self.mark(self.read(wire) for wire in pins + kept)
+        for scope, statements in self.clocked.items():
+            scope.messages = list(self.messages(statements, []))
+            self.mark(node for message in scope.messages for node in message.nodes())
         for scope in self.top.walk():
             scope.wires.sort(key=lambda node: node.serial)
             scope.registers.sort(key=lambda register: self.read(register).serial)
@@ -158,11 +164,11 @@ class _Elaboration:
         """The statements that can happen and that drive a live register."""
         logic: list[Store | If] = []
         for statement in statements:
-            if isinstance(statement, Assignment):
-                if statement.driver in self.live:
-                    lo, width = statement.offset, statement.hi - statement.lo
-                    value = self.graph.window(*self.lower.word(statement.source), lo, lo + width)
-                    logic.append(Store(self.lower.registers[statement.driver], statement.lo, value))
+            if isinstance(statement, Assignment) and statement.driver in self.live:
+                lo, width = statement.offset, statement.hi - statement.lo
+                value = self.graph.window(*self.lower.word(statement.source), lo, lo + width)
+                logic.append(Store(self.lower.registers[statement.driver], statement.lo, value))
+            if not isinstance(statement, Branch):
                 continue
             arms: list[tuple[Node | None, list[Store | If]]] = []
             for patterns, body in statement.cases:
@@ -176,6 +182,25 @@ class _Elaboration:
             if arms:
                 logic += arms[0][1] if arms[0][0] is None else [If(arms)]
         return logic
+
+    def messages(self, statements: list[Statement], path: list[tuple[Branch, int]]) -> Iterator[Message]:
+        """`path` has the case that is taken of each branch round the statements. Nothing is printed in reset."""
+        g = self.graph
+        for statement in statements:
+            if isinstance(statement, Branch):
+                for taken, (_, body) in enumerate(statement.cases):
+                    yield from self.messages(body, [*path, (statement, taken)])
+            elif isinstance(statement, hdl.Print):
+                terms = [g.invert(self.reset)]
+                for branch, taken in path:
+                    fits = [g.matches(self.lower(branch.test), patterns) for patterns, _ in branch.cases[: taken + 1]]
+                    terms += [*map(g.invert, fits[:-1]), fits[-1]]
+                parts = [chunk if isinstance(chunk, str) else self.shown(*chunk) for chunk in statement.chunks]
+                yield Message(reduce(partial(g.binary, "&"), terms), parts)
+
+    def shown(self, value: Value, spec: str) -> Shown:
+        remark = remark_on(value)
+        return Shown(self.lower(value), value.shape().signed, spec, real=bool(remark and remark.real))
 
     def resets(self, registers: list[Wire]) -> list[Store | If]:
         stores: list[Store | If] = [

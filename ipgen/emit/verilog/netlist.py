@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from amaranth import Elaboratable, Value
 
@@ -52,6 +53,26 @@ def nodes_of(statements: Sequence[Store | If]) -> Iterator[Node]:
             if condition is not None:
                 yield condition
             yield from nodes_of(body)
+
+
+class Shown(NamedTuple):
+    """A value in a message, with Python's format specification. A `real` one is the bits of a double."""
+
+    value: Node
+    signed: bool
+    spec: str
+    real: bool
+
+
+@dataclass(eq=False)
+class Message:
+    """Text that a simulator prints at the clock edge, if `condition` holds."""
+
+    condition: Node
+    parts: list[str | Shown]
+
+    def nodes(self) -> list[Node]:
+        return [self.condition, *(part.value for part in self.parts if isinstance(part, Shown))]
 
 
 @dataclass(eq=False)
@@ -112,6 +133,7 @@ class Scope:
     clocked: list[Store | If] = field(default_factory=list)
     rams: list[Ram] = field(default_factory=list)
     instances: list[Instance] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
 
     def walk(self) -> Iterator[Scope]:
         yield self

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from ipgen.emit.verilog.comments import comment, headed
 from ipgen.emit.verilog.expressions import Expressions, declaration, literal, select
 from ipgen.emit.verilog.graph import Node
+from ipgen.emit.verilog.messages import write_statements
 from ipgen.emit.verilog.names import Namespace
 from ipgen.emit.verilog.netlist import (
     Attributes,
@@ -32,6 +33,8 @@ _RESET = Section((), ("Reset",))
 
 # Vitis requires this pin's name, and Verilator warns about it, however it is spelt, as a word of old C++ compilers.
 _VENDOR_NAME = "/* verilator lint_off SYMRSVDWORD */ {} /* verilator lint_on SYMRSVDWORD */"
+
+QUIET = "IPGEN_QUIET"  # the macro that keeps a simulator from printing an IP's messages
 
 _LONGEST_LOOP = 4096  # iterations. Quartus refuses to unroll more than 5,000
 
@@ -121,10 +124,12 @@ class _Module:
             yield from ((ram.reads[0].data, node) for node in ram.nodes())
         for instance in self.scope.instances:
             yield from ((_first_output(instance), node) for node in instance.inputs.values())
+        yield from ((self.netlist.clock, node) for message in self.scope.messages for node in message.nodes())
 
     def is_clocked(self) -> bool:
-        rams = self.scope.rams
-        return bool(self.scope.clocked) or any(ram.writes or any(read.enable for read in ram.reads) for ram in rams)
+        if self.scope.clocked or self.scope.messages:
+            return True
+        return any(ram.writes or any(read.enable for read in ram.reads) for ram in self.scope.rams)
 
     def name(self, wire: Wire) -> str:
         if wire not in self.names:
@@ -171,6 +176,7 @@ class _Module:
             [f"{declare(wire)};" for wire in declared] + temporaries,
             list(headed(self.combinational())),
             self.always(list(headed(self.sequential()))),
+            self.messages(),
             *(self.ram(ram) for ram in scope.rams),
             *(self.child(child, needed) for child in self.children),
         ]
@@ -204,9 +210,15 @@ class _Module:
             parts.append((_RESET if is_reset else remark and remark.section, self.statements([statement])))
         return parts
 
+    def messages(self) -> list[str]:
+        lines = [line for message in self.scope.messages for line in write_statements(message, self.expression)]
+        if not lines:
+            return []
+        return [f"`ifdef {self.printer.simulation}", f"`ifndef {QUIET}", *self.always(lines), "`endif", "`endif"]
+
     def child(self, child: _Module, needed: dict[Wire, None]) -> list[str]:
         outputs = [wire for wire in needed if wire.scope in child.inside]
-        if not outputs:
+        if not outputs and not any(scope.messages for scope in child.inside):
             return []
         ports = child.inputs + outputs
         module = self.printer.submodule(child.scope, child.print(ports, set(child.inputs)))
