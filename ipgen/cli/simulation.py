@@ -42,7 +42,7 @@ def simulate(ip: IP, options: Namespace) -> int:
             queue.write(port.pipe, values)
         for port, count in counts.items():
             values = queue.read(port.pipe, count)
-            outputs[port.prefix] = values[0] if port.packets else values
+            outputs[port.prefix] = values[0] if port.fields else values
         queue.wait()
         _show(interface, queue, events)
         cycles = max((event.cycles for event in events.values()), default=queue.cycles)

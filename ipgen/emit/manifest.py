@@ -5,7 +5,7 @@ from typing import Any
 
 from ipgen.emit.dtypes import portable
 from ipgen.interface.model import Interface, KernelInterface, MemoryPort, Register, StreamPort
-from ipgen.interface.pins import CLOCK, CONTROL, INTERRUPT, RESET_N, PinGroup, pin_groups
+from ipgen.interface.pins import CLOCK, CONTROL, INTERRUPT, RESET_N, PinGroup, pin_groups, stream_pins
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import LocalArgument, Parameter, Scalar
 
@@ -49,7 +49,7 @@ def _memory(port: MemoryPort) -> dict[str, Any]:
 
 
 def _stream(port: StreamPort, interface: Interface) -> dict[str, Any]:
-    return {
+    content: dict[str, Any] = {
         "name": port.channel.name,
         "direction": port.direction,
         "bus": interface.bus,
@@ -58,6 +58,16 @@ def _stream(port: StreamPort, interface: Interface) -> dict[str, Any]:
         "dtype": portable(port.dtype),
         "packets": port.packets,
     }
+    if port.pipe.lanes:
+        content["lanes"] = port.pipe.lanes
+    names = {pin.role: pin.name for pin in stream_pins(port)}
+    for role, fields in port.sideband_pins.items():
+        offset = 0
+        for name, dtype, bits in fields:
+            place = {"dtype": portable(dtype), "port": names[role], "offset": offset, "bits": bits}
+            content.setdefault("sidebands", {})[name] = place
+            offset += bits
+    return content
 
 
 def _kernel(kernel: KernelInterface, interface: Interface, call: PinGroup | None) -> dict[str, Any]:

@@ -94,7 +94,11 @@ def interfaces(interface: Interface) -> Iterator[tuple[str, str, str]]:
     for port in interface.memories:
         yield port.prefix, MEMORY_BUSES[port.bus], _memory(port, interface)
     for stream in interface.streams:
-        details = f"{stream.direction}put stream, {stream.data_width} bits" + ", packets" * stream.packets
+        details = f"{stream.direction}put stream, {stream.data_width} bits"
+        details += f" in {stream.pipe.lanes} lanes" * ((stream.pipe.lanes or 1) > 1) + ", packets" * stream.packets
+        for role, fields in stream.sideband_pins.items():
+            pin = role.upper() if interface.bus == "axi4" else role
+            details += "".join(f", {field.name} ({field.dtype}) on {pin}" for field in fields)
         yield stream.prefix, STREAM_BUSES[interface.bus], details
 
 

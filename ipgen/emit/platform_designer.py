@@ -55,6 +55,14 @@ def _ports(group: PinGroup) -> Iterator[_Port]:
             yield _Port(pin.name, "conduit end", {**_CLOCKED}, (replace(pin, role="data"),))
 
 
+def _sideband_properties(port: StreamPort) -> dict[str, str | int]:
+    pins = port.sideband_pins
+    channel_bits = min(sum(field.bits for field in pins.get("channel", ())), 31)  # the property is a Java integer
+    names = [f"{name}{bit if bits > 1 else ''}" for name, _, bits in pins.get("error", ()) for bit in range(bits)]
+    descriptor = {"errorDescriptor": ",".join(reversed(names))} if names else {}  # the highest bit comes first
+    return {"maxChannel": (1 << channel_bits) - 1, **descriptor}
+
+
 def _type_and_properties(group: PinGroup) -> tuple[str, dict[str, str | int | bool]]:
     port = group.port
     if isinstance(port, MemoryPort):
@@ -69,7 +77,7 @@ def _type_and_properties(group: PinGroup) -> tuple[str, dict[str, str | int | bo
             "symbolsPerBeat": port.data_width // 8,
             "firstSymbolInHighOrderBits": False,  # byte 0 of an element is in the lowest bits
             "readyLatency": 0,
-            "maxChannel": 0,
+            **_sideband_properties(port),
         }
     if group.kind == "control":
         return "avalon end", {**_CLOCKED, **_CONTROL_AGENT}

@@ -117,11 +117,14 @@ def _bus_of(group: PinGroup, groups: tuple[PinGroup, ...]) -> tuple[str, Element
         master = _tag("master", _tag("addressSpaceRef", addressSpaceRef=f"Data_{port.prefix}"))
         return ("aximm", master, _axi_parameters(port)) if port.bus == "axi4" else ("avalon", master, {})
     if isinstance(port, StreamPort):
+        widths = {pin.role: pin.width for pin in group.pins}
         shape = {
             "TDATA_NUM_BYTES": port.data_width // 8,
-            "TUSER_WIDTH": int(port.packets),
+            "TUSER_WIDTH": widths.get("tuser", 0),
             "HAS_TLAST": int(port.packets),
         }
+        shape |= {"HAS_TKEEP": 1} if port.counted else {}
+        shape |= {f"{role.upper()}_WIDTH": widths[role] for role in ("tdest", "tid") if role in widths}
         return "axis", _tag("slave" if port.direction == "in" else "master"), {**shape}
     if group.kind == "control":
         slave = _tag("slave", _tag("memoryMapRef", memoryMapRef=group.name))

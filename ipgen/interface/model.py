@@ -1,6 +1,6 @@
 """An IP's memories, streams and registers, as data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from ipgen.board.model import Board, MemoryKind
 from ipgen.ir.attributes import Channel, Global
 from ipgen.ir.nodes import Function, Op
-from ipgen.lang.pipe import Pipe
+from ipgen.lang.pipe import Field, Pipe
 from ipgen.targets import DEFAULT_TARGET, Goal, Part
 
 Bus = Literal["axi4", "avalon"]
@@ -16,6 +16,14 @@ Role = Literal["pointer", "scalar", "shape", "return", "global_size", "local_siz
 
 KERNEL_SPAN = 0x1000  # bytes of control address space that each kernel has
 _SMALLEST_SPACE = 0x1000  # bytes: one page
+
+# The sidebands in each pin, lowest first. One that a bus lacks shares the pin that is most like it.
+_SIDEBAND_PINS = {
+    "axi4": {"tuser": ("user", "error"), "tdest": ("dest",), "tid": ("id",)},
+    "avalon": {"channel": ("dest", "id"), "error": ("error", "user")},
+}
+_WIDEST_INDEXED_ROUTE = 8  # bits
+_OPEN_PACKETS = 16  # that an input follows at once, if its routes are too many to have a flag each
 
 
 def address_bits_for(end: int) -> int:
@@ -63,6 +71,7 @@ class StreamPort:
     channel: Channel
     direction: Literal["in", "out"]
     prefix: str
+    bus: Bus = "axi4"
 
     @property
     def pipe(self) -> Pipe:
@@ -79,7 +88,41 @@ class StreamPort:
 
     @property
     def data_width(self) -> int:
-        return self.channel.width - 2 * self.packets
+        return 8 * self.pipe._data_bytes
+
+    @property
+    def fields(self) -> dict[str, Field]:
+        return self.pipe._fields
+
+    @property
+    def counted(self) -> bool:
+        """Whether a beat may be short."""
+        return "count" in self.fields
+
+    @property
+    def sideband_pins(self) -> dict[str, list[Field]]:
+        """The sidebands that each pin carries, lowest first, by its role."""
+        pins = {
+            role: [self.fields[name] for name in names if name in self.fields]
+            for role, names in _SIDEBAND_PINS[self.bus].items()
+        }
+        return {role: fields for role, fields in pins.items() if fields}
+
+    @property
+    def implies_first(self) -> bool:
+        """Whether `first` has no pin, and so follows from the `last` before it on the same route."""
+        return self.packets and "tuser" in self.sideband_pins
+
+    @property
+    def route(self) -> list[Field]:
+        """The sidebands that tell interleaved packets apart."""
+        return [self.fields[name] for name in ("dest", "id") if name in self.fields]
+
+    @property
+    def max_open_packets(self) -> int | None:
+        """How many packets may be interleaved, if there is a limit."""
+        wide = sum(field.bits for field in self.route) > _WIDEST_INDEXED_ROUTE
+        return _OPEN_PACKETS if wide and self.implies_first and self.direction == "in" else None
 
 
 @dataclass(frozen=True)
@@ -125,6 +168,10 @@ class Interface:
     board: Board | None = None
     chosen_part: Part | None = None  # by the option or by the board
     goal: Goal = "balanced"
+
+    def __post_init__(self) -> None:
+        """Every stream is on the IP's bus."""
+        object.__setattr__(self, "streams", tuple(replace(port, bus=self.bus) for port in self.streams))
 
     @property
     def part(self) -> Part:

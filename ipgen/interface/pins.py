@@ -59,7 +59,7 @@ def pin_groups(interface: Interface) -> tuple[PinGroup, ...]:
     for port in interface.memories:
         groups.append(PinGroup("memory", port.prefix, memory_pins(port), port))
     for port in interface.streams:
-        groups.append(PinGroup("stream", port.prefix, _prefixed(port.prefix, bus, _stream(port, bus)), port))
+        groups.append(PinGroup("stream", port.prefix, stream_pins(port), port))
 
     names = Counter([interface.name, *(pin.name for group in groups for pin in group.pins)])
     for name, count in names.items():
@@ -73,6 +73,17 @@ def pin_groups(interface: Interface) -> tuple[PinGroup, ...]:
 
 def memory_pins(port: MemoryPort) -> tuple[Pin, ...]:
     return _prefixed(port.prefix, port.bus, _axi_memory(port) if port.bus == "axi4" else _avalon_memory(port))
+
+
+def stream_pins(port: StreamPort) -> tuple[Pin, ...]:
+    return _prefixed(port.prefix, port.bus, _stream(port))
+
+
+def carried_fields(port: StreamPort) -> dict[str, list[str]]:
+    """By role, the fields that a pin carries as they are, lowest first. The count is in TKEEP or `empty` instead."""
+    first, last = ("tuser", "tlast") if port.bus == "axi4" else ("startofpacket", "endofpacket")
+    markers = {first: ["first"], last: ["last"]} if port.packets else {}
+    return markers | {role: [field.name for field in fields] for role, fields in port.sideband_pins.items()}
 
 
 def _prefixed(prefix: str, bus: str, shapes: Shapes) -> tuple[Pin, ...]:
@@ -126,14 +137,15 @@ def _avalon_memory(port: MemoryPort) -> Shapes:
     return command | _going("in", readdata=width, readdatavalid=1, waitrequest=1) | acknowledgement
 
 
-def _stream(port: StreamPort, bus: str) -> Shapes:
-    packets, data = port.packets, port.data_width
-    if bus == "axi4":
-        return _handshaken("t", port.direction, data=data, **(dict(user=1, last=1) if packets else {}))
-    markers = dict(startofpacket=1, endofpacket=1) if packets else {}
-    if packets and data > 8:
-        markers["empty"] = (data // 8 - 1).bit_length()  # it counts bytes, so a beat of one byte has none
-    return _handshaken("", port.direction, data=data, **markers)
+def _stream(port: StreamPort) -> Shapes:
+    data = port.data_width
+    fields = {role: sum(port.fields[name].bits for name in names) for role, names in carried_fields(port).items()}
+    if port.bus == "axi4":
+        keep = dict(keep=data // 8) if port.counted else {}
+        return _handshaken("t", port.direction, data=data, **keep, **{role[1:]: bits for role, bits in fields.items()})
+    if port.packets and data > 8:
+        fields["empty"] = (data // 8 - 1).bit_length()  # it counts bytes, so a beat of one byte has none
+    return _handshaken("", port.direction, data=data, **fields)
 
 
 def _call(kernel: KernelInterface, bus: str, *, alone: bool) -> PinGroup:

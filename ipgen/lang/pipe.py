@@ -1,5 +1,6 @@
 """Pipes: FIFOs between kernels, or stream ports."""
 
+import operator
 from collections import deque
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -11,13 +12,19 @@ from numpy.typing import DTypeLike
 from ipgen.errors import CompileError, SimulationError
 from ipgen.limits import MAX_ON_CHIP_BYTES
 
+Beat = bytes  # what one `write` sends: the elements, and then each field as its dtype
 
-class Beat(NamedTuple):
-    """One element on its way through a pipe."""
+MARKERS = ("first", "last")
+SIDEBANDS = ("user", "dest", "id", "error")
+_WIDEST_BEAT = 512  # bytes in all the lanes
 
-    data: bytes
-    first: bool = False
-    last: bool = False
+
+class Field(NamedTuple):
+    """What a beat carries beside its elements. It has `bits` wires."""
+
+    name: str
+    dtype: np.dtype
+    bits: int
 
 
 class Fifo(Protocol):
@@ -48,15 +55,36 @@ class _UnboundedFifo:
 
 
 class Pipe:
-    """A FIFO of `depth` elements. With both ends in an IP it joins two kernels; with one it is a stream port.
+    """A FIFO of `depth` beats. With both ends in an IP it joins two kernels; with one it is a stream port.
 
-    A value is converted as a store into an array of `dtype` converts it. With `packets`, every element carries two
-    markers, `first` and `last`.
+    A beat is one element, or an array of `lanes`. A value is converted as a store into an array of `dtype` converts it.
+    Beside that, a beat has these fields, in this order, if the pipe has them:
+
+    - `count`, with `lanes` and `packets`: how many lanes are in use. The rest hold zero. Only a last beat may be short.
+    - `first` and `last`, with `packets`: where a packet starts and ends.
+    - `user`, `dest`, `id` and `error`: the sidebands, each of the type that is given for it.
     """
 
-    def __init__(self, dtype: DTypeLike, depth: int = 16, name: str | None = None, packets: bool = False) -> None:
+    def __init__(
+        self,
+        dtype: DTypeLike,
+        depth: int = 16,
+        name: str | None = None,
+        packets: bool = False,
+        *,
+        lanes: int | None = None,
+        user: np.dtype | type | None = None,
+        dest: np.dtype | type | None = None,
+        id: np.dtype | type | None = None,
+        error: np.dtype | type | None = None,
+    ) -> None:
         self.dtype = np.dtype(dtype)
-        deepest = MAX_ON_CHIP_BYTES // max(self.dtype.itemsize, 1)
+        most = max(_WIDEST_BEAT // max(self.dtype.itemsize, 1), 1)
+        if lanes is not None and (not _is_whole(lanes) or not 1 <= lanes <= most):
+            raise CompileError(f"a pipe of {self.dtype} has from 1 to {most} lanes, not {lanes!r}")
+        self.lanes = None if lanes is None else int(lanes)
+        self._data_bytes = self.dtype.itemsize * (self.lanes or 1)
+        deepest = MAX_ON_CHIP_BYTES // max(self._data_bytes, 1)
         if not isinstance(depth, int | np.integer) or not 1 <= depth <= deepest:
             raise CompileError(f"a pipe of {self.dtype} needs a depth from 1 to {deepest}, not {depth!r}")
         if not isinstance(name, str | None):
@@ -64,26 +92,41 @@ class Pipe:
         self.depth = int(depth)
         self.name = name
         self.packets = bool(packets)
+
+        fields = [Field("count", np.dtype(np.uint16), self.lanes.bit_length())] if self.lanes and packets else []
+        fields += [Field(marker, np.dtype(bool), 1) for marker in MARKERS if packets]
+        fields += [
+            _sideband(*pair) for pair in zip(SIDEBANDS, (user, dest, id, error), strict=True) if pair[1] is not None
+        ]
+        self._fields = {field.name: field for field in fields}
+        self.user, self.dest, self.id, self.error = (
+            self._fields[name].dtype if name in self._fields else None for name in SIDEBANDS
+        )
+        self._beat = np.dtype([("values", np.uint8, (self._data_bytes,)), *(field[:2] for field in fields)])
         self._own_fifo = _UnboundedFifo()
 
     def __repr__(self) -> str:
-        return f"Pipe({self.dtype}, depth={self.depth}, name={self.name!r}, packets={self.packets})"
+        more = f", lanes={self.lanes}" if self.lanes else ""
+        more += "".join(f", {name}={field.dtype}" for name, field in self._fields.items() if name in SIDEBANDS)
+        return f"Pipe({self.dtype}, depth={self.depth}, name={self.name!r}, packets={self.packets}{more})"
 
-    def write(self, value: Any, *, first: Any = False, last: Any = False) -> None:
-        """Send one element, waiting for room."""
-        self._fifo().put(self._pack(value, first, last), wait=True)
+    def write(self, value: Any, *, count: Any = None, first: Any = False, last: Any = False, **sidebands: Any) -> None:
+        """Send one beat, waiting for room. `count` defaults to the length of `value`, and a sideband to zero."""
+        self._fifo().put(self._pack(value, count, first, last, sidebands), wait=True)
 
-    def try_write(self, value: Any, *, first: Any = False, last: Any = False) -> bool:
-        """Send one element if there is room, and say whether there was."""
-        return self._fifo().put(self._pack(value, first, last), wait=False)
+    def try_write(
+        self, value: Any, *, count: Any = None, first: Any = False, last: Any = False, **sidebands: Any
+    ) -> bool:
+        """Send one beat if there is room, and say whether there was."""
+        return self._fifo().put(self._pack(value, count, first, last, sidebands), wait=False)
 
     def read(self) -> Any:
-        """Wait for an element and return it; with packets, `(element, first, last)`."""
-        fields = self._unpack(self._fifo().get(wait=True))
-        return fields if self.packets else fields[0]
+        """Wait for a beat and return its data; if the pipe has fields, `(data, *fields)`."""
+        parts = self._unpack(self._fifo().get(wait=True))
+        return parts if self._fields else parts[0]
 
     def try_read(self) -> tuple[Any, ...]:
-        """`(ok, element)`, or with packets `(ok, element, first, last)`. All are zero if the pipe is empty."""
+        """`(ok, data, *fields)`. All are zero if the pipe is empty."""
         beat = self._fifo().get(wait=False)
         return (beat is not None, *self._unpack(beat))
 
@@ -91,12 +134,67 @@ class Pipe:
         lookup = fifo_of.get(None)
         return self._own_fifo if lookup is None else lookup(self)
 
-    def _pack(self, value: Any, first: Any, last: Any) -> Beat:
-        cell = np.zeros(1, self.dtype)
-        cell[0] = value
-        return Beat(cell.tobytes(), bool(first), bool(last))
+    def _pack(self, value: Any, count: Any, first: Any, last: Any, sidebands: dict[str, Any]) -> Beat:
+        for name in [*sidebands, *["count"] * (count is not None)]:
+            if name not in self._fields:
+                raise TypeError(f"this pipe carries no `{name}`")
+        cells = np.zeros(self.lanes or 1, self.dtype)
+        if self.lanes:
+            count = self._fill(cells, value, count, bool(last))
+        else:
+            cells[0] = value
+        given = {"count": count, "first": bool(first), "last": bool(last), **sidebands}
+        beat = cells.tobytes()
+        for name, dtype, _ in self._fields.values():
+            cell = np.zeros(1, dtype)
+            cell[0] = given.get(name, 0)
+            beat += cell.tobytes()
+        return beat
+
+    def _fill(self, cells: np.ndarray, values: Any, count: Any, last: bool) -> int:
+        """Put the first `count` values in their lanes, and return that count."""
+        lanes, given = len(cells), len(values)
+        if given > lanes or (given < lanes and not self.packets):
+            raise ValueError(f"{given} elements do not fit a beat of {lanes} lanes")
+        count = given if count is None else operator.index(count)
+        if not 1 <= count <= lanes:
+            raise ValueError(f"a beat's count is from 1 to {lanes}, not {count}")
+        if count > given:
+            raise ValueError(f"the count is {count}, but only {given} elements are given")
+        if count < lanes and not last:
+            raise ValueError(f"only a packet's last beat may be short, but this one has {count} of {lanes} elements")
+        if isinstance(values, np.ndarray):
+            cells[:count] = values[:count]
+        else:
+            for lane in range(count):
+                cells[lane] = values[lane]
+        return count
 
     def _unpack(self, beat: Beat | None) -> tuple[Any, ...]:
-        data, first, last = beat or Beat(bytes(self.dtype.itemsize))
-        value = np.frombuffer(bytearray(data), self.dtype)[0]
-        return (value, first, last) if self.packets else (value,)
+        raw = bytearray(beat or self._beat.itemsize)
+        cells = np.frombuffer(raw, self.dtype, self.lanes or 1)
+        parts = [cells if self.lanes else cells[0]]
+        if self._fields:
+            record = np.frombuffer(raw, self._beat)[0]
+            parts += [record[name] if name in SIDEBANDS else record[name].item() for name in self._fields]
+        return tuple(parts)
+
+    def _bits_of(self, name: str) -> range:
+        """Where a field lies in the hardware's FIFO, which holds the elements' bytes and then each field's wires."""
+        before = list(self._fields.values())[: list(self._fields).index(name)]
+        start = 8 * self._data_bytes + sum(field.bits for field in before)
+        return range(start, start + self._fields[name].bits)
+
+
+def _is_whole(number: object) -> bool:
+    return isinstance(number, int | np.integer) and not isinstance(number, bool)
+
+
+def _sideband(name: str, kind: Any) -> Field:
+    try:
+        dtype = np.dtype(kind) if isinstance(kind, type | str | np.dtype) and kind is not int else None
+    except TypeError:
+        dtype = None
+    if dtype is None or dtype.kind not in "biu" or not dtype.isnative:
+        raise CompileError(f"a pipe's `{name}` is a type, bool or an integer such as u8, not {kind!r}")
+    return Field(name, dtype, 1 if dtype.kind == "b" else 8 * dtype.itemsize)

@@ -76,10 +76,11 @@ class Copy(Command):
 
 @dataclass(eq=False)
 class Read(Command):
-    """Its result is `count` rows of a stream: see `streams.py`."""
+    """Its result is `count` beats of a stream, or with `to_last` all up to the end of a packet."""
 
     port: StreamPort
     count: int
+    to_last: bool = False
 
 
 class SimulatorFailure(SimulationError):
@@ -99,7 +100,7 @@ class Device(Protocol):
 
     def start(self, command: Command) -> None: ...
 
-    def feed(self, port: StreamPort, rows: np.ndarray) -> None: ...
+    def feed(self, port: StreamPort, beats: np.ndarray) -> None: ...
 
     def advance(self) -> list[Command]:
         """Run until some commands are done, and return them. Raises `Deadlock` if none ever will be."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ipgen.errors import Mismatch
 from ipgen.runtime.commands import Command, Launch, Read
-from ipgen.runtime.streams import from_rows
+from ipgen.runtime.streams import columns_of
 
 REASSOCIATED_RTOL = 1e-4
 
@@ -18,7 +18,7 @@ def tolerance(launch: Launch) -> float:
 def outcome_of(command: Command) -> dict[str, np.ndarray]:
     """All that a finished command has produced, by the name that a message gives it."""
     if isinstance(command, Read):
-        return from_rows(command.port, command.result)
+        return columns_of(command.port, command.result)
     assert isinstance(command, Launch)
     outcome = {parameter.name: array for parameter, array in command.arrays.items() if parameter.written}
     return outcome if command.result is None else outcome | {"the result": np.asarray(command.result)}
@@ -31,6 +31,8 @@ def compare(twin: Command, hardware: dict[str, np.ndarray], rtol: float) -> None
     else:
         assert isinstance(twin, Read)
         subject = f"the pipe {twin.port.channel.name!r}"
+        if (beats := len(hardware["values"])) != len(twin.result):
+            raise Mismatch(f"{subject}: a packet ends after {beats} beats in hardware but {len(twin.result)} in Python")
     for name, python in outcome_of(twin).items():
         for path, got, wanted in _fields(hardware[name], python):
             wrong = ~_agree(got, wanted, rtol)

@@ -37,7 +37,7 @@ class Deadlock(SimulationError):
 
 
 def deadlock(interface: Interface, blocked: Collection[Blocked], reads: Iterable[tuple[Read, int]]) -> Deadlock:
-    """`blocked` covers every running kernel. `reads` are the host's, each with how many elements have come."""
+    """`blocked` covers every running kernel. `reads` are the host's, each with how many beats have come."""
     names, users = [interface.label(kernel) for kernel in interface.kernels], pipe_users(interface)
     lines = ["deadlock: the host is waiting, and no kernel can go on"]
     for wait in blocked:
@@ -50,6 +50,9 @@ def deadlock(interface: Interface, blocked: Collection[Blocked], reads: Iterable
             line += f"; its {partner}, {names[absent]!r}, is not running"
         lines += [line, f"    {wait.span.text.strip()}"]
     for read, arrived in reads:
-        name = read.port.channel.name
-        lines.append(f"the host has {arrived} of the {read.count} elements that it reads from {name!r}")
+        name, unit = read.port.channel.name, "beats" if read.port.pipe.lanes else "elements"
+        if read.to_last:
+            lines.append(f"the host waits for a packet from {name!r} to end, and has {arrived} {unit} without `last`")
+        else:
+            lines.append(f"the host has {arrived} of the {read.count} {unit} that it reads from {name!r}")
     return Deadlock("\n".join(lines))

@@ -22,7 +22,7 @@ from ipgen.lang.pipe import Pipe
 from ipgen.runtime import checks, streams
 from ipgen.runtime.arrays import DeviceArray, LocalAccessor, Shape, address, checked_dtype, checked_shape
 from ipgen.runtime.buffers import Buffer, BufferKeeper
-from ipgen.runtime.commands import Command, Copy, Device, Launch, Read
+from ipgen.runtime.commands import Command, Copy, Device, Launch
 from ipgen.runtime.cpu.device import CpuDevice
 from ipgen.runtime.heap import Allocation, Heap, Kind
 from ipgen.runtime.replay import ReplayedDevice
@@ -84,6 +84,11 @@ class Queue:
             self._device = ReplayedDevice(ip, self._device)
         self._scheduler = Scheduler(ip._interface, self._device, in_order)
         self._buffers = BufferKeeper(self._heap, self._scheduler)
+        ports = ip._interface.streams
+        self._writers = {port: streams.Writer(port) for port in ports if port.direction == "in"}
+        self._readers = {
+            port: streams.Reader(port, self._scheduler.perform) for port in ports if port.direction == "out"
+        }
         self._closed = False
 
     def __enter__(self) -> Self:
@@ -173,20 +178,42 @@ class Queue:
         """Wait for every launch and copy."""
         self._scheduler.wait_for(lambda command: True)
 
-    def write(self, pipe: Pipe, values: Any, *, first: Any = None, last: Any = None) -> None:
-        """Queue values for a stream port, without waiting. With packets, they are one unless markers are given."""
+    def write(
+        self,
+        pipe: Pipe,
+        values: Any,
+        *,
+        first: Any = None,
+        last: Any = None,
+        user: Any = None,
+        dest: Any = None,
+        id: Any = None,
+        error: Any = None,
+    ) -> None:
+        """Queue elements for a stream port, without waiting. With packets, they are one unless markers are given.
+
+        A marker or a sideband is one value for all the elements, or one for each.
+        """
         self._check_open()
         port = streams.find_port(self._interface, pipe, "in")
-        self._device.feed(port, streams.to_rows(port, values, first, last))
+        fields = {"first": first, "last": last, "user": user, "dest": dest, "id": id, "error": error}
+        self._device.feed(port, self._writers[port].beats(values, fields))
 
     def read(self, pipe: Pipe, count: int) -> Any:
-        """Wait for `count` values from a stream port. With packets, return the arrays `(values, first, last)`."""
+        """Wait for `count` elements from a stream port.
+
+        If it has markers or sidebands, return the arrays `(values, first, last, user, dest, id, error)` that it has.
+        """
         self._check_open()
         port = streams.find_port(self._interface, pipe, "out")
         if not isinstance(count, int | np.integer) or count < 0:
             raise LaunchError(f"the count to read is a whole number from 0 up, not {count!r}")
-        columns = streams.from_rows(port, self._scheduler.perform(Read(port, int(count))))
-        return tuple(columns.values()) if port.packets else columns["values"]
+        return self._readers[port].read(int(count))
+
+    def read_packet(self, pipe: Pipe) -> Any:
+        """Wait for the next packet to end, and return its elements; with sidebands, `(values, *sidebands)`."""
+        self._check_open()
+        return self._readers[streams.find_port(self._interface, pipe, "out")].read_packet()
 
     def _check_open(self) -> None:
         if self._closed:

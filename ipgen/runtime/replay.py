@@ -71,11 +71,11 @@ class ReplayedDevice:
             self._checks[command] = check
             self._python.start(check.twin)
 
-    def feed(self, port: StreamPort, rows: np.ndarray) -> None:
-        self._hardware.feed(port, rows)
-        self._python.feed(port, rows)
+    def feed(self, port: StreamPort, beats: np.ndarray) -> None:
+        self._hardware.feed(port, beats)
+        self._python.feed(port, beats)
         if self._detector:
-            self._detector.sent(HOST, port.channel, len(rows))
+            self._detector.sent(HOST, port.channel, len(beats))
 
     def advance(self) -> list[Command]:
         self._suspect("the host", self._shadows.after_hosts_turn())
@@ -167,7 +167,7 @@ class ReplayedDevice:
         if self._detector and isinstance(command, Launch):
             self._detector.finished(command.kernel)
         elif self._detector and isinstance(command, Read):
-            self._detector.received(HOST, command.port.channel, command.count)
+            self._detector.received(HOST, command.port.channel, len(command.result))
 
     def _start_afresh(self) -> None:
         """Nothing that has run can bear on what is to come."""

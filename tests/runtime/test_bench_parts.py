@@ -23,6 +23,8 @@ AVALON = AVALON_HOST | idle("waitrequest readdatavalid readdata")
 MODULES = {
     "axi-stream": ("ipgen_channel_monitor", "8, 1", idle("valid ready payload")),
     "avalon-st": ("ipgen_channel_monitor", "8, 0", idle("valid ready payload")),
+    "tkeep": ("ipgen_tkeep_monitor", "6, 2", idle("last", valid=1, ready=1, tkeep=0b111111)),
+    "empty": ("ipgen_empty_monitor", "6, 2", idle("last empty", valid=1, ready=1)),
     "axi": (
         "ipgen_axi_monitor",
         "32, 64, 16",
@@ -56,6 +58,14 @@ RULES = [
     ("axi-stream", "the payload changed before ready", [dict(valid=1), dict(valid=1, ready=1, payload=1)]),
     ("avalon-st", "valid is unknown", [dict(valid=1), dict(valid=1, payload=1), {}, dict(valid=X)]),
     ("avalon-st", "the payload has unknown bits", [dict(valid=1, payload=X)]),
+    ("tkeep", "TKEEP keeps no byte", [dict(valid=0, tkeep=0), dict(last=1, tkeep=0)]),
+    ("tkeep", "TKEEP has a gap", [dict(last=1, tkeep=0b001111), dict(last=1, tkeep=0b110011)]),
+    ("tkeep", "TKEEP has a gap", [dict(last=1, tkeep=0b111100)]),
+    ("tkeep", "TKEEP keeps part of an element", [dict(last=1, tkeep=0b11), dict(last=1, tkeep=0b111)]),
+    ("tkeep", "TKEEP is short before TLAST", [{}, dict(tkeep=0b11)]),
+    ("empty", "empty leaves no byte", [dict(last=1, empty=4), dict(last=1, empty=6)]),
+    ("empty", "empty leaves part of an element", [dict(last=1, empty=1)]),
+    ("empty", "empty is not 0 before endofpacket", [dict(valid=0, empty=2), dict(empty=2)]),
     ("axi", "valid fell before ready", [dict(arvalid=1, arready=0), {}]),
     ("axi", "the payload changed before ready", [dict(awvalid=1, awready=0), dict(awvalid=1, awaddr=4)]),
     ("axi", "the payload changed before ready", [dict(wvalid=1, wready=0), dict(wvalid=1, wstrb=1)]),

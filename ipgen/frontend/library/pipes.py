@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from functools import reduce
 
+import numpy as np
+
 from ipgen.frontend.arrays import bulk, elements, views
-from ipgen.frontend.branches.if_conversion import truth
+from ipgen.frontend.branches.dispatch import as_integer
+from ipgen.frontend.branches.if_conversion import for_each, truth
 from ipgen.frontend.library.functions import Handler
-from ipgen.frontend.tracing.tables import check_dtype
+from ipgen.frontend.tracing.tables import as_view, check_dtype
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, View, lift
+from ipgen.frontend.tracing.values import Scalar, View, describe, lift
 from ipgen.ir.attributes import Channel
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import BIT, NOTHING, Range
-from ipgen.lang.pipe import Pipe
+from ipgen.lang.pipe import MARKERS, SIDEBANDS, Pipe
 
 
 def _channel(t: Trace, pipe: Pipe) -> Channel:
     if pipe not in t.channels:
-        width = 8 * check_dtype(t, pipe.dtype).itemsize + 2 * pipe.packets
+        check_dtype(t, pipe.dtype)
+        width = 8 * pipe._data_bytes + sum(field.bits for field in pipe._fields.values())
         t.channels[pipe] = Channel(pipe.name or t.pipe_names.get(pipe, "pipe"), width, pipe.depth, pipe)
     return t.channels[pipe]
 
@@ -27,55 +31,146 @@ def _record(t: Trace, pipe: Pipe, name: str) -> View:
     return views.part_of(t, bulk.allocate(t, [1], pipe.dtype, name), 0)
 
 
-def _send(t: Trace, kind: Kind, pipe: Pipe, value: Value, first: Value, last: Value) -> Op:
-    channel, bits = _channel(t, pipe), 8 * pipe.dtype.itemsize
-    if pipe.dtype.names:
-        record = _record(t, pipe, f"{channel.name}_element")
-        bulk.assign(t, record, value)
-        parts = [
-            t.shl(t.wrap(lift(t, elements.read(t, number)).op, 8 * number.dtype.itemsize), 8 * offset)
-            for number, offset in bulk.numbers_in(t, record)
-        ]
+def _send(t: Trace, kind: Kind, pipe: Pipe, value: Value, given: dict[str, Value]) -> Op:
+    channel = _channel(t, pipe)
+    _check_keywords(t, pipe, given)
+    if pipe.lanes:
+        beat = for_each(t, value, lambda own: _lanes(t, pipe, own, given.get("count")))
+        data, count = (lift(t, part).op for part in beat)
+        parts = [data]
     else:
-        parts = [elements.to_raw(t, value, pipe.dtype)]
-    if pipe.packets:
-        parts += [t.shl(truth(t, first), bits), t.shl(truth(t, last), bits + 1)]
-    elif first is not False or last is not False:
-        raise t.error(f"the pipe `{channel.name}` carries no packet markers", "make it with `packets=True`")
+        count, parts = t.value(1), _element(t, pipe, value)
+    for name, dtype, bits in pipe._fields.values():
+        if name == "count":
+            raw = count
+        elif name in MARKERS:
+            raw = truth(t, given.get(name, False))
+        else:
+            raw = t.wrap(elements.to_raw(t, given.get(name, 0), dtype), bits)
+        if name == "last" and raw.constant == 0 and count.type.hi < (pipe.lanes or 1):
+            raise t.raises("only a packet's last beat may be short", "fill every lane, or give `last=True`")
+        parts.append(t.shl(raw, pipe._bits_of(name).start))
     return t.act(kind, reduce(t.or_, parts), attr=channel, type=BIT if kind is Kind.TRY_SEND else NOTHING)
 
 
-def _unpack(t: Trace, pipe: Pipe, raw: Op) -> tuple[Value, ...]:
-    if pipe.dtype.names:
-        element = _record(t, pipe, t.target)
-        for number, offset in bulk.numbers_in(t, element):
+def _check_keywords(t: Trace, pipe: Pipe, given: dict[str, Value]) -> None:
+    subject = f"the pipe `{_channel(t, pipe).name}`"
+    for name, value in given.items():
+        if name in pipe._fields or (name in MARKERS and value is False) or (name == "count" and value is None):
+            continue
+        if name in MARKERS:
+            raise t.error(f"{subject} carries no packet markers", "make it with `packets=True`")
+        if name == "count":
+            raise t.error(
+                f"every beat of {subject} is whole, so it has no count", "give it `lanes=` and `packets=True`"
+            )
+        remedy = f"make it with a type for that, such as `{name}=u8`"
+        known = f"its fields are: {', '.join(pipe._fields) or 'none'}"
+        raise t.error(f"{subject} carries no `{name}`", remedy if name in SIDEBANDS else known)
+
+
+def _element(t: Trace, pipe: Pipe, value: Value) -> list[Op]:
+    """The bits of each number in one element, in their places."""
+    if not pipe.dtype.names:
+        return [elements.to_raw(t, value, pipe.dtype)]
+    if pipe.lanes and isinstance(value, View) and not value.axes and value.dtype == pipe.dtype:
+        record = value
+    else:
+        record = _record(t, pipe, f"{_channel(t, pipe).name}_element")
+        bulk.assign(t, record, value)
+    return [
+        t.shl(t.wrap(lift(t, elements.read(t, number)).op, 8 * number.dtype.itemsize), 8 * offset)
+        for number, offset in bulk.numbers_in(t, record)
+    ]
+
+
+def _lanes(t: Trace, pipe: Pipe, values: Value, wanted: Value) -> tuple[Scalar, Scalar]:
+    """A beat's data, which is zero beyond its count, and that count."""
+    values = list(values) if isinstance(values, bytes | range) else as_view(t, values)
+    length = _length(t, pipe, values)
+    count = _count(t, pipe, length, wanted)
+    words = []
+    for lane in range(min(count.type.hi, length.type.hi)):
+        used = t.lt(lane, count)
+        with t.setting(entered=t.and_(t.entered, t.lt(lane, length) if pipe.packets else 1)):
+            item = elements.read(t, views.part_of(t, values, lane)) if isinstance(values, View) else values[lane]
+            word = t.tree(Kind.OR, _element(t, pipe, item))
+        words.append(t.shl(t.select(used, word, 0), 8 * pipe.dtype.itemsize * lane))
+    return Scalar(int, t.tree(Kind.OR, words or [t.value(0)])), Scalar(int, count)
+
+
+def _length(t: Trace, pipe: Pipe, values: Value) -> Op:
+    """How many elements are given for a beat."""
+    lanes = pipe.lanes or 1
+    if isinstance(values, tuple | list):
+        length = t.value(len(values))
+    elif isinstance(values, View) and values.axes:
+        length = views.length(t, values) if pipe.packets else values.axes[0].length
+    else:
+        source = values.base if isinstance(values, View) else values.element_of if isinstance(values, Scalar) else None
+        if source and source.parameter:
+            views.more_axes(t, source, 1, f"`{source.name}`")
+        raise t.error(f"a beat of {lanes} lanes is needed here, not {describe(values)}", "give an array or a tuple")
+    if not length.type.meet(Range(1 if pipe.packets else lanes, lanes)):
+        shown = length.type if length.constant is None else length.constant
+        raise t.raises(f"{shown} elements do not fit a beat of {lanes} lanes", "give one for each lane")
+    return length
+
+
+def _count(t: Trace, pipe: Pipe, length: Op, wanted: Value) -> Op:
+    """It is 0 where Python would raise, so that a simulation can tell."""
+    lanes = pipe.lanes or 1
+    if not pipe.packets:
+        return t.value(lanes)
+    count = length if wanted is None else t.known(as_integer(t, wanted, "a beat's count"))
+    most = min(lanes, length.type.hi)
+    if not count.type.meet(Range(1, most)):
+        shown = count.type if count.constant is None else count.constant
+        raise t.raises(f"this beat's count is from 1 to {most}, not {shown}", "count the lanes that are in use")
+    wrong = t.or_(t.or_(t.lt(count, 0), t.lt(length, count)), t.lt(lanes, length))
+    return t.assume(t.select(wrong, 0, count), Range(0, most))
+
+
+def _unpack(t: Trace, pipe: Pipe, raw: Op, *, certain: bool) -> tuple[Value, ...]:
+    if pipe.lanes or pipe.dtype.names:
+        data = bulk.allocate(t, [pipe.lanes], pipe.dtype) if pipe.lanes else _record(t, pipe, t.target)
+        for number, offset in bulk.numbers_in(t, data):
             value = elements.from_raw(t, t.shr(raw, 8 * offset), elements.element_type(number.dtype))
             elements.write(t, number, elements.to_raw(t, value, number.dtype))
     else:
-        element = elements.from_raw(t, raw, elements.element_type(pipe.dtype))
-    markers = range(2 * pipe.packets)
-    return element, *(Scalar(bool, t.field(raw, 8 * pipe.dtype.itemsize + at, 1)) for at in markers)
+        data = elements.from_raw(t, raw, elements.element_type(pipe.dtype))
+    fields = []
+    for name, dtype, bits in pipe._fields.values():
+        field = t.field(raw, pipe._bits_of(name).start, bits)
+        if name == "count":
+            fields.append(Scalar(int, t.assume(field, Range(int(certain), pipe.lanes or 1))))
+        elif name in MARKERS:
+            fields.append(Scalar(bool, field))
+        else:
+            signed = np.issubdtype(dtype, np.signedinteger)
+            fields.append(Scalar(elements.element_type(dtype), t.wrap(field, bits, signed)))
+    return data, *fields
 
 
-def _write(t: Trace, pipe: Pipe, value: Value, *, first: Value = False, last: Value = False) -> None:
-    _send(t, Kind.SEND, pipe, value, first, last)
+def _write(t: Trace, pipe: Pipe, value: Value, **fields: Value) -> None:
+    _send(t, Kind.SEND, pipe, value, fields)
 
 
-def _try_write(t: Trace, pipe: Pipe, value: Value, *, first: Value = False, last: Value = False) -> Scalar:
-    return Scalar(bool, _send(t, Kind.TRY_SEND, pipe, value, first, last))
+def _try_write(t: Trace, pipe: Pipe, value: Value, **fields: Value) -> Scalar:
+    return Scalar(bool, _send(t, Kind.TRY_SEND, pipe, value, fields))
 
 
 def _read(t: Trace, pipe: Pipe) -> Value:
     channel = _channel(t, pipe)
-    parts = _unpack(t, pipe, t.act(Kind.RECEIVE, attr=channel, type=Range.of_bits(channel.width)))
-    return parts if pipe.packets else parts[0]
+    parts = _unpack(t, pipe, t.act(Kind.RECEIVE, attr=channel, type=Range.of_bits(channel.width)), certain=True)
+    return parts if pipe._fields else parts[0]
 
 
 def _try_read(t: Trace, pipe: Pipe) -> Value:
     channel = _channel(t, pipe)
     raw = t.act(Kind.TRY_RECEIVE, attr=channel, type=Range.of_bits(channel.width + 1))
     arrived = t.field(raw, channel.width, 1)
-    return Scalar(bool, arrived), *_unpack(t, pipe, t.select(arrived, t.wrap(raw, channel.width), 0))
+    return Scalar(bool, arrived), *_unpack(t, pipe, t.select(arrived, t.wrap(raw, channel.width), 0), certain=False)
 
 
 PIPE_METHODS: dict[str, Handler] = {"write": _write, "try_write": _try_write, "read": _read, "try_read": _try_read}

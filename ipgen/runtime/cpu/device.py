@@ -26,7 +26,6 @@ from ipgen.runtime.cpu.ndrange import run_ndrange
 from ipgen.runtime.cpu.views import Argument, KernelFault
 from ipgen.runtime.deadlock import Blocked, Deadlock, deadlock
 from ipgen.runtime.stale import StaleValues
-from ipgen.runtime.streams import FIRST, LAST, row_bytes
 
 _SETTLING_POLLS = 1000
 
@@ -52,6 +51,7 @@ class _Fifo:
     def __init__(self, device: CpuDevice, channel: Channel, room: float, to_host: bool = False) -> None:
         self.beats: deque[Beat] = deque()
         self.room = room
+        self.unended = 0  # beats at the front that are known not to be last
         self._device, self._channel, self._to_host = device, channel, to_host
 
     def put(self, beat: Beat, *, wait: bool) -> bool:
@@ -72,6 +72,14 @@ class _Fifo:
                 return None
         self._device.note_move(self._channel, sent=False)
         return self.beats.popleft()
+
+    def packet_length(self, port: StreamPort) -> int | None:
+        """The beats up to the first that is last, if there is one."""
+        while self.unended < len(self.beats):
+            if np.frombuffer(self.beats[self.unended], port.pipe._beat)["last"][0]:
+                return self.unended + 1
+            self.unended += 1
+        return None
 
 
 class CpuDevice:
@@ -122,9 +130,9 @@ class CpuDevice:
             command.perform()
             self._finish(command)
 
-    def feed(self, port: StreamPort, rows: np.ndarray) -> None:
-        beats = (Beat(row[:-1].tobytes(), bool(row[-1] & FIRST), bool(row[-1] & LAST)) for row in rows)
-        self._fifos[port.channel.pipe].beats.extend(beats)
+    def feed(self, port: StreamPort, beats: np.ndarray) -> None:
+        raw, size = beats.tobytes(), beats.itemsize
+        self._fifos[port.channel.pipe].beats.extend(raw[at : at + size] for at in range(0, len(raw), size))
 
     def advance(self) -> list[Command]:
         if not self._run_until(lambda: bool(self._finished), MAX_FRUITLESS_POLLS):
@@ -220,11 +228,11 @@ class CpuDevice:
         while self._reads:
             read = self._reads[0]
             fifo = self._fifos[read.port.channel.pipe]
-            if len(fifo.beats) < read.count:
+            count = fifo.packet_length(read.port) if read.to_last else read.count
+            if count is None or len(fifo.beats) < count:
                 return
-            beats = [fifo.beats.popleft() for _ in range(read.count)]
-            rows = b"".join(beat.data + bytes([FIRST * beat.first | LAST * beat.last]) for beat in beats)
-            read.result = np.frombuffer(rows, np.uint8).reshape(read.count, row_bytes(read.port))
+            read.result = np.frombuffer(b"".join(fifo.beats.popleft() for _ in range(count)), read.port.pipe._beat)
+            fifo.unended = 0
             fifo.room -= read.count
             self._finish(self._reads.pop(0))
 

@@ -9,6 +9,7 @@ from ipgen.hw.probes import Probes
 from ipgen.interface.model import Interface, MemoryPort
 from ipgen.interface.pins import CLOCK, INTERRUPT, RESET_N, PinGroup, pin_groups
 from ipgen.ir.attributes import Global
+from ipgen.runtime.rtl.stream_words import payload_pins
 
 TOP = "ipgen_bench"
 LONGEST_RUN = 4096  # cycles between two looks by the host
@@ -58,6 +59,7 @@ class Bench:
         top = environment.from_string(hdl("bench.sv.j2")).render(
             vars(self),
             users={port: sorted({index for index, _ in arrays}) for port, arrays in self.arrays.items()},
+            payload_pins=payload_pins,
             slots=RING_SLOTS,
             clock=CLOCK[bus],
             reset_n=RESET_N[bus],

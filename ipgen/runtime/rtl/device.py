@@ -54,18 +54,18 @@ class RtlDevice:
             self._link.start(command, self.cycles)
         elif isinstance(command, Read):
             self._reads.append(command)
-            self._rings[command.port].wanted += command.count
+            self._rings[command.port].ask(command)
             self._note_change()
 
-    def feed(self, port: StreamPort, rows: np.ndarray) -> None:
-        self._rings[port].held += rows.tobytes()
+    def feed(self, port: StreamPort, beats: np.ndarray) -> None:
+        self._rings[port].held += beats.tobytes()
         self._note_change()
 
     def advance(self) -> list[Command]:
         try:
             while not (finished := self._step()):
                 if self._session and self._link.next_due is None:
-                    self._session.check_progress([(read, self._rings[read.port].rows_held) for read in self._reads])
+                    self._session.check_progress([(read, self._rings[read.port].beats_held) for read in self._reads])
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(f"ipgen: the simulation was stopped near cycle {self.cycles:,}")
             raise
@@ -113,11 +113,10 @@ class RtlDevice:
         return self._session is None or not (self._rings or any(kernel.autorun for kernel in self._ip._kernels))
 
     def _finished_reads(self) -> list[Read]:
-        finished = [read for read in self._reads if self._rings[read.port].rows_held >= read.count]
-        for read in finished:
-            ring = self._rings[read.port]
-            read.result, ring.wanted = ring.take(read.count), ring.wanted - read.count
-            self._reads.remove(read)
+        for read in self._reads:
+            read.result = self._rings[read.port].answer(read)
+        finished = [read for read in self._reads if read.result is not None]
+        self._reads = [read for read in self._reads if read.result is None]
         return finished
 
     def _open(self) -> Session:
@@ -137,7 +136,7 @@ class RtlDevice:
     def _likely_cycles(self) -> float:
         """A guess from what has been submitted. Later launches are likely to be about as large as the allocations."""
         launched = sum(_likely_cycles(launch) for launch in self._expected)
-        streamed = max((max(ring.rows_held, ring.wanted) for ring in self._rings.values()), default=0)
+        streamed = max((max(ring.beats_held, ring.wanted) for ring in self._rings.values()), default=0)
         return max(launched, streamed, self._store.reserved / 16) * math.sqrt(self._options.slowdown)
 
 

@@ -4,51 +4,75 @@ import numpy as np
 
 from ipgen.interface.model import StreamPort
 from ipgen.limits import MAX_UNREAD_ELEMENTS
+from ipgen.runtime.commands import Read
 from ipgen.runtime.rtl.bench import RING_SLOTS
+from ipgen.runtime.rtl.stream_words import from_words, to_words, word_bytes
 from ipgen.runtime.store import Store
-from ipgen.runtime.streams import row_bytes
 
 _NEVER = (1 << 64) - 1
 
 
 class Ring:
-    """`held` has the rows that are on the host's side: still to send, or received and not yet read."""
+    """`held` has the beats that are on the host's side: still to send, or received and not yet read."""
 
     def __init__(self, port: StreamPort, store: Store) -> None:
         self.port = port
         self.held = bytearray()
-        self.wanted = 0  # rows that the host is waiting to read
-        slot_bytes = -(-port.channel.width // 32) * 4
+        self.wanted = 0  # beats that the host is waiting to read
+        self.wants_last = False
+        slot_bytes = -(-word_bytes(port) // 4) * 4
         self._offset, contents = store.reserve(RING_SLOTS * slot_bytes)
-        self._row_bytes = row_bytes(port)
-        self._slots = contents.reshape(RING_SLOTS, slot_bytes)[:, : self._row_bytes - (not port.packets)]
-        self._passed = 0  # rows that the host has put in the ring, or taken from it
+        self._beat = port.pipe._beat
+        self._slots = contents.reshape(RING_SLOTS, slot_bytes)[:, : word_bytes(port)]
+        self._passed = 0  # beats that the host has put in the ring, or taken from it
+        self._ends = 0  # packets that have ended among those that it has taken from the ring
 
     @property
-    def rows_held(self) -> int:
-        return len(self.held) // self._row_bytes
+    def beats_held(self) -> int:
+        return len(self.held) // self._beat.itemsize
 
-    def take(self, count: int) -> np.ndarray:
-        size = count * self._row_bytes
-        rows = np.frombuffer(self.held[:size], np.uint8).reshape(count, self._row_bytes)
-        del self.held[:size]
-        return rows
+    def ask(self, read: Read) -> None:
+        self.wanted += read.count
+        self.wants_last = read.to_last
+
+    def answer(self, read: Read) -> np.ndarray | None:
+        """The beats of a read, once they have all come."""
+        count = read.count
+        if count > self.beats_held:
+            return None
+        if read.to_last:
+            last = np.frombuffer(self.held, self._beat)["last"].copy()
+            if not last.any():
+                return None
+            count = int(last.argmax()) + 1
+        self.wanted, self.wants_last = self.wanted - read.count, False
+        return self._take(count)
 
     def service(self, count: int) -> dict[str, int]:
-        """Catch up with an end that has moved `count` elements, and return its new settings."""
-        used = self._slots.shape[1]
+        """Catch up with an end that has moved `count` beats, and return its new settings."""
         if self.port.direction == "in":
-            rows = self.take(min(self.rows_held, count + RING_SLOTS - self._passed))
-            self._slots[self._positions(len(rows))] = rows[:, :used]
+            if len(beats := self._take(min(self.beats_held, count + RING_SLOTS - self._passed))):
+                self._slots[self._positions(len(beats))] = to_words(self.port, beats)
             return {"ring": self._offset, "limit": self._passed}
-        rows = np.zeros((count - self._passed, self._row_bytes), np.uint8)
-        rows[:, :used] = self._slots[self._positions(len(rows))]
-        self.held += rows.tobytes()
-        missing = self.wanted - self.rows_held
-        limit = count + min(RING_SLOTS, max(missing + MAX_UNREAD_ELEMENTS, 0))
-        return {"ring": self._offset, "limit": limit, "awaited": count + missing if missing > 0 else _NEVER}
+        if count > self._passed:
+            beats = from_words(self.port, self._slots[self._positions(count - self._passed)])
+            self.held += beats.tobytes()
+            self._ends += np.count_nonzero(beats["last"]) if self.port.packets else 0
+        missing = self.wanted - self.beats_held
+        return {
+            "ring": self._offset,
+            "limit": count + min(RING_SLOTS, max(missing + MAX_UNREAD_ELEMENTS, 0)),
+            "awaited": count + missing if missing > 0 and not self.wants_last else _NEVER,
+            "awaited_ends": int(self._ends) + 1 if self.wants_last else _NEVER,
+        }
+
+    def _take(self, count: int) -> np.ndarray:
+        size = count * self._beat.itemsize
+        beats = np.frombuffer(self.held[:size], self._beat)
+        del self.held[:size]
+        return beats
 
     def _positions(self, count: int) -> np.ndarray:
-        """The slots of the next `count` rows, which pass now."""
+        """The slots of the next `count` beats, which pass now."""
         self._passed += count
         return np.arange(self._passed - count, self._passed) % RING_SLOTS

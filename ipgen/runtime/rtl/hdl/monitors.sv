@@ -31,6 +31,44 @@ module ipgen_channel_monitor #(
     end
 endmodule
 
+// A continuous, aligned AXI4-Stream of BYTES a beat, whose elements have SIZE bytes.
+module ipgen_tkeep_monitor #(
+    parameter NAME = "",
+    parameter BYTES = 1,
+    parameter SIZE = 1
+) (
+    input clk, reset, valid, ready, last,
+    input [BYTES-1:0] tkeep
+);
+  wire [BYTES-1:0] above = tkeep + 1'b1;
+  wire gapless = (tkeep & above) == 0;
+
+  always @(posedge clk)
+    if (valid && ready && !reset && !(&tkeep)) begin
+      `NEVER(tkeep == 0, "TKEEP keeps no byte")
+      `NEVER(!gapless, "TKEEP has a gap")
+      `NEVER(gapless && $countones(tkeep) % SIZE != 0, "TKEEP keeps part of an element")
+      `NEVER(gapless && tkeep != 0 && !last, "TKEEP is short before TLAST")
+    end
+endmodule
+
+// The same on Avalon-ST, where `empty` counts the bytes that are not in use.
+module ipgen_empty_monitor #(
+    parameter NAME = "",
+    parameter BYTES = 2,
+    parameter SIZE = 1
+) (
+    input clk, reset, valid, ready, last,
+    input [$clog2(BYTES)-1:0] empty
+);
+  always @(posedge clk)
+    if (valid && ready && !reset && empty != 0) begin
+      `NEVER(empty >= BYTES, "empty leaves no byte")
+      `NEVER(empty % SIZE != 0, "empty leaves part of an element")
+      `NEVER(!last, "empty is not 0 before endofpacket")
+    end
+endmodule
+
 // AXI4's AR or AW channel. ipgen's ports promise aligned, full-width, incrementing bursts.
 module ipgen_axi_request_monitor #(
     parameter NAME = "",

@@ -1,5 +1,5 @@
-// The host's ends of stream ports. Elements lie in a ring of SLOTS in the store, and an end may move them while
-// `count` is below `limit`. An element is its data, then `first`, then `last`, padded to whole 32-bit words.
+// The host's ends of stream ports. Beats lie in a ring of SLOTS in the store, and an end may move them while
+// `count` is below `limit`. A beat is all the pins of its payload, padded to whole 32-bit words.
 module ipgen_source #(
     parameter NAME = "",
     parameter WIDTH = 8,
@@ -39,7 +39,7 @@ module ipgen_sink #(
     parameter SLOTS = 1,
     parameter STEADY = 1
 ) (
-    input clk, reset, valid,
+    input clk, reset, valid, last,
     input [WIDTH-1:0] payload,
     output reg ready = 0,
     output satisfied
@@ -48,13 +48,14 @@ module ipgen_sink #(
 
   reg [63:0] ring `HOST = 0, limit `HOST = 0, count `HOST = 0;
   reg [63:0] awaited `HOST = ~0;  // the count that the host waits for
+  reg [63:0] ends = 0, awaited_ends `HOST = ~0;  // of packets
 
   wire [4:0] pause;
   ipgen_stalls stalls (clk, pause);
   ipgen_store #(32 * WORDS) store ();
   ipgen_channel_monitor #(NAME, WIDTH, STEADY) monitor (.*);
 
-  assign satisfied = count >= awaited;
+  assign satisfied = count >= awaited || ends >= awaited_ends;
 
   always @(posedge clk) begin
     if (valid && count != limit && !reset) begin
@@ -62,6 +63,7 @@ module ipgen_sink #(
       if (ready) begin
         store.save(ring + count % SLOTS * 4 * WORDS, payload);
         count <= count + 1;
+        if (last) ends <= ends + 1;
       end
     end
     ready <= !reset && !pause[0] && count + (valid && ready) < limit;
