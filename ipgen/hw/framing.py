@@ -4,6 +4,7 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
+from ipgen.hw.stream_checks import complain
 from ipgen.interface.model import StreamPort
 
 
@@ -64,4 +65,6 @@ def starts_packet(m: Module, port: StreamPort, outside: Any) -> Value:
             m.d.sync += each.eq(route)
     with m.If(taken):
         m.d.sync += unfinished.eq(Mux(beat.last, unfinished & ~chosen, unfinished | Mux(chosen.any(), 0, free)))
+        with m.If(~beat.last & ~chosen.any() & unfinished.all()):
+            complain(m, f"more than {slots} packets are interleaved on {port.prefix}, so `first` will be wrong")
     return ~chosen.any()

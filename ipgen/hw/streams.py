@@ -7,6 +7,7 @@ from amaranth.lib import data, stream, wiring
 
 from ipgen.hw import framing
 from ipgen.hw.fifo import Fifo
+from ipgen.hw.stream_checks import check_input, check_writes
 from ipgen.interface.model import StreamPort
 from ipgen.interface.pins import Pin, carried_fields, stream_pins
 
@@ -49,6 +50,7 @@ def join_stream(m: Module, port: StreamPort, outside: Any, fifo: Fifo) -> None:
         _receive(m, port, outside, fifo.i.payload)
     else:
         _send(m, port, outside.payload, fifo.o.payload)
+        check_writes(m, port.channel, fifo.i)
     awake = ~ResetSignal(allow_reset_less=True)
     m.d.comb += [
         sink.valid.eq(source.valid & awake if sink is outside else source.valid),
@@ -78,6 +80,7 @@ def _receive(m: Module, port: StreamPort, outside: Any, word: Value) -> None:
             m.d.comb += count.eq(framing.count_from_empty(empty, keep, size))
         parts["data"] = Cat(Mux(keep[at], beat.data.word_select(at, 8), 0) for at in range(width))
         parts["count"] = count
+        check_input(m, port, outside)
     if port.implies_first:
         parts["first"] = framing.starts_packet(m, port, outside)
     m.d.comb += word.eq(Cat(parts[name] for name in ("data", *port.fields)))

@@ -40,7 +40,18 @@ def move(a: Array[i32], b: Annotated[Array[i32], Memory(1)]):
     b[0] = a[0]
 
 
+wide_in, wide_out = (Pipe(i32, lanes=3, packets=True, user=bool, dest=u8, id=u8, error=u8) for _ in range(2))
+
+
+@kernel(autorun=True)
+def reroute():
+    while True:
+        data, count, first, last, user, dest, id, error = wide_in.read()
+        wide_out.write(data, count=count, first=first, last=last, user=user, dest=id, id=dest, error=error)
+
+
 DESIGNS = {
+    "lanes": ([reroute], {}),
     "two_ports": ([move], {}),
     "plain": ([vadd], {}),
     "on_board": ([vadd], {"board": "pcie_card"}),

@@ -49,6 +49,7 @@ class Simulator:
             cleanup.callback(_deliver, folder / f"waves.{design.waves}", _created(Path(options.waves)))
         command = simulators.command(self.name, design, folder, store)
         self._log = cleanup.enter_context(tempfile.TemporaryFile("a+", errors="replace"))  # noqa: SIM115
+        self._heard = 0  # bytes of the log
         self._link, theirs = multiprocessing.connection.Pipe()
         cleanup.callback(self._link.close)
         with theirs:
@@ -86,6 +87,13 @@ class Simulator:
     def log(self) -> list[str]:
         self._log.seek(0)
         return self._log.read().splitlines()
+
+    def news(self) -> list[str]:
+        """The whole lines that have been logged since the last call."""
+        log = self._log.fileno()
+        text = os.pread(log, os.fstat(log).st_size - self._heard, self._heard).rpartition(b"\n")[0]
+        self._heard += len(text)
+        return text.decode(errors="replace").splitlines()
 
     def finish(self) -> None:
         """Let the simulator end by itself, so that its waves are whole. If it is not listening, it is killed."""

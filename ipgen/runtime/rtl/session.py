@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from ipgen.activity import Call
 from ipgen.errors import SimulationError
+from ipgen.hw.stream_checks import COMPLAINT
 from ipgen.interface.model import StreamPort
 from ipgen.ip import IP
 from ipgen.runtime import scratch
@@ -141,6 +142,9 @@ class Session:
         status = self.simulator.run(["faulted", "cycle", "moved_at", "answered", "irq", *counts])
         faulted, self._cycle, self._moved_at, self._answered, self._interrupt, *self._counts = status
         self.recorder.sample(self.now)
+        for line in self.simulator.news():
+            if line.startswith(COMPLAINT):
+                raise SimulationError(f"{line.removeprefix(COMPLAINT)} (by cycle {self._cycle:,})")
         if faulted:
             raise self._fault()
         self._service_rings()
