@@ -18,6 +18,24 @@ class PipeKernel(TaskKernel):
         if self.chance(0.4):
             self.link = self.rng.choice([kind for kind in self.types if kind in INTEGERS])
             self.definitions += self.consumer()
+        self.wide = None
+        if self.chance(0.4):
+            self.wide = self.rng.choice([kind for kind in self.types if kind in INTEGERS])
+            self.definitions += self.round_trip()
+
+    def round_trip(self):
+        """A helper that sends a beat with lanes and a sideband down a pipe, and takes it back."""
+        kind, lanes = spell(self.wide), self.rng.choice([1, 2, 3, 5])
+        sideband, carried = self.rng.choice(["user", "dest", "id", "error"]), self.rng.choice(["bool", "i8", "u16"])
+        values = "".join(f"x ^ {lane}, " for lane in range(lanes))
+        lane = self.rng.choice(["count - 1", str(self.rng.randrange(lanes))])
+        return [
+            f"wide = Pipe({kind}, {self.rng.choice(DEPTHS)}, packets=True, lanes={lanes}, {sideband}={carried})",
+            "def round_trip(x):",
+            f"    wide.write(({values}), count=int(x & 7) % {lanes} + 1, last=True, {sideband}={carried}(x >> 1))",
+            "    data, count, first, last, side = wide.read()",
+            f"    return data[{lane}] + {kind}(side) + {kind}(count)",
+        ]
 
     def new_pipe(self, stem):
         """Its name, its type, and whether it carries packets."""
@@ -27,6 +45,8 @@ class PipeKernel(TaskKernel):
         return name, kind, packets
 
     def leaf(self, scope):
+        if self.wide and self.chance(0.15):
+            return Value(f"round_trip({self.convert(super().leaf(scope), self.wide).text})", self.wide)
         if not (self.inlets and self.chance(0.25)):
             return super().leaf(scope)
         name, kind, packets = self.rng.choice(self.inlets)

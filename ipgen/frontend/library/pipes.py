@@ -90,9 +90,10 @@ def _lanes(t: Trace, pipe: Pipe, values: Value, wanted: Value) -> tuple[Scalar, 
     length = _length(t, pipe, values)
     count = _count(t, pipe, length, wanted)
     words = []
+    sure = not pipe.packets or isinstance(wanted, int | np.integer)  # that every lane in use has an element
     for lane in range(min(count.type.hi, length.type.hi)):
         used = t.lt(lane, count)
-        with t.setting(entered=t.and_(t.entered, t.lt(lane, length) if pipe.packets else 1)):
+        with t.setting(entered=t.and_(t.entered, 1 if sure else t.lt(lane, length))):
             item = elements.read(t, views.part_of(t, values, lane)) if isinstance(values, View) else values[lane]
             word = t.tree(Kind.OR, _element(t, pipe, item))
         words.append(t.shl(t.select(used, word, 0), 8 * pipe.dtype.itemsize * lane))
