@@ -4,11 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ipgen.errors import BoardError, CompileError, CompileWarning, Error, LaunchError, Mismatch, SimulationError
+from ipgen.lang.extern import extern
 from ipgen.lang.hints import pipeline, unroll
 from ipgen.lang.item import Item, address_of, local
 from ipgen.lang.kernel import kernel
 from ipgen.lang.memory import Cache, Local, Memory
 from ipgen.lang.pipe import Pipe
+from ipgen.lang.stages import concurrently
+from ipgen.lang.state import Register, State
 from ipgen.lang.types import Array, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 
 if TYPE_CHECKING:
@@ -32,10 +35,14 @@ __all__ = [
     "Mismatch",
     "Pipe",
     "Queue",
+    "Register",
     "SimulationError",
+    "State",
     "address_of",
     "build",
+    "concurrently",
     "cosim",
+    "extern",
     "f32",
     "f64",
     "i8",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import linecache
 from dataclasses import dataclass
 
@@ -30,6 +31,14 @@ class Span:
         start = max(self.column, indent)
         end = len(text) if self.end_column is None else min(self.end_column, len(text))
         return f"    {text[indent:]}\n    {' ' * (start - indent)}{'^' * max(end - start, 1)}"
+
+
+def caller_span() -> Span | None:
+    """The line outside ipgen that has called into it."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "ipgen":
+        frame = frame.f_back
+    return frame and Span(frame.f_code.co_filename, frame.f_lineno)
 
 
 def diagnostic(severity: str, message: str, span: Span | None, help: str | None = None) -> str:

@@ -104,6 +104,7 @@ class IP:
         If this fails or is interrupted, the folder keeps what it held.
         """
         files = {f"{self.name}.v": self._verilog} | interface_files(self._interface) | self._report_files(Path(folder))
+        files |= {file.name: file.contents for file in self._interface.externs}
         write_files(Path(folder), files, self._inputs)
         return [Path(folder, name) for name in files]
 
@@ -119,6 +120,7 @@ class IP:
         """The files that the IP was built from."""
         board = self._interface.board
         sources = [Path(kernel.function.span.file) for kernel in self._interface.kernels]
+        sources += (file.path for file in self._interface.externs)
         return [*sources, board.path] if board and board.path else sources
 
     @property
@@ -153,6 +155,7 @@ def build(
     address_width: int | None = None,
     max_burst: int | None = None,
     latency: int | None = None,
+    debug: bool = False,
 ) -> IP:
     """Compile one or more kernels into one IP.
 
@@ -170,6 +173,7 @@ def build(
         address_width: Likewise, the bits of its byte addresses. 64 by default.
         max_burst: Likewise, the most beats in a burst. 16 by default.
         latency: Likewise, the cycles of read latency to hide. 64 by default.
+        debug: The hardware stops at a failed assertion or an index out of range, and counts its cycles and stalls.
 
     Raises:
         CompileError: A kernel or an option cannot be built.
@@ -188,12 +192,13 @@ def build(
         address_width=address_width,
         max_burst=max_burst,
         latency=latency,
+        debug=debug,
     )
     captures = {kernel: Captures() for kernel in kernels}
     functions = []
     for kernel in kernels:
         with captures[kernel].recording():
-            functions.append(compile_kernel(kernel))
+            functions.append(compile_kernel(kernel, debug=bool(debug)))
     interface = describe(functions, options)
     plans = plan_kernels(functions, interface)
     return IP(kernels, interface, plans, captures)

@@ -13,7 +13,9 @@ LAYERS = {
         errors limits targets area report activity synth lang ir analysis frontend operators passes schedule board
         interface hw emit estimate ip runtime explore cli
     """,
-    "ipgen.frontend": "source types ranges tracing scalars branches arrays library loops syntax polling driver",
+    "ipgen.frontend": """
+        source types ranges tracing scalars branches arrays library loops syntax polling dataflow driver
+    """,
 }
 
 

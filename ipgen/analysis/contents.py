@@ -75,7 +75,7 @@ class _Analysis:
             fact = self._hold(op.storage, op.operands[1])
             if fact and not fact.range.width < op.storage.width <= fact.bits:
                 self.held[op.storage] = None
-        elif op.kind is Kind.GET:
+        elif op.kind is Kind.GET and not op.storage.pinned:
             fact = self.held.setdefault(op.storage, _Fact(Range(0, 0)))
             self.facts[op] = _wrapped(_Fact(fact.range), op.type) if fact else _Fact(op.type)
         elif op.kind is Kind.WRAP:

@@ -9,7 +9,7 @@ from ipgen.analysis.guards import Conjunction, exclusive, literals
 from ipgen.analysis.inequalities import LoopBounds
 from ipgen.analysis.polynomial import Poly
 from ipgen.analysis.wrapping import wrap_alike
-from ipgen.ir.attributes import Global
+from ipgen.ir.attributes import Channel, Global, Storage
 from ipgen.ir.nodes import Kind, Loop, Op, operations
 from ipgen.ir.types import EXTENT
 from ipgen.limits import MAX_WRAPPING_EXTENT
@@ -145,6 +145,8 @@ def comparable_sites(affine: Affine, loop: Loop) -> list[Site]:
     """The loop's accesses in order, but for arrays that it fills or fences. None if there are too many to compare."""
     ops = list(operations(loop.body))
     excluded = {op.attr for op in ops if op.kind is Kind.FILL}
+    if any(isinstance(op.attr, Channel) and op.attr.barrier for op in ops):
+        excluded |= {op.attr for op in ops if isinstance(op.attr, Storage) and op.attr.pinned}
     if any(op.kind is Kind.FENCE for op in ops):
         excluded |= {op.array for op in ops if op.kind in (Kind.LOAD, Kind.STORE)}
     sites = [affine.sites[op] for op in ops if op in affine.sites and affine.sites[op].place not in excluded]

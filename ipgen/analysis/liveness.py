@@ -18,6 +18,8 @@ from ipgen.ir.attributes import Storage
 from ipgen.ir.nodes import Block, Kind, Loop, Op
 from ipgen.ir.types import Range
 
+_WHOLE = (Kind.FILL, Kind.SEND)
+
 
 class _Summary(NamedTuple):
     exposed: Points  # may be read before they are written
@@ -25,7 +27,7 @@ class _Summary(NamedTuple):
 
 
 class Liveness:
-    """The analysis of one array, given its GETs, SETs and FILLs."""
+    """The analysis of one array, given its GETs, SETs and FILLs, and any SENDs that hand all of it over."""
 
     def __init__(self, affine: Affine, storage: Storage, accesses: list[Op]) -> None:
         self._affine = affine
@@ -38,7 +40,7 @@ class Liveness:
         self._summaries: dict[Op | Loop, _Summary] = {}
 
     def dead_fills(self, body: Block) -> Iterator[Op]:
-        """The FILLs of a kernel's body that no GET can see."""
+        """The FILLs of a kernel's body that no GET can see, and the SENDs after which no element is read again."""
         return self._dead_fills(body, self._none)
 
     def is_private_to(self, loop: Loop) -> bool:
@@ -50,10 +52,10 @@ class Liveness:
         sets = self._sets
         for node in reversed(self._relevant(block)):
             if isinstance(node, Loop):
-                if any(op.kind is Kind.FILL and node in self._affine.nests[op] for op in self._accesses):
+                if any(op.kind in _WHOLE and node in self._affine.nests[op] for op in self._accesses):
                     again = self._for_some(self._block(node.body).exposed & sets.domain((node,)), node)
                     yield from self._dead_fills(node.body, live | again)
-            elif node.kind is Kind.FILL and not sets.typed(live & self._reached(node)):
+            elif node.kind in _WHOLE and not sets.typed(live & self._reached(node)):
                 yield node
             exposed, killed = self._summary(node)
             live = exposed | (live - killed)
@@ -72,9 +74,9 @@ class Liveness:
 
     def _access(self, op: Op) -> _Summary:
         region = self._sets.where(op.guard) & self._all
-        if op.kind is not Kind.FILL:
+        if op.kind not in _WHOLE:
             region &= self._sets.equal(op.operands[-1], Poly.of(self._element))
-        return _Summary(region, self._none) if op.kind is Kind.GET else _Summary(self._none, region)
+        return _Summary(region, self._none) if op.kind in (Kind.GET, Kind.SEND) else _Summary(self._none, region)
 
     def _block(self, block: Block) -> _Summary:
         exposed = killed = self._none

@@ -43,7 +43,7 @@ def _demand(block: Block, results: Iterable[Op], registers: bool, arrays: bool =
             pending += [(value, ALL) for value in (node.guard, node.again, node.trips) if value]
             for carry in node.carries:
                 sources[carry.current], sources[carry.final] = (carry.init, carry.next), (carry.current,)
-        elif arrays and isinstance(node, Op) and node.kind in (Kind.SET, Kind.FILL):
+        elif arrays and isinstance(node, Op) and node.kind in (Kind.SET, Kind.FILL) and not node.storage.pinned:
             guard, data, *index = node.operands
             stored[node.storage].append(data)
             pending += [(value, ALL) for value in (guard, *index)]

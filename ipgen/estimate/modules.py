@@ -23,6 +23,8 @@ def tally(netlists: Mapping[str, Netlist], top: str, family: Family, owner: Owne
         return cover(circuit.gates, [bit for bits in outputs.values() for bit in bits], family)
 
     def instance(module: str, inputs: Inputs) -> Tally:
+        if module not in netlists:
+            return Tally()  # it is the user's
         nodes = {0: 0}
         pattern = {
             port: tuple(2 * nodes.setdefault(bit >> 1, len(nodes)) + (bit == 1) for bit in bits)

@@ -14,8 +14,12 @@ import numpy as np
 
 from ipgen.analysis.uses import Needs, keep_only
 from ipgen.errors import CompileWarning
+from ipgen.frontend.arrays.bulk import bits_of
+from ipgen.frontend.arrays.elements import packed_record
 from ipgen.frontend.arrays.shapes import narrow_shapes
 from ipgen.frontend.branches.dispatch import as_integer
+from ipgen.frontend.dataflow import check_stages
+from ipgen.frontend.library.blocks import share_buffers
 from ipgen.frontend.library.work_items import WorkItem, use_groups
 from ipgen.frontend.polling import refuse_polling
 from ipgen.frontend.ranges.negative_indices import from_the_end
@@ -23,14 +27,14 @@ from ipgen.frontend.source.definitions import find_definition
 from ipgen.frontend.source.liveness import variables_of
 from ipgen.frontend.syntax.inlining import inline, run_function
 from ipgen.frontend.tracing.tables import check_dtype, check_size, flat_view
-from ipgen.frontend.tracing.trace import Discoveries, Frame, Retrace, Trace, Unreachable, Value
+from ipgen.frontend.tracing.trace import Discoveries, Frame, ResultType, Retrace, Trace, Unreachable, Value
 from ipgen.frontend.tracing.values import Axis, Base, Scalar, View, lift, settle
-from ipgen.frontend.types.numbers import range_of
 from ipgen.frontend.types.signature import Declared, Signature, read_signature
 from ipgen.ir import nodes
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Function, Kind, LocalArgument, Loop, Op, Parameter, operations, walk
 from ipgen.ir.ops import GUARDED
+from ipgen.ir.syntax import scalar_range
 from ipgen.ir.types import EXTENT, Range
 from ipgen.lang.item import LocalLayout
 from ipgen.lang.kernel import Kernel
@@ -40,14 +44,14 @@ from ipgen.limits import MAX_NESTING
 _FRAMES_PER_LEVEL = 16  # of Python's stack, for each level of the kernel's nesting
 
 
-def compile_kernel(kernel: Kernel) -> Function:
-    """The kernel as IR, or a CompileError."""
+def compile_kernel(kernel: Kernel, *, debug: bool = False) -> Function:
+    """The kernel as IR, or a CompileError. With `debug`, it checks its assertions and indices."""
     discoveries = Discoveries()
     with _deep_stack():
         signature = read_signature(kernel)
         while True:
             with suppress(Retrace):
-                return _compile(kernel, kernel.__wrapped__, signature, discoveries)
+                return _compile(kernel, kernel.__wrapped__, signature, discoveries, debug)
 
 
 def compile_pure(function: Callable[..., Any], operand_ranges: Sequence[Range]) -> Function:
@@ -68,8 +72,7 @@ def _without_dead_code(function: Function) -> Function:
     """Drop what was traced in case it was needed, such as the other types of a variable. Effects and loops stay."""
     roots: list[Op | Loop] = [node for node in walk(function.body) if isinstance(node, Loop)]
     roots += [op for op in operations(function.body) if op.kind in GUARDED]
-    if function.result is not None:
-        roots.append(function.result)
+    roots += function.outputs
     return replace(function, body=keep_only(function.body, Needs(function.body).closure(roots)))
 
 
@@ -88,7 +91,7 @@ def _start(function: FunctionType, discoveries: Discoveries) -> Trace:
     return Trace(source.span(definition), discoveries, inline)
 
 
-def _run(t: Trace, function: FunctionType, arguments: dict[str, Value], result_type: type | None) -> Value:
+def _run(t: Trace, function: FunctionType, arguments: dict[str, Value], result_type: ResultType | None) -> Value:
     source, definition = find_definition(function, None)
     frame = Frame(source, definition, variables_of(definition), function, None, arguments, result_type=result_type)
     result = 0
@@ -100,10 +103,12 @@ def _run(t: Trace, function: FunctionType, arguments: dict[str, Value], result_t
     return result
 
 
-def _compile(kernel: Kernel, function: FunctionType, signature: Signature, discoveries: Discoveries) -> Function:
+def _compile(
+    kernel: Kernel, function: FunctionType, signature: Signature, discoveries: Discoveries, debug: bool
+) -> Function:
     t = _start(function, discoveries)
-    t.may_alias = kernel.may_alias
-    if kernel.autorun and (signature.parameters or signature.result):
+    t.may_alias, t.debug = kernel.may_alias, debug
+    if kernel.autorun and (signature.parameters or signature.result is not None):
         raise t.error("an autorun kernel has no arguments and no result", "pass its data through pipes")
     layout = LocalLayout(discoveries.local_bytes)
     layout.start_arguments()
@@ -111,10 +116,13 @@ def _compile(kernel: Kernel, function: FunctionType, signature: Signature, disco
     arguments: dict[str, Value] = {}
     for declared in signature.parameters:
         with t.setting(span=declared.span):
-            if declared.scalar:
-                op = t.leaf(Kind.INPUT, range_of(declared.scalar), declared.name)
-                parameters.append(nodes.Scalar(declared.name, np.dtype(declared.scalar), op, declared.span))
-                arguments[declared.name] = Scalar(declared.scalar, op)
+            if (kind := declared.scalar) is not None:
+                dtype = check_dtype(t, np.dtype(kind))
+                op = t.leaf(Kind.INPUT, scalar_range(dtype), declared.name)
+                parameters.append(nodes.Scalar(declared.name, dtype, op, declared.span))
+                arguments[op.name] = (
+                    Scalar(kind, op) if isinstance(kind, type) else packed_record(t, op.name, dtype, op)
+                )
             elif declared.element is not None:
                 arguments[declared.name] = view = _array_argument(t, declared, declared.element, layout)
                 parameters += filter(None, [view.base.parameter])
@@ -123,9 +131,10 @@ def _compile(kernel: Kernel, function: FunctionType, signature: Signature, disco
 
     result = _run(t, function, arguments, signature.result)
 
-    views = [view for view in arguments.values() if isinstance(view, View)]
+    views = [view for view in arguments.values() if isinstance(view, View) and view.base.parameter]
     _find_negative_indices(t, {extent for view in views for extent in view.base.extents})
-    narrow_shapes(t, (view.base for view in views))
+    if not debug:  # or the checks of these very facts would fold away
+        narrow_shapes(t, (view.base for view in views))
     for view in views:
         if parameter := view.base.parameter:
             first, *rest = view.base.extents
@@ -143,10 +152,10 @@ def _compile(kernel: Kernel, function: FunctionType, signature: Signature, disco
         with_lanes=frozenset(t.with_lanes),
         from_end=frozenset({*t.from_end, *discoveries.from_end}),
     )
-    if signature.result:
-        made = replace(made, result=lift(t, result).op, result_dtype=np.dtype(signature.result))
+    if signature.result is not None:
+        made = _with_result(t, made, result, signature.result)
     if item := t.work_item:
-        if signature.result:
+        if signature.result is not None:
             raise t.error("an ND-range kernel has no result", "store it in an array argument")
         if item.layout.size != discoveries.local_bytes:
             discoveries.local_bytes = item.layout.size
@@ -155,8 +164,19 @@ def _compile(kernel: Kernel, function: FunctionType, signature: Signature, disco
         made = replace(made, body=[*item.ids.values(), *t.block], grid=item.grid(t), per_item=True)
     made = _without_dead_code(made)
     refuse_polling(made)
+    share_buffers(t, made)
+    check_stages(made)
     _warn(t, made)
     return made
+
+
+def _with_result(t: Trace, function: Function, value: Value, kind: ResultType) -> Function:
+    """Several results are the fields of one record, laid out as C lays out a struct."""
+    if isinstance(kind, type):
+        return replace(function, result=lift(t, value).op, result_dtype=np.dtype(kind))
+    several = isinstance(kind, tuple)
+    dtype = check_dtype(t, np.dtype([("", each) for each in kind], align=True) if several else kind)
+    return replace(function, result=bits_of(t, value, dtype), result_dtype=dtype, returns_tuple=several)
 
 
 def _find_negative_indices(t: Trace, shapes: set[Op]) -> None:

@@ -6,7 +6,7 @@ A kernel owns its arguments while it runs, so it would read the flag once and th
 from ipgen.analysis.dependence import may_overlap
 from ipgen.analysis.guards import arm_taken
 from ipgen.errors import CompileError
-from ipgen.ir.attributes import Channel
+from ipgen.ir.attributes import Channel, LiveRegister
 from ipgen.ir.nodes import Function, Kind, Loop, Op, operations, walk
 from ipgen.ir.ops import PURE
 
@@ -17,14 +17,15 @@ def refuse_polling(function: Function) -> None:
             raise CompileError(
                 f"this loop waits for `{read.array.name}` to change, and nothing in the loop changes it",
                 read.span,
-                "a kernel does not see others' writes to its arguments: wait on a Pipe, with `pipe.read()`",
+                "a kernel does not see others' writes to its arguments: wait on a Pipe, with `pipe.read()`, "
+                "or poll a Register",
             )
 
 
 def _polled_read(loop: Loop, may_alias: bool) -> Op | None:
     """A read that the exit test depends on, if the test is the same in every iteration."""
     ops = list(operations(loop.body))
-    if any(isinstance(op.attr, Channel) or op.kind is Kind.BARRIER for op in ops):
+    if any(isinstance(op.attr, Channel | LiveRegister) or op.kind is Kind.BARRIER for op in ops):
         return None  # another kernel, or another work-item, may write in between
     sources = _sources(loop.again, loop, deciding=True)
     following = {carry.current: carry.next for carry in loop.carries}

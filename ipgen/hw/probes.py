@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ipgen.errors import Span
-from ipgen.ir.attributes import Channel
+from ipgen.ir.attributes import Channel, LiveRegister, Text
+from ipgen.ir.stages import Path
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class KernelProbe:
     start: str
     running: str
     done: str
+    fault: str | None = None  # in a debug build: 0, or the number of the check that has failed
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class WaitProbe:
     span: Span
     channel: Channel
     direction: Literal["read", "write"]
+    stage: Path = ()
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,52 @@ class CacheProbe:
 
 
 @dataclass(frozen=True)
+class PrintProbe:
+    text: Text
+    happens: str
+    values: str
+
+
+@dataclass(frozen=True)
+class AccessProbe:
+    """One process's accesses to a register. Each wire has a bit for each, in program order.
+
+    `passes` is high as an iteration passes the access, and `made` then says whether its guard holds.
+    """
+
+    kernel: int
+    stage: Path
+    passes: str
+    made: str
+    writes: tuple[tuple[bool, ...], ...]  # for each pipeline, whether each of its accesses is a write
+    apart: int  # iterations, at most, between two accesses of one pipeline
+
+    @property
+    def is_write(self) -> list[bool]:
+        return [write for pipeline in self.writes for write in pipeline]
+
+    @property
+    def is_first(self) -> list[bool]:
+        return [not at for pipeline in self.writes for at in range(len(pipeline))]
+
+    @property
+    def beside_a_write(self) -> list[bool]:
+        return [any(pipeline) for pipeline in self.writes for _ in pipeline]
+
+
+@dataclass(frozen=True)
+class RegisterProbe:
+    register: LiveRegister
+    host_writes: str
+    host_reads: str
+    accesses: tuple[AccessProbe, ...]
+
+
+@dataclass(frozen=True)
 class Probes:
     kernels: tuple[KernelProbe, ...]  # in the order of `interface.kernels`
     waits: tuple[WaitProbe, ...]
     pipes: tuple[PipeProbe, ...]  # `interface.pipes`, then `interface.streams`
     caches: tuple[CacheProbe, ...] = ()
+    prints: tuple[PrintProbe, ...] = ()
+    registers: tuple[RegisterProbe, ...] = ()  # in the order of `interface.live`

@@ -1,6 +1,7 @@
 """What the hardware tells the Verilog writer for the sake of a human reader. None of it changes any logic.
 
 An elaboratable may have a `job`: one line on what it does, which goes above its Verilog module.
+One that has `prints` gives messages that a macro can silence. Any others report errors.
 """
 
 from collections.abc import Iterable

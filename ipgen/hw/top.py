@@ -8,18 +8,22 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ipgen.hw.control import REGISTERS, WIRES, Call
+from ipgen.hw.control.live_pins import join_pins
 from ipgen.hw.core import KernelCore, OperatorModules, Sources
 from ipgen.hw.fifo import Fifo
+from ipgen.hw.live import LiveValues
 from ipgen.hw.memory import MemorySystem
-from ipgen.hw.probes import CacheProbe, KernelProbe, PipeProbe, Probes, WaitProbe
+from ipgen.hw.ping_pong import PingPong
+from ipgen.hw.prober import Prober
+from ipgen.hw.stream_checks import check_writes
 from ipgen.hw.streams import join_stream, stream_member, stream_pin
+from ipgen.interface.live import LiveValue
 from ipgen.interface.model import Interface, MemoryPort, StreamPort
 from ipgen.interface.names import identifier
 from ipgen.interface.pins import Pin, PinGroup, pin_groups
 from ipgen.ir.attributes import Global
-from ipgen.ir.nodes import Kind, Op
+from ipgen.ir.nodes import Op
 from ipgen.schedule import KernelPlan
-from ipgen.schedule.caches import cached_reads
 from ipgen.schedule.forward_credits import credit_loops
 from ipgen.targets import Target
 
@@ -32,6 +36,7 @@ class Top(wiring.Component):
     Members:
         control, interrupt: The register bus, with `control="registers"`.
         kernels.<name>: A kernel's handshake, its `arg_<name>` and its `result`, with `control="wires"`.
+        live.<name>: A register's or a debug word's pins, likewise.
         gmem<location>: A memory port.
         streams.<name>: A pipe that leaves the IP, as an `amaranth.lib.stream`.
     """
@@ -53,37 +58,51 @@ class Top(wiring.Component):
         self.pins = {pin: self._signal(group, pin) for group in self._groups for pin in group.pins}
 
         channels = [*interface.pipes, *(port.channel for port in interface.streams)]
-        self._fifos = {channel: Fifo(channel.width, channel.depth) for channel in channels}
+        self._blocks = {channel: PingPong(channel) for channel in channels if channel.block_words}
+        self._fifos = {each: self._blocks.get(each) or Fifo(each.width, each.depth) for each in channels}
+        self._live = LiveValues(interface)
         self._units = {port: [] for port in interface.memories}
         for plan in plans:
             for unit in plan.units:
                 self._units[interface.port_of[unit.array]].append(unit)
         fast_clock = _is_fast(Target(interface.part, interface.clock_mhz))
         self._memories = {port: MemorySystem(port, units, fast_clock=fast_clock) for port, units in self._units.items()}
-        self._calls = [Call(kernel) for kernel in interface.kernels]
+        self._calls = [Call(kernel, self._live.ready_for(index)) for index, kernel in enumerate(interface.kernels)]
         self._plans = plans
         self._cores = [self._core(call, plan) for call, plan in zip(self._calls, plans, strict=True)]
+        self._live.watch(self._calls, self._cores)
 
-        self.probed: dict[str, Value] = {}
-        self.probes = self._probes()
+        prober = Prober(interface)
+        self.probes = prober.probes(self._calls, self._cores, self._fifos, self._memories, self._live)
+        self.probed = prober.wires
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         if self.interface.control == "registers":
             outside: Any = self
-            m.submodules.control = REGISTERS[self.interface.bus](outside.control, outside.interrupt, self._calls)
+            live = self._live.bus(outside.control)
+            m.submodules.control = REGISTERS[self.interface.bus](outside.control, outside.interrupt, self._calls, live)
+            if live:
+                m.submodules.live_bus = live
         for call, plan, core in zip(self._calls, self._plans, self._cores, strict=True):
             self._join_kernel(m, call, plan, core)
         for number, (channel, fifo) in enumerate(self._fifos.items()):
             m.submodules[f"pipe{number}_{identifier(channel.name)}"] = fifo
+            if channel in self.interface.pipes:
+                check_writes(m, channel, fifo.i)
         for group in self._groups:
             if isinstance(group.port, MemoryPort):
                 self._join_memory(m, group, self._memories[group.port])
             elif isinstance(group.port, StreamPort):
-                join_stream(m, group.port, self._outside(group), self._fifos[group.port.channel])
+                fifo = self._fifos[group.port.channel]
+                assert isinstance(fifo, Fifo)
+                join_stream(m, group.port, self._outside(group), fifo)
+            elif isinstance(group.port, LiveValue):
+                join_pins(m, group.port, self._live[group.port], self._outside(group))
             elif group.kind == "call":
                 [call] = [call for call in self._calls if call.kernel is group.port]
                 m.submodules[f"wires_{group.name}"] = WIRES[self.interface.bus](self._outside(group), call)
+        self._live.add_to(m)
         return m
 
     def _outside(self, group: PinGroup) -> Any:
@@ -107,8 +126,11 @@ class Top(wiring.Component):
             units={unit: self._memories[self.interface.port_of[unit.array]].units[unit] for unit in plan.units},
             sources={channel: fifo.o for channel, fifo in self._fifos.items()},
             sinks={channel: fifo.i for channel, fifo in self._fifos.items()},
+            stores=self._live.stores,
+            blocks=self._blocks,
             operators=self.operators,
             quoted=self._quoted,
+            debug=self.interface.debug,
         )
 
     def _join_kernel(self, m: Module, call: Call, plan: KernelPlan, core: KernelCore) -> None:
@@ -132,31 +154,6 @@ class Top(wiring.Component):
             inside, outside = getattr(memory.bus, pin.name.removeprefix(f"{group.name}_")), self.pins[pin]
             m.d.comb += inside.eq(outside) if pin.direction == "in" else outside.eq(inside)
 
-    def _probes(self) -> Probes:
-        def probe(stem: str, **values: Value) -> list[str]:
-            names = [f"probe_{stem}_{name}" for name in values]
-            self.probed.update(zip(names, values.values(), strict=True))
-            return names
-
-        kernels, waits, pipes = [], [], []
-        for k, (call, core) in enumerate(zip(self._calls, self._cores, strict=True)):
-            names = probe(f"kernel{k}", start=call.start, running=call.busy & ~call.start, done=call.done)
-            kernels.append(KernelProbe(*names))
-            for op, waiting in core.waits:
-                [name] = probe(f"wait{len(waits)}", stalled=waiting)
-                waits.append(WaitProbe(name, k, op.span, op.channel, "read" if op.kind is Kind.RECEIVE else "write"))
-        for k, (channel, fifo) in enumerate(self._fifos.items()):
-            push, pop = fifo.i.valid & fifo.i.ready, fifo.o.valid & fifo.o.ready
-            pipes.append(PipeProbe(channel, *probe(f"pipe{k}", level=fifo.level, push=push, pop=pop)))
-        caches = []
-        for k, plan in enumerate(self._plans):
-            for cache in cached_reads(plan.function):
-                ports = self._memories[self.interface.port_of[cache.array]].units[cache].ports
-                reads, misses = Cat(port.looks_up for port in ports), Cat(port.misses for port in ports)
-                names = probe(f"cache{len(caches)}", reads=reads, misses=misses)
-                caches.append(CacheProbe(k, cache.array.name, len(ports), *names))
-        return Probes(tuple(kernels), tuple(waits), tuple(pipes), tuple(caches))
-
 
 def _is_fast(target: Target) -> bool:
     return target.budget_ps < _LONGEST_READY * target.part.fabric.lut_ps
@@ -168,7 +165,9 @@ def _path(group: PinGroup) -> tuple[str, ...]:
         return (f"gmem{group.port.buffer_location}",)
     if group.port is None:
         return (group.kind,)
-    return "kernels" if group.kind == "call" else "streams", "signature_" if group.name == "signature" else group.name
+    return {"call": "kernels", "live": "live"}.get(
+        group.kind, "streams"
+    ), "signature_" if group.name == "signature" else group.name
 
 
 def _members(groups: Sequence[PinGroup]) -> dict[str, wiring.Member]:

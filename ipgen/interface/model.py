@@ -1,13 +1,15 @@
 """An IP's memories, streams and registers, as data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from ipgen.board.model import Board, MemoryKind
-from ipgen.ir.attributes import Channel, Global
-from ipgen.ir.nodes import Function, Op
+from ipgen.interface.externs import ExternFile
+from ipgen.interface.live import KeptState, LiveValue
+from ipgen.ir.attributes import Channel, Check, Global
+from ipgen.ir.nodes import Function, Op, operations
 from ipgen.lang.pipe import Field, Pipe
 from ipgen.targets import DEFAULT_TARGET, Goal, Part
 
@@ -145,6 +147,11 @@ class KernelInterface:
     base: int
     registers: tuple[Register, ...]
 
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        """Those of a debug build, in the order of their numbers, which start at 1."""
+        return tuple(dict.fromkeys(op.attr for op in operations(self.function.body) if isinstance(op.attr, Check)))
+
     def dtype_of(self, register: Register) -> np.dtype:
         """The type of a register's value. Addresses and sizes are unsigned."""
         if register.role == "scalar":
@@ -168,10 +175,20 @@ class Interface:
     board: Board | None = None
     chosen_part: Part | None = None  # by the option or by the board
     goal: Goal = "balanced"
+    live: tuple[LiveValue, ...] = ()  # after the kernels' maps
+    states: tuple[KeptState, ...] = ()
+    externs: tuple[ExternFile, ...] = ()
+    debug: bool = False
 
-    def __post_init__(self) -> None:
-        """Every stream is on the IP's bus."""
-        object.__setattr__(self, "streams", tuple(replace(port, bus=self.bus) for port in self.streams))
+    @property
+    def control_bytes(self) -> int:
+        """The size of the control interface's address space: a power of two."""
+        end = max((value.end for value in self.live), default=len(self.kernels) * KERNEL_SPAN)
+        return 1 << (end - 1).bit_length()
+
+    def debug_words(self, kernel: int) -> dict[str, LiveValue]:
+        """By their roles."""
+        return {value.role: value for value in self.live if value.register is None and value.writer == kernel}
 
     @property
     def part(self) -> Part:

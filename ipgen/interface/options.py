@@ -34,7 +34,7 @@ _ALLOWED: dict[str, Collection[Any]] = {
     "max_burst": range(1, max(LONGEST_BURST.values()) + 1),
     "latency": range(MAX_LATENCY + 1),
 }
-_SWITCHES = ("write_ack", "coherent", "secure")
+_SWITCHES = ("write_ack", "coherent", "secure", "debug")
 DEFAULTS = {"data_width": 64, "address_width": 64, "max_burst": 16, "latency": 64}
 
 
@@ -68,11 +68,13 @@ class Options:
     address_width: int | None = None
     max_burst: int | None = None
     latency: int | None = None
+    debug: bool = False
 
     def __post_init__(self) -> None:
         checked("bus", self.bus)
         checked("control", self.control)
         checked("optimize", self.optimize)
+        checked("debug", self.debug)
         self.memory_fields()
         lowest, highest = CLOCKS_MHZ
         clock: object = self.clock_mhz

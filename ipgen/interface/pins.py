@@ -7,7 +7,9 @@ from typing import Literal
 
 from ipgen.errors import CompileError
 from ipgen.interface.control import Avalon, Axi
-from ipgen.interface.model import KERNEL_SPAN, Interface, KernelInterface, MemoryPort, StreamPort
+from ipgen.interface.live import LiveValue
+from ipgen.interface.model import Interface, KernelInterface, MemoryPort, StreamPort
+from ipgen.interface.names import KEYWORDS
 
 Direction = Literal["in", "out"]
 Shapes = Mapping[str, tuple[Direction, int]]  # by role
@@ -28,12 +30,15 @@ class Pin:
 
 @dataclass(frozen=True)
 class PinGroup:
-    """The pins of one bus interface. A "call" is one kernel's handshake and arguments, with `control="wires"`."""
+    """The pins of one bus interface.
 
-    kind: Literal["clock", "reset", "interrupt", "control", "call", "memory", "stream"]
+    With `control="wires"`, a "call" is one kernel's handshake and arguments, and "live" is a register or a debug word.
+    """
+
+    kind: Literal["clock", "reset", "interrupt", "control", "call", "live", "memory", "stream"]
     name: str
     pins: tuple[Pin, ...]
-    port: MemoryPort | StreamPort | KernelInterface | None = None
+    port: MemoryPort | StreamPort | KernelInterface | LiveValue | None = None
 
     def __getitem__(self, role: str) -> Pin:
         return {pin.role: pin for pin in self.pins}[role]
@@ -41,7 +46,7 @@ class PinGroup:
     @property
     def bus_pins(self) -> tuple[Pin, ...]:
         """The pins that a bus's specification has a role for. `writeack` is an addition of Intel's shells."""
-        return () if self.kind == "call" else tuple(pin for pin in self.pins if pin.role != "writeack")
+        return () if self.kind in ("call", "live") else tuple(pin for pin in self.pins if pin.role != "writeack")
 
 
 def pin_groups(interface: Interface) -> tuple[PinGroup, ...]:
@@ -56,6 +61,7 @@ def pin_groups(interface: Interface) -> tuple[PinGroup, ...]:
         groups.append(PinGroup("control", CONTROL[bus], _prefixed(CONTROL[bus], bus, _control(interface))))
     else:
         groups += [_call(kernel, bus, alone=len(interface.launched) == 1) for kernel in interface.launched]
+        groups += map(_live, interface.live)
     for port in interface.memories:
         groups.append(PinGroup("memory", port.prefix, memory_pins(port), port))
     for port in interface.streams:
@@ -66,7 +72,7 @@ def pin_groups(interface: Interface) -> tuple[PinGroup, ...]:
         if count > 1:
             raise CompileError(
                 f"the top module would have two things named {name!r}",
-                help="rename the IP, or the kernel, argument or pipe that the name comes from",
+                help="rename the IP, or the kernel, argument, pipe or register that the name comes from",
             )
     return tuple(groups)
 
@@ -101,7 +107,7 @@ def _handshaken(name: str, direction: Direction, **widths: int) -> dict[str, tup
 
 
 def _control(interface: Interface) -> Shapes:
-    address = (len(interface.kernels) * KERNEL_SPAN - 1).bit_length()
+    address = (interface.control_bytes - 1).bit_length()
     if interface.bus == "avalon":
         word = Avalon.WORD_BITS
         inputs = _going("in", address=address - 3, read=1, write=1, writedata=word, byteenable=word // 8)
@@ -162,3 +168,17 @@ def _call(kernel: KernelInterface, bus: str, *, alone: bool) -> PinGroup:
         else:
             pins.append(Pin(f"{prefix}arg_{register.name}", "in", register.bits, f"arg_{register.name}"))
     return PinGroup("call", kernel.name, tuple(pins), kernel)
+
+
+def _live(value: LiveValue) -> PinGroup:
+    """A scalar is an output if a kernel writes it, and else an input. A table has the port of a RAM."""
+    if not value.shape:
+        name = f"{value.name}_value" if value.name in KEYWORDS else value.name
+        return PinGroup(
+            "live", value.name, (Pin(name, "in" if value.writer is None else "out", value.bits, "value"),), value
+        )
+    inputs = _going("in", address=max((value.size - 1).bit_length(), 1), read=1, write=1, writedata=value.bits)
+    shapes = inputs | _going("out", readdata=value.bits, ready=1)
+    return PinGroup(
+        "live", value.name, tuple(Pin(f"{value.name}_{role}", *shapes[role], role) for role in shapes), value
+    )

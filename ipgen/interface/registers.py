@@ -73,6 +73,6 @@ def _place_on_avalon(registers: list[Register]) -> Iterator[Register]:
             yield dataclasses.replace(register, offset=_AVALON_GRID[register.role] + 4 * (register.axis or 0))
             continue
         size = register.bits // 8
-        offset += -offset % size
+        offset += -offset % min(1 << (size - 1).bit_length(), Avalon.WORD_BITS // 8)
         yield dataclasses.replace(register, offset=offset)
         offset += size

@@ -5,7 +5,7 @@ from typing import Literal
 
 from ipgen.board.model import Board
 from ipgen.errors import CompileError
-from ipgen.interface.model import StreamPort
+from ipgen.interface.model import Bus, StreamPort
 from ipgen.interface.names import identifier
 from ipgen.ir.attributes import Channel
 from ipgen.ir.nodes import Function, Kind, Op, operations
@@ -33,7 +33,7 @@ _OTHER_INTERFACES = (
 
 
 def connect_pipes(
-    functions: Sequence[Function], memory_prefixes: Iterable[str], board: Board | None
+    functions: Sequence[Function], memory_prefixes: Iterable[str], bus: Bus, board: Board | None
 ) -> tuple[tuple[StreamPort, ...], tuple[Channel, ...]]:
     """The stream ports and the inner pipes, each in the order of first use."""
     streams, pipes = [], []
@@ -43,7 +43,10 @@ def connect_pipes(
             pipes.append(channel)
             continue
         [(direction, (_, use))] = ends.items()
-        port = StreamPort(channel, direction, identifier(channel.name))
+        if channel.block_words:
+            remedy = "use both its ends in the IP; a stream port carries elements, or `lanes` of them"
+            raise CompileError(f"the pipe of blocks {channel.name!r} is only {_VERB[direction]}", use.span, remedy)
+        port = StreamPort(channel, direction, identifier(channel.name), bus)
         if (owner := owners.get(port.prefix.lower())) is not None:
             raise CompileError(
                 f"the pipe {channel.name!r} becomes the stream port {port.prefix!r}, but {owner} has that name",

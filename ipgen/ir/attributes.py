@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,8 +10,10 @@ import numpy as np
 
 from ipgen.errors import Span
 from ipgen.ir.types import Range
+from ipgen.lang.extern import Extern
 from ipgen.lang.memory import Memory
 from ipgen.lang.pipe import Pipe
+from ipgen.lang.state import Register, State
 
 if TYPE_CHECKING:
     from ipgen.ir.nodes import Op
@@ -60,6 +63,52 @@ class Storage:
     shared: bool = False  # one per work-group, not one per work-item
     transient: bool = False  # a promise: the innermost loop round its accesses passes nothing on in it
     siblings: int = 1  # the banks that the user's array was split into, of which this is one
+    persistent: bool = False  # whether it lasts between launches
+    initial: tuple[int, ...] = ()  # its words after reset, until code sets them. The last one repeats
+    pinned: bool = False  # whether other processes use it too, so that no pass may reshape it or skip an access
+    state: State | None = None  # that it holds, or holds a field of
+    state_name: str = ""
+    sent_by: Channel | None = None  # a pipe of blocks: it is the buffer that the next SEND hands over
+    received_by: Channel | None = None  # or the one that the last RECEIVE took
+
+    @property
+    def end(self) -> tuple[Channel, bool] | None:
+        """The pipe whose buffer it is, and whether at the writer's end."""
+        channel = self.sent_by or self.received_by
+        return channel and (channel, channel is self.sent_by)
+
+
+@dataclass(frozen=True)
+class LiveRegister:
+    """A `Register`: unsigned words, indexed flat, that the host or another kernel may read or write at any time."""
+
+    name: str = field(compare=False)
+    depth: int
+    width: int
+    initial: tuple[int, ...] = field(compare=False, repr=False)  # its words after reset. The last one repeats
+    identity: object = None  # the user's object
+
+    @property
+    def declared(self) -> Register:
+        assert isinstance(self.identity, Register)
+        return self.identity
+
+
+def initial_word(place: Storage | LiveRegister, index: int) -> int:
+    return place.initial[min(index, len(place.initial) - 1)]
+
+
+@dataclass(frozen=True)
+class Callee:
+    """The user's module. Its operand has the bits of all its input ports, the first lowest."""
+
+    name: str
+    ports: tuple[str, ...]
+    inputs: tuple[Range, ...]
+    result: Range
+    latency: int
+    declared: Extern | None = None
+    model: Callable[[int], int] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -89,6 +138,7 @@ class Channel:
     answered_by: Channel | None = None
     reorders: bool = False
     barrier: bool = False  # whether a SEND waits for the accesses before it, and those after a RECEIVE wait for that
+    block_words: int = 0  # if it passes whole buffers of that many words. Its operations then carry no data themselves
 
     @property
     def ticket_bits(self) -> int:
@@ -108,6 +158,31 @@ class Masks(NamedTuple):
     """For each bit of a result, the bits of the operand that go into it."""
 
     rows: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Printed:
+    """A value in a line of text. A `python` one is a `bool`, an `int` or a `float`, as its dtype's kind says."""
+
+    bits: Range
+    dtype: np.dtype
+    python: bool = False
+    shape: tuple[int, ...] = ()
+
+
+class Text(NamedTuple):
+    """`template` is for `str.format`. The values stand side by side in the operand, the first lowest."""
+
+    template: str
+    values: tuple[Printed, ...] = ()
+
+
+class Check(NamedTuple):
+    """What has gone wrong, if a debug build stops at this line."""
+
+    file: str
+    line: int
+    problem: str
 
 
 class ItemId(NamedTuple):

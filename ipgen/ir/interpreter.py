@@ -8,13 +8,15 @@ A process runs until it must wait for another.
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ipgen.ir.attributes import Channel, Global, Storage
+from ipgen.ir.attributes import Channel, Check, Global, LiveRegister, Storage, Text, initial_word
 from ipgen.ir.nodes import Block, Carry, Function, Kind, Loop, Op, Parallel, Parameter, Scalar
 from ipgen.ir.ops import GUARDED, evaluate
+from ipgen.ir.printing import formatted
 from ipgen.ir.units import Cache, CachePort, Gatherer, Reader, Sweep, Unit, Writer
 
 _NOISE = 0x5A3C_96E1_D2B4_78F0_5A3C_96E1_D2B4_78F1  # stands in for every unspecified value
@@ -40,15 +42,28 @@ class Observer:
         return result
 
 
+@dataclass
+class Chip:
+    """What outlasts a launch: State, registers, and what was printed or has failed."""
+
+    carried: dict[Op, int] = field(default_factory=dict)
+    words: dict[Storage | LiveRegister, dict[int, int]] = field(default_factory=lambda: defaultdict(dict))
+    printed: str = ""
+    failed: Check | None = None
+
+
 def interpret(
     function: Function,
     arguments: Sequence[Any],
     inputs: Mapping[Op, int] | None = None,
     channels: Mapping[Channel, deque[int]] | None = None,
     observer: Observer | None = None,
+    chip: Chip | None = None,
 ) -> Any:
     """Run `function` on NumPy arrays, in place, and scalars. `inputs` gives INPUTs that no argument does."""
-    machine = _Machine(dict(inputs or {}), channels or {}, observer or Observer())
+    chip = chip or Chip()
+    carried = {carry.current: chip.carried.get(carry.current, carry.init.integer) for carry in function.carries}
+    machine = _Machine({**(inputs or {}), **carried}, channels or {}, observer or Observer(), chip)
     for parameter, argument in zip(function.parameters, arguments, strict=True):
         machine.bind(parameter, argument)
     for waiting in machine.run(function.body):
@@ -56,6 +71,12 @@ def interpret(
             raise InterpreterError(f"{waiting.span}: {waiting.kind.name} would wait for ever")
     if any(machine.queues.values()):
         raise InterpreterError("the kernel ended with a memory access unfinished")
+    chip.carried = {carry.current: machine.read(carry.next) for carry in function.carries}
+    chip.words.update(
+        (storage, words)
+        for storage, words in machine.storage.items()
+        if isinstance(storage, Storage) and storage.persistent
+    )
     if function.result is None or function.result_dtype is None:
         return None
     size = function.result_dtype.itemsize
@@ -106,12 +127,16 @@ class _Tickets:
 
 
 class _Machine:
-    def __init__(self, values: dict[Op, int], channels: Mapping[Channel, deque[int]], observer: Observer) -> None:
+    def __init__(
+        self, values: dict[Op, int], channels: Mapping[Channel, deque[int]], observer: Observer, chip: Chip
+    ) -> None:
         self.values = values
+        self.chip = chip
         self.observer = observer
         self.channels: dict[Channel, deque[int]] = defaultdict(deque, channels)
         self.arrays: dict[Global, np.ndarray] = {}
-        self.storage: dict[Storage, dict[int, int]] = defaultdict(dict)
+        self.storage: dict[Storage | tuple[Channel, bool], dict[int, int]] = defaultdict(dict)
+        self.storage.update((place, words) for place, words in chip.words.items() if isinstance(place, Storage))
         self.queues: dict[Unit, deque[Any]] = defaultdict(deque)
         self.sweeps: dict[Unit, dict[int, int]] = defaultdict(dict)
         self.cells: dict[Cache, dict[int, int]] = defaultdict(dict)
@@ -231,7 +256,9 @@ class _Machine:
             case Kind.SET:
                 self._set(op, *operands)
             case Kind.FILL:
-                self.storage[op.storage] = dict.fromkeys(range(op.storage.depth), operands[0])
+                self.storage[op.storage.end or op.storage] = dict.fromkeys(range(op.storage.depth), operands[0])
+            case Kind.SEND | Kind.RECEIVE if op.channel.block_words:
+                self._pass_block(op, op.channel)
             case Kind.SEND | Kind.TRY_SEND:
                 self._send(op.channel, operands[0])
                 return int(op.kind is Kind.TRY_SEND)
@@ -240,6 +267,14 @@ class _Machine:
             case Kind.TRY_RECEIVE:
                 queue = self.channels[op.channel]
                 return queue.popleft() | 1 << op.channel.width if queue else 0
+            case Kind.SAMPLE:
+                return self.chip.words[op.register].get(operands[0], initial_word(op.register, operands[0]))
+            case Kind.UPDATE:
+                self.chip.words[op.register][operands[1]] = operands[0]
+            case Kind.PRINT:
+                self.chip.printed += formatted(op.attr_as(Text), operands[0])
+            case Kind.TRAP:
+                self.chip.failed = self.chip.failed or op.attr_as(Check)
             case Kind.FENCE:
                 pass
             case Kind.BOUND:
@@ -259,17 +294,28 @@ class _Machine:
         else:
             self.channels[channel].append(element)
 
+    def _pass_block(self, op: Op, channel: Channel) -> None:
+        """A block goes through the queue a word at a time, and the writer's next buffer holds nothing."""
+        queue, words = self.channels[channel], range(channel.block_words)
+        if op.kind is Kind.SEND:
+            block = self.storage.pop((channel, True), {})
+            queue.extend(block.get(at, _NOISE) for at in words)
+        else:
+            self.storage[channel, False] = {at: self._take(op, queue) for at in words}
+
     # On-chip arrays
 
     def _get(self, storage: Storage, index: int) -> int:
         if self.runs and self.runs[-1].may_miss(storage, index):
             return _NOISE
-        return self.storage[storage].get(index, _NOISE)
+        return self.storage[storage.end or storage].get(
+            index, initial_word(storage, max(index, 0)) if storage.initial else _NOISE
+        )
 
     def _set(self, op: Op, data: int, index: int) -> None:
         if not 0 <= index < op.storage.depth:
             raise InterpreterError(f"{op.span}: {op.storage.name} has no element {index}")
-        self.storage[op.storage][index] = data
+        self.storage[op.storage.end or op.storage][index] = data
         if self.runs:
             run = self.runs[-1]
             run.last_set[op.storage, index] = run.iteration

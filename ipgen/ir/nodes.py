@@ -22,7 +22,20 @@ from typing import TypeVar
 import numpy as np
 
 from ipgen.errors import Span
-from ipgen.ir.attributes import Access, Channel, Global, ItemId, Masks, Storage, Table, Truncation
+from ipgen.ir.attributes import (
+    Access,
+    Callee,
+    Channel,
+    Check,
+    Global,
+    ItemId,
+    LiveRegister,
+    Masks,
+    Storage,
+    Table,
+    Text,
+    Truncation,
+)
 from ipgen.ir.levels import Level
 from ipgen.ir.types import Range
 from ipgen.ir.units import Cache, Unit
@@ -59,6 +72,7 @@ class Kind(Enum):
     WRAP = auto()  # into all the values of some number of bits
     ASSUME = auto()  # the operand lies in this range wherever the result matters
     LOOKUP = auto()
+    EXTERN = auto()  # what the user's module computes
 
     # IEEE 754 on bit patterns, rounding to nearest even. Every NaN result is the positive quiet NaN.
     FADD = auto()
@@ -82,6 +96,10 @@ class Kind(Enum):
     SEND = auto()
     TRY_RECEIVE = auto()  # the bit above the data says whether there was any
     TRY_SEND = auto()  # the result says whether there was room
+    SAMPLE = auto()  # from a live register
+    UPDATE = auto()
+    PRINT = auto()
+    TRAP = auto()  # a check of a debug build has failed, and no later effect of this process happens
     ITEM = auto()
     BARRIER = auto()
 
@@ -100,7 +118,8 @@ class Kind(Enum):
     __hash__ = object.__hash__  # Enum's own hashes the name, in Python
 
 
-Attribute = int | Range | Truncation | Masks | ItemId | Table | Access | Global | Storage | Channel | Unit | None
+_Subject = Table | Callee | Access | Global | Storage | LiveRegister | Channel | Unit
+Attribute = int | Range | Truncation | Masks | ItemId | Text | Check | _Subject | None
 
 _T = TypeVar("_T")
 
@@ -153,6 +172,10 @@ class Op:
     @property
     def channel(self) -> Channel:
         return self.attr_as(Channel)
+
+    @property
+    def register(self) -> LiveRegister:
+        return self.attr_as(LiveRegister)
 
     @property
     def unit(self) -> Unit:
@@ -227,6 +250,7 @@ class Parallel:
     body: Block
     span: Span
     peer: bool = False  # whether `ahead` does a part of the source's work, and does not just prepare that of `body`
+    stage: int = 0  # if `ahead` is a callable of a `concurrently`: its position, from 1. `body` has the next one
 
 
 Node = Op | Loop | Parallel
@@ -305,7 +329,10 @@ class Subscript:
 
 @dataclass(eq=False)
 class Function:
-    """A kernel. `result` has the range of `result_dtype`, in the way of `Scalar.value`."""
+    """A kernel. `result` has the range of `result_dtype`, in the way of `Scalar.value`.
+
+    The `carries` go from launch to launch: `current` is an INPUT, and `init` the constant that it is after reset.
+    """
 
     name: str
     span: Span
@@ -323,3 +350,10 @@ class Function:
     with_lanes: frozenset[Span] = frozenset()  # the loops round one that the user had unrolled in full
     hands_over: bool = False  # whether reads must end before later pipe writes, and writes wait for earlier pipe reads
     from_end: frozenset[Subscript] = frozenset()  # where a negative index counts from the end; elsewhere it is an error
+    carries: list[Carry] = field(default_factory=list)
+    returns_tuple: bool = False  # whether the fields of `result_dtype` are separate results
+
+    @property
+    def outputs(self) -> list[Op]:
+        """The values that outlast the body."""
+        return [*filter(None, [self.result]), *(carry.next for carry in self.carries)]

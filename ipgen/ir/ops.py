@@ -14,7 +14,20 @@ from typing import Any
 import numpy as np
 
 from ipgen.ir import semantics
-from ipgen.ir.attributes import Access, Channel, Global, ItemId, Masks, Storage, Table, Truncation
+from ipgen.ir.attributes import (
+    Access,
+    Callee,
+    Channel,
+    Check,
+    Global,
+    ItemId,
+    LiveRegister,
+    Masks,
+    Storage,
+    Table,
+    Text,
+    Truncation,
+)
 from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Attribute, Kind, Op
 from ipgen.ir.types import ADDRESS, BIT, EXTENT, Range
@@ -60,7 +73,7 @@ def _float_bits(op: Op) -> Range:
 
 
 def _word(op: Op) -> Range:
-    return Range.of_bits(op.storage.width if isinstance(op.attr, Storage) else op.channel.width)
+    return Range.of_bits(op.attr.width if isinstance(op.attr, Storage | LiveRegister) else op.channel.width)
 
 
 def _element(op: Op) -> Range:
@@ -159,6 +172,12 @@ OPERATIONS: dict[Kind, Definition] = {
     Kind.WRAP: _pure({"x": None}, Range, Range.wrap, lambda target, x: x if x.within(target) else target),
     Kind.ASSUME: _pure({"x": None}, Range, Range.wrap, lambda claim, x: x.meet(claim) or Range(claim.lo, claim.lo)),
     Kind.LOOKUP: _pure({"index": None}, Table, semantics.look_up, semantics.look_up_range),
+    Kind.EXTERN: _pure(
+        {"inputs": _not_negative},
+        Callee,
+        lambda callee, inputs: callee.model(inputs) if callee.model else callee.result.lo,
+        lambda callee, _: callee.result,
+    ),
     # Floats
     Kind.FADD: _ieee(np.add),
     Kind.FMUL: _ieee(np.multiply),
@@ -188,6 +207,11 @@ OPERATIONS: dict[Kind, Definition] = {
     Kind.SEND: _guarded(Effect.VISIBLE, Channel, _ANY, {"data": _word}),
     Kind.TRY_RECEIVE: _guarded(Effect.VISIBLE, Channel, _ANY, result=_flagged_word),
     Kind.TRY_SEND: _guarded(Effect.VISIBLE, Channel, _ANY, {"data": _word}, result=_bit),
+    # What the host sees
+    Kind.SAMPLE: _guarded(Effect.VISIBLE, LiveRegister, _ANY, {"index": None}, result=_word),
+    Kind.UPDATE: _guarded(Effect.VISIBLE, LiveRegister, _ANY, {"data": _word, "index": None}),
+    Kind.PRINT: _guarded(Effect.VISIBLE, Text, _ANY, {"values": _not_negative}),
+    Kind.TRAP: _guarded(Effect.VISIBLE, Check, _ANY),
     # Work-items
     Kind.ITEM: Definition(Effect.CONTEXT, attr=ItemId, levels=_SOURCE, result=lambda _: EXTENT),
     Kind.BARRIER: _guarded(Effect.VISIBLE, NoneType, _SOURCE),
@@ -215,6 +239,8 @@ LEAVES = _where(lambda definition: definition.effect is Effect.LEAF)
 PURE = _where(lambda definition: definition.effect is Effect.NONE)
 GUARDED = _where(lambda definition: "guard" in definition.operands)
 FLOATS = _where(lambda definition: definition.floating)
+# Someone outside sees these in the order that they happen, so no pass changes that or splits them among processes.
+OBSERVED = frozenset({Kind.SAMPLE, Kind.UPDATE, Kind.PRINT, Kind.TRAP})
 COMMUTATIVE = _where(lambda definition: definition.commutative)
 
 _VALUES: dict[Kind, Any] = {kind: OPERATIONS[kind].value for kind in PURE}

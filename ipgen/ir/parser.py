@@ -13,7 +13,7 @@ from typing import Any, cast, get_args, get_origin
 import numpy as np
 
 from ipgen.errors import CompileError, Span
-from ipgen.ir.attributes import Access, Channel, Global
+from ipgen.ir.attributes import Access, Channel, Global, LiveRegister
 from ipgen.ir.nodes import (
     Carry,
     Function,
@@ -76,6 +76,8 @@ class _Parser:
                 raise line.error("nothing can follow `return`")
             if keyword := line.match(_DECLARATION):
                 self.declaration(keyword[0], function)
+            elif line.take("keep"):
+                function.carries.append(self.kept())
             elif line.take("return"):
                 function.result = self.operand()
                 line.end()
@@ -140,6 +142,15 @@ class _Parser:
         span = self.finish()
         return Scalar(name, dtype, self.define(label, Op(Kind.INPUT, (), type, span)), span)
 
+    def kept(self) -> Carry:
+        current = self.operand()
+        self.line.expect("=")
+        following = self.operand()
+        self.line.expect("init=")
+        init = self.constant(self.line.integer())
+        self.line.end()
+        return Carry(current, init, following, current)
+
     def input(self) -> Op:
         label = self.line.value()
         type = self.line.range() if self.line.take("in") else EXTENT
@@ -156,7 +167,7 @@ class _Parser:
             fields["dtype"] = line.dtype()
             fields["shape"] = line.items("[]", lambda: None if line.take("_") else self.input())
         fields |= self.options(options_of(cls))
-        if cls is Channel and fields["pipe"] is None:
+        if cls is LiveRegister or (cls is Channel and fields["pipe"] is None):
             fields["identity"] = object()
         span = self.finish()
         if has_span(cls):

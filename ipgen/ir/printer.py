@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ipgen.errors import Span
-from ipgen.ir.attributes import Access, Channel, Global, Table
+from ipgen.ir.attributes import Access, Channel, Global, Storage, Table
 from ipgen.ir.nodes import Block, Carry, Function, Kind, LocalArgument, Loop, Op, Parallel, Scalar, index_range, walk
 from ipgen.ir.ops import OPERATIONS
 from ipgen.ir.syntax import SUBSCRIPTS, SYMBOLS, has_span, options_of, quote, scalar_range, spell
@@ -61,6 +61,10 @@ class _Printer:
         yield from self.declarations()
         yield ""
         yield from self.block(function.body, 1)
+        for carry in function.carries:
+            yield self.line(
+                1, ["keep", self.value(carry.current), "=", self.value(carry.next), f"init={self.value(carry.init)}"]
+            )
         if function.result is not None:
             yield self.line(1, ["return", self.value(function.result)])
 
@@ -248,8 +252,8 @@ def _uses(function: Function) -> Iterator[Op]:
             yield from filter(None, [node.trips, node.guard, node.again])
             for carry in node.carries:
                 yield from (carry.init, carry.next)
-    if function.result is not None:
-        yield function.result
+    yield from function.outputs
+    yield from (carry.current for carry in function.carries)
 
 
 def _declared_inputs(function: Function) -> list[Op]:
@@ -298,7 +302,12 @@ def _symbols(function: Function) -> list[Any]:
         if isinstance(node, Loop):
             found += [*sorted(node.distances, key=_given_name), *node.interlocks]
     unique = {_identity(symbol): symbol for symbol in found}
-    return sorted(unique.values(), key=lambda symbol: list(SYMBOLS).index(type(symbol)))
+    return sorted(unique.values(), key=_rank)
+
+
+def _rank(symbol: Any) -> int:
+    """A symbol is declared before those that refer to it."""
+    return len(SYMBOLS) if isinstance(symbol, Storage) and symbol.end else list(SYMBOLS).index(type(symbol))
 
 
 def _given_name(symbol: Any) -> str:

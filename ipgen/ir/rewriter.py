@@ -31,7 +31,12 @@ class Rewriter:
 
     def function(self, function: Function) -> Function:
         self.block(function.body)
-        return replace(function, body=self.b.block, result=function.result and self[function.result])
+        return self.finished(function)
+
+    def finished(self, function: Function) -> Function:
+        """`function`, with what has been emitted as its body."""
+        carries = [replace(old, next=self.b.assume(self[old.next], old.current.type)) for old in function.carries]
+        return replace(function, body=self.b.block, result=function.result and self[function.result], carries=carries)
 
     def block(self, block: Block) -> None:
         for node in block:

@@ -15,7 +15,7 @@ from typing import Any, get_type_hints
 import numpy as np
 
 from ipgen.errors import Span
-from ipgen.ir.attributes import Channel, Global, Storage, Table
+from ipgen.ir.attributes import Callee, Channel, Global, LiveRegister, Storage, Table
 from ipgen.ir.nodes import Function, LocalArgument, Loop, Op, Parallel
 from ipgen.ir.types import BIT, Range
 from ipgen.ir.units import Cache, CachePort, Gatherer, Reader, Sweep, Writer
@@ -25,7 +25,9 @@ SYMBOLS: dict[type, str] = {
     Global: "array",
     LocalArgument: "local",
     Storage: "storage",
+    LiveRegister: "register",
     Table: "table",
+    Callee: "module",
     Channel: "channel",
     Sweep: "sweep",
     Reader: "reader",
@@ -40,12 +42,14 @@ WORD = r"[^\W\d]\w*"
 
 # The fields that have a syntax of their own, and so are no options.
 _SPELLED_OUT: dict[type, Collection[str]] = {
-    Function: ("name", "parameters", "body", "result", "result_dtype", "grid", "from_end"),
+    Function: ("name", "parameters", "body", "result", "result_dtype", "grid", "from_end", "carries"),
     Loop: ("guard", "trips", "index", "again", "carries", "body"),
     Parallel: ("ahead", "body"),
     Global: ("name", "dtype", "shape"),
     LocalArgument: ("name", "dtype", "shape"),
-    Storage: ("name",),
+    Storage: ("name", "state", "state_name"),
+    LiveRegister: ("name", "identity"),
+    Callee: ("name", "declared", "model"),
     Table: ("name",),
     Channel: ("name", "identity"),
 }

@@ -70,6 +70,8 @@ class _Verifier:
         self.block(self.function.body, visible)
         if self.function.result is not None:
             self.use(self.function.result, visible)
+        for carry in self.function.carries:
+            self.use(carry.next, visible, carry.current.type)
 
     def use(self, value: Op, visible: set[Op], limit: Range | None = None) -> None:
         if value.kind not in _CONSTANTS and value not in visible:
@@ -130,10 +132,11 @@ class _Verifier:
 
 
 class _Loops(_Verifier):
-    """One process, in program order."""
+    """No process but the user's stages, each in program order."""
 
     def parallel(self, parallel: Parallel, visible: set[Op]) -> None:
-        raise InvalidIR(f"{parallel.span}: a second process needs load/store units")
+        _require(parallel.stage, parallel.span, "a second process needs load/store units")
+        super().parallel(parallel, visible)
 
     def loop(self, loop: Loop, visible: set[Op]) -> None:
         _unscheduled(loop)

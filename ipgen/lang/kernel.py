@@ -57,10 +57,11 @@ class Kernel:
         for name, value in bound.arguments.items():
             if kind := scalar_annotation(self, name):
                 bound.arguments[name] = kind(value)
+            elif isinstance(record := annotation_of(self, name), np.dtype):
+                bound.arguments[name] = _converted(value, record)
         with np.errstate(all="ignore"):
             result = self.__wrapped__(*bound.args, **bound.kwargs)
-            kind = scalar_annotation(self, "return")
-            return result if kind is None or result is None else _wrap(result, kind)
+            return None if result is None else _converted(result, annotation_of(self, "return"))
 
 
 def _checked_limits(limits: object, function: Any) -> tuple[tuple[str, int], ...]:
@@ -86,13 +87,27 @@ def annotation_of(kernel: Kernel, name: str, span: Span | None = None) -> Any:
 
 
 def scalar_annotation(kernel: Kernel, name: str) -> type | None:
-    annotation = annotation_of(kernel, name)
+    return _number_type(annotation_of(kernel, name))
+
+
+def results_of(annotation: Any) -> tuple[Any, ...]:
+    """The members' annotations, if it is that of a tuple."""
+    return typing.get_args(annotation) if typing.get_origin(annotation) is tuple else ()
+
+
+def _number_type(annotation: Any) -> type | None:
     if typing.get_origin(annotation) is Annotated:
         annotation = typing.get_args(annotation)[0]
     return annotation if isinstance(annotation, type) and issubclass(annotation, bool | np.generic) else None
 
 
-def _wrap(value: Any, kind: type) -> Any:
+def _converted(value: Any, annotation: Any) -> Any:
+    if several := results_of(annotation):
+        return tuple(_converted(*pair) for pair in zip(value, several, strict=True))
+    if isinstance(annotation, np.dtype):
+        return np.array([value], annotation)[0]
+    if (kind := _number_type(annotation)) is None:
+        return value
     if isinstance(value, int) and issubclass(kind, np.integer):
         value = np.uint64(value % 2**64)
     return bool(value) if kind is bool else np.asarray(value).astype(kind)[()]

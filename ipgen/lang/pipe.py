@@ -1,5 +1,6 @@
 """Pipes: FIFOs between kernels, or stream ports."""
 
+import math
 import operator
 from collections import deque
 from collections.abc import Callable
@@ -9,8 +10,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ipgen.errors import CompileError, SimulationError
-from ipgen.limits import MAX_ON_CHIP_BYTES
+from ipgen.errors import CompileError, SimulationError, caller_span
+from ipgen.lang.stages import pass_turn, wait_until
+from ipgen.limits import MAX_ON_CHIP_BYTES, MAX_RANK
 
 Beat = bytes  # what one `write` sends: the elements, and then each field as its dtype
 
@@ -49,7 +51,9 @@ class _UnboundedFifo:
         return True
 
     def get(self, *, wait: bool) -> Beat | None:
-        if wait and not self._beats:
+        if not wait and not self._beats:
+            pass_turn()
+        if wait and not wait_until(lambda: bool(self._beats)):
             raise SimulationError("this pipe is empty and nothing else is running; submit its kernels to a Queue")
         return self._beats.popleft() if self._beats else None
 
@@ -63,15 +67,19 @@ class Pipe:
     - `count`, with `lanes` and `packets`: how many lanes are in use. The rest hold zero. Only a last beat may be short.
     - `first` and `last`, with `packets`: where a packet starts and ends.
     - `user`, `dest`, `id` and `error`: the sidebands, each of the type that is given for it.
+
+    With a `shape` it passes whole arrays instead, through buffers on chip. Each end has one, and `depth` more may wait
+    between them: none by default, which makes a ping-pong pair. Any other pipe's depth is 16 by default.
     """
 
     def __init__(
         self,
         dtype: DTypeLike,
-        depth: int = 16,
+        depth: int | None = None,
         name: str | None = None,
         packets: bool = False,
         *,
+        shape: tuple[int, ...] | int | None = None,
         lanes: int | None = None,
         user: np.dtype | type | None = None,
         dest: np.dtype | type | None = None,
@@ -83,10 +91,12 @@ class Pipe:
         if lanes is not None and (not _is_whole(lanes) or not 1 <= lanes <= most):
             raise CompileError(f"a pipe of {self.dtype} has from 1 to {most} lanes, not {lanes!r}")
         self.lanes = None if lanes is None else int(lanes)
-        self._data_bytes = self.dtype.itemsize * (self.lanes or 1)
-        deepest = MAX_ON_CHIP_BYTES // max(self._data_bytes, 1)
-        if not isinstance(depth, int | np.integer) or not 1 <= depth <= deepest:
-            raise CompileError(f"a pipe of {self.dtype} needs a depth from 1 to {deepest}, not {depth!r}")
+        self.shape = () if shape is None else _block_shape(shape, self.dtype)
+        self._data_bytes = self.dtype.itemsize * (self.lanes or math.prod(self.shape))
+        least, deepest = 0 if self.shape else 1, MAX_ON_CHIP_BYTES // max(self._data_bytes, 1)
+        depth = 16 * least if depth is None else depth
+        if not isinstance(depth, int | np.integer) or not least <= depth <= deepest:
+            raise CompileError(f"a pipe of {self.dtype} needs a depth from {least} to {deepest}, not {depth!r}")
         if not isinstance(name, str | None):
             raise CompileError(f"a pipe's name is a string, not {name!r}")
         self.depth = int(depth)
@@ -98,6 +108,8 @@ class Pipe:
         fields += [
             _sideband(*pair) for pair in zip(SIDEBANDS, (user, dest, id, error), strict=True) if pair[1] is not None
         ]
+        if self.shape and (fields or self.lanes):
+            raise CompileError("a pipe of blocks has no lanes, packets or sidebands", caller_span())
         self._fields = {field.name: field for field in fields}
         self.user, self.dest, self.id, self.error = (
             self._fields[name].dtype if name in self._fields else None for name in SIDEBANDS
@@ -106,7 +118,7 @@ class Pipe:
         self._own_fifo = _UnboundedFifo()
 
     def __repr__(self) -> str:
-        more = f", lanes={self.lanes}" if self.lanes else ""
+        more = f", lanes={self.lanes}" if self.lanes else f", shape={self.shape}" if self.shape else ""
         more += "".join(f", {name}={field.dtype}" for name, field in self._fields.items() if name in SIDEBANDS)
         return f"Pipe({self.dtype}, depth={self.depth}, name={self.name!r}, packets={self.packets}{more})"
 
@@ -138,8 +150,10 @@ class Pipe:
         for name in [*sidebands, *["count"] * (count is not None)]:
             if name not in self._fields:
                 raise TypeError(f"this pipe carries no `{name}`")
-        cells = np.zeros(self.lanes or 1, self.dtype)
-        if self.lanes:
+        cells = np.zeros(self.shape or self.lanes or 1, self.dtype)
+        if self.shape:
+            cells[...] = value
+        elif self.lanes:
             count = self._fill(cells, value, count, bool(last))
         else:
             cells[0] = value
@@ -172,6 +186,8 @@ class Pipe:
 
     def _unpack(self, beat: Beat | None) -> tuple[Any, ...]:
         raw = bytearray(beat or self._beat.itemsize)
+        if self.shape:
+            return (np.frombuffer(raw, self.dtype).reshape(self.shape),)
         cells = np.frombuffer(raw, self.dtype, self.lanes or 1)
         parts = [cells if self.lanes else cells[0]]
         if self._fields:
@@ -188,6 +204,17 @@ class Pipe:
 
 def _is_whole(number: object) -> bool:
     return isinstance(number, int | np.integer) and not isinstance(number, bool)
+
+
+def _block_shape(shape: Any, dtype: np.dtype) -> tuple[int, ...]:
+    axes = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+    if not 1 <= len(axes) <= MAX_RANK or not all(_is_whole(length) and length > 0 for length in axes):
+        raise CompileError(f"a block's shape is 1 to {MAX_RANK} whole numbers above 0, not {shape!r}", caller_span())
+    if dtype.kind not in "biuf":
+        raise CompileError(f"a block holds numbers, not {dtype}", caller_span(), "use a pipe for each field")
+    if math.prod(map(int, axes)) * dtype.itemsize > MAX_ON_CHIP_BYTES // 2:
+        raise CompileError(f"a block has at most {MAX_ON_CHIP_BYTES // 2:,} bytes", caller_span())
+    return tuple(map(int, axes))
 
 
 def _sideband(name: str, kind: Any) -> Field:

@@ -63,6 +63,7 @@ class Pass:
     gives: Level | None  # None if it is the level that it took
     without: frozenset[Kind]  # operations that earlier passes must have lowered
     per_item: bool  # whether it can take the code of one work-item
+    across_stages: bool  # whether it can take a kernel with all its stages, and not only one of them at a time
 
     @property
     def name(self) -> str:
@@ -81,6 +82,10 @@ class Pass:
 
 
 def compiler_pass(
-    *takes: Level, gives: Level | None = None, without: tuple[Kind, ...] = (), per_item: bool = False
+    *takes: Level,
+    gives: Level | None = None,
+    without: tuple[Kind, ...] = (),
+    per_item: bool = False,
+    across_stages: bool = False,
 ) -> Callable[[Rewrite], Pass]:
-    return lambda rewrite: Pass(rewrite, frozenset(takes), gives, frozenset(without), per_item)
+    return lambda rewrite: Pass(rewrite, frozenset(takes), gives, frozenset(without), per_item, across_stages)

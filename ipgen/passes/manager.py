@@ -7,8 +7,10 @@ where it could give a wrong result fails instead. The other reasons here are abo
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 
 from ipgen.ir.nodes import Function
+from ipgen.ir.stages import has_stages
 from ipgen.ir.verifier import verify
 from ipgen.passes.base import Context, Pass
 from ipgen.passes.loops.canonicalize import count_whiles
@@ -19,6 +21,7 @@ from ipgen.passes.loops.ndrange import lower_ndrange
 from ipgen.passes.loops.running_sums import make_running_sums
 from ipgen.passes.loops.shadows import carry_keys, carry_loads
 from ipgen.passes.loops.strip_mine import strip_mine
+from ipgen.passes.loops.traps import stop_at_traps
 from ipgen.passes.loops.unroll import unroll_loops
 from ipgen.passes.loops.wrap_around import substitute_wrap_arounds
 from ipgen.passes.lower.burst_reads import burst_reads
@@ -37,10 +40,12 @@ from ipgen.passes.memory.line_buffers import buffer_lines
 from ipgen.passes.memory.narrow import narrow_arrays
 from ipgen.passes.memory.partition import partition_arrays
 from ipgen.passes.memory.scalar_replace import scalar_replace
+from ipgen.passes.memory.state import initialize_state
 from ipgen.passes.nests.fuse import fuse_loops
 from ipgen.passes.nests.interleave import interleave_loops
 from ipgen.passes.nests.overlap import overlap_loops
 from ipgen.passes.nests.threads import thread_loops
+from ipgen.passes.outline import stage_by_stage
 from ipgen.passes.scalar.adder_graphs import build_adder_graphs
 from ipgen.passes.scalar.cleanup import clean_up
 from ipgen.passes.scalar.congruent_carries import merge_congruent_carries
@@ -56,7 +61,9 @@ PIPELINE: Sequence[Pass] = (
     # Level LOOPS. First bring equal programs to one form.
     simplify,  # also copies the function, which the clean-ups change in place
     lower_ndrange,  # every later pass expects ordinary loops
+    stop_at_traps,  # while every effect still has its guard
     mem2reg,  # a counter in a small array becomes an induction variable
+    initialize_state,  # for the arrays that are left. From here on, each stage of a `concurrently` goes by itself
     merge_congruent_carries,
     count_whiles,  # the analyses need trip counts
     remove_dead_fills,  # while each access stands where the source has it
@@ -112,7 +119,18 @@ def optimize(function: Function, context: Context | None = None, passes: Sequenc
     context = context or Context()
     verify(function)
     announce("frontend", function)
-    for each in passes:
+    return _run(function, context, passes)
+
+
+def _run(function: Function, context: Context, passes: Sequence[Pass]) -> Function:
+    staged = has_stages(function.body)
+    for at, each in enumerate(passes):
+        if staged and not each.across_stages:
+            function = stage_by_stage(function, partial(_run, context=context, passes=passes[at:]))
+            clean_up(function)
+            verify(function, after="joining the stages")
+            announce("join_stages", function)
+            break
         rewritten = each(function, context)
         if rewritten.body is not function.body:
             clean_up(rewritten)

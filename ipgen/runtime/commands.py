@@ -8,6 +8,7 @@ import numpy as np
 
 from ipgen.activity import Traffic
 from ipgen.errors import SimulationError
+from ipgen.interface.live import LiveValue
 from ipgen.interface.model import StreamPort
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Function
@@ -81,6 +82,16 @@ class Read(Command):
     port: StreamPort
     count: int
     to_last: bool = False
+
+
+@dataclass(eq=False)
+class Access(Command):
+    """Writes `elements` at those flat positions of a live value or, if that is None, reads them as its result."""
+
+    value: LiveValue
+    positions: list[int]
+    elements: np.ndarray | None = None
+    kernel_writes: list[int] = field(default_factory=list)  # that the register had had, as the hardware read each
 
 
 class SimulatorFailure(SimulationError):

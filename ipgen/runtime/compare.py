@@ -34,16 +34,20 @@ def compare(twin: Command, hardware: dict[str, np.ndarray], rtol: float) -> None
         if (beats := len(hardware["values"])) != len(twin.result):
             raise Mismatch(f"{subject}: a packet ends after {beats} beats in hardware but {len(twin.result)} in Python")
     for name, python in outcome_of(twin).items():
-        for path, got, wanted in _fields(hardware[name], python):
-            wrong = ~_agree(got, wanted, rtol)
-            if wrong.any():
-                index = np.unravel_index(np.argmax(wrong), wrong.shape)
-                where = f"{name}{_subscript(index[: python.ndim])}{path}{_subscript(index[python.ndim :])}"
-                count = f" ({np.count_nonzero(wrong):,} of {wrong.size:,} differ)" if wrong.ndim else ""
-                within = f", beyond rtol={rtol:g}" if rtol and got.dtype.kind == "f" else ""
-                raise Mismatch(
-                    f"{subject}: {where} is {got[index]!s} in hardware but {wanted[index]!s} in Python{within}{count}"
-                )
+        compare_arrays(subject, name, hardware[name], python, rtol=rtol)
+
+
+def compare_arrays(subject: str, name: str, hardware: np.ndarray, python: np.ndarray, *, rtol: float) -> None:
+    for path, got, wanted in _fields(hardware, python):
+        wrong = ~_agree(got, wanted, rtol)
+        if wrong.any():
+            index = np.unravel_index(np.argmax(wrong), wrong.shape)
+            where = f"{name}{_subscript(index[: python.ndim])}{path}{_subscript(index[python.ndim :])}"
+            count = f" ({np.count_nonzero(wrong):,} of {wrong.size:,} differ)" if wrong.ndim else ""
+            within = f", beyond rtol={rtol:g}" if rtol and got.dtype.kind == "f" else ""
+            raise Mismatch(
+                f"{subject}: {where} is {got[index]!s} in hardware but {wanted[index]!s} in Python{within}{count}"
+            )
 
 
 def _fields(got: np.ndarray, wanted: np.ndarray, path: str = "") -> Iterator[tuple[str, np.ndarray, np.ndarray]]:

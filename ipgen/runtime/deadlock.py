@@ -36,7 +36,9 @@ class Deadlock(SimulationError):
     """The host waits for something that cannot happen."""
 
 
-def deadlock(interface: Interface, blocked: Collection[Blocked], reads: Iterable[tuple[Read, int]]) -> Deadlock:
+def deadlock(
+    interface: Interface, blocked: Collection[Blocked], reads: Iterable[tuple[Read, int]], polls: Iterable[Span] = ()
+) -> Deadlock:
     """`blocked` covers every running kernel. `reads` are the host's, each with how many beats have come."""
     names, users = [interface.label(kernel) for kernel in interface.kernels], pipe_users(interface)
     lines = ["deadlock: the host is waiting, and no kernel can go on"]
@@ -49,6 +51,8 @@ def deadlock(interface: Interface, blocked: Collection[Blocked], reads: Iterable
         for absent in users[wait.channel] - {other.kernel for other in blocked}:
             line += f"; its {partner}, {names[absent]!r}, is not running"
         lines += [line, f"    {wait.span.text.strip()}"]
+    for span in polls:
+        lines += [f"{span}: this keeps reading a Register, which nothing changes", f"    {span.text.strip()}"]
     for read, arrived in reads:
         name, unit = read.port.channel.name, "beats" if read.port.pipe.lanes else "elements"
         if read.to_last:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import operator
 import os
 from collections.abc import Iterable
@@ -19,10 +20,11 @@ from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Function, LocalArgument, Scalar
 from ipgen.lang.kernel import Kernel
 from ipgen.lang.pipe import Pipe
-from ipgen.runtime import checks, streams
+from ipgen.lang.state import Register
+from ipgen.runtime import checks, live, streams
 from ipgen.runtime.arrays import DeviceArray, LocalAccessor, Shape, address, checked_dtype, checked_shape
 from ipgen.runtime.buffers import Buffer, BufferKeeper
-from ipgen.runtime.commands import Command, Copy, Device, Launch
+from ipgen.runtime.commands import Access, Command, Copy, Device, Launch
 from ipgen.runtime.cpu.device import CpuDevice
 from ipgen.runtime.heap import Allocation, Heap, Kind
 from ipgen.runtime.replay import ReplayedDevice
@@ -79,9 +81,8 @@ class Queue:
         if device == "cpu":
             self._device = CpuDevice(ip, StaleValues(ip, warn=True))
         else:
-            self._device = RtlDevice(ip, self._heap.store, options)
-        if check and device == "rtl":
-            self._device = ReplayedDevice(ip, self._device)
+            hardware = RtlDevice(ip, self._heap.store, options, traced=check)
+            self._device = ReplayedDevice(ip, hardware) if check else hardware
         self._scheduler = Scheduler(ip._interface, self._device, in_order)
         self._buffers = BufferKeeper(self._heap, self._scheduler)
         ports = ip._interface.streams
@@ -215,6 +216,26 @@ class Queue:
         self._check_open()
         return self._readers[streams.find_port(self._interface, pipe, "out")].read_packet()
 
+    def set(self, register: Register, value: Any, *, at: Any = ...) -> None:
+        """Write a register now, whatever is running or waiting to run. `at` is a subscript, for a part of a table."""
+        self._check_open()
+        self._scheduler.perform(live.writing(self._interface, live.find_register(self._interface, register), value, at))
+
+    def get(self, register: Register, *, at: Any = ...) -> Any:
+        """Read a register now. Each element is read at one instant, and a table's one after another."""
+        self._check_open()
+        value = live.find_register(self._interface, register)
+        positions = live.positions(value, at)
+        return self._scheduler.perform(Access(value, positions.reshape(-1).tolist())).reshape(positions.shape)[()]
+
+    def counters(self, kernel: Kernel) -> live.Counters:
+        """Read a debug build's `cycles`, `memory_stalls` and `pipe_stalls` now. On "cpu" they stay 0."""
+        self._check_open()
+        if not (words := self._interface.debug_words(self._index_of(kernel))):
+            raise LaunchError("only an IP that is built with debug=True has counters")
+        accesses = (Access(words[field.name], [0]) for field in dataclasses.fields(live.Counters))
+        return live.Counters(*(int(self._scheduler.perform(access)[0]) for access in accesses))
+
     def _check_open(self) -> None:
         if self._closed:
             raise LaunchError("the queue is closed")
@@ -277,12 +298,16 @@ class Queue:
         return event
 
     def _find(self, kernel: Kernel) -> tuple[int, Function]:
+        index = self._index_of(kernel)
+        function = self._interface.kernels[index].function
+        if function.autorun:
+            raise LaunchError(f"{function.name!r} is an autorun kernel: it starts by itself")
+        return index, function
+
+    def _index_of(self, kernel: Kernel) -> int:
         for index, candidate in enumerate(self._ip._kernels):
             if candidate is kernel:
-                function = self._interface.kernels[index].function
-                if function.autorun:
-                    raise LaunchError(f"{function.name!r} is an autorun kernel: it starts by itself")
-                return index, function
+                return index
         name = getattr(kernel, "__name__", kernel)
         raise LaunchError(f"{name!r} is not among the kernels of this IP: {', '.join(self._ip.kernels)}")
 

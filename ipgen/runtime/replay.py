@@ -13,10 +13,12 @@ from ipgen.errors import Mismatch, SimulationError, diagnostic
 from ipgen.interface.model import StreamPort
 from ipgen.ip import IP
 from ipgen.runtime.arrays import as_bytes
-from ipgen.runtime.commands import Command, Copy, Device, Launch, Read, SimulatorFailure
+from ipgen.runtime.commands import Access, Command, Copy, Launch, Read, SimulatorFailure
 from ipgen.runtime.compare import compare, outcome_of, tolerance
 from ipgen.runtime.cpu.device import CpuDevice
 from ipgen.runtime.races import HOST, RaceDetector
+from ipgen.runtime.register_check import RegisterCheck
+from ipgen.runtime.rtl.device import RtlDevice
 from ipgen.runtime.shadows import Shadows, Use
 from ipgen.runtime.stale import REMEDY, StaleValues
 
@@ -37,16 +39,22 @@ class _Check:
 
 
 class ReplayedDevice:
-    """Python runs first: an input that makes it raise is then reported as that, and its work bounds the hardware's."""
+    """Python runs first: an input that makes it raise is then reported as that, and its work bounds the hardware's.
 
-    def __init__(self, ip: IP, hardware: Device) -> None:
+    At a register, though, it waits to learn when the hardware got there.
+    """
+
+    def __init__(self, ip: IP, hardware: RtlDevice) -> None:
         interface = ip._interface
         self._names = [interface.label(kernel) for kernel in interface.kernels]
         self._hardware = hardware
         self._shadows = Shadows()
         self._detector = RaceDetector(self._names) if len(self._names) > 1 else None
         self._stale = StaleValues(ip, warn=False)
-        self._python = CpuDevice(ip, self._stale, count_lines=True, listener=self._detector)
+        self._python = CpuDevice(
+            ip, self._stale, count_lines=True, listener=self._detector, timelines=hardware.timelines
+        )
+        self._registers = RegisterCheck(interface, self._python.histories)
         self._has_pipes = bool(interface.pipes or interface.streams)
         self._earlier_lines = 0  # of work that the hardware is known to have finished
         self._checks: dict[Command, _Check] = {}
@@ -80,11 +88,21 @@ class ReplayedDevice:
     def advance(self) -> list[Command]:
         self._suspect("the host", self._shadows.after_hosts_turn())
         with self._explaining():
-            self._python.settle()
+            self._python.settle(self._registers.caught_up)
             for check in self._checks.values():
                 if isinstance(check.command, Launch) and check.twin.done:
                     check.command.lines = self._python.lines - self._earlier_lines
-            finished = self._hardware.advance()
+            try:
+                finished = self._hardware.advance()
+            except SimulationError:
+                self._python.settle()  # an error of Python's own says more
+                raise
+            for access in finished:
+                if isinstance(access, Access):
+                    self._registers.note(access)
+            if self._python.histories:
+                self._python.settle(self._registers.caught_up)
+                self._registers.compare()
         for copy in finished:
             if isinstance(copy, Copy):
                 self._suspect("a copy", self._shadows.after_copy(copy.destination))
@@ -98,7 +116,7 @@ class ReplayedDevice:
 
     def close(self, *, orderly: bool) -> None:
         try:
-            if orderly and self._checks:
+            if orderly and (self._checks or not self._registers.caught_up()):
                 with self._explaining():
                     raise Mismatch(f"the hardware finished, but the Python functions cannot: {self._python.deadlock()}")
         finally:

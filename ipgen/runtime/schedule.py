@@ -49,6 +49,8 @@ class Event:
     def _finish(self) -> None:
         """Keep the outcome, and let go of the arrays and of earlier events."""
         self._cycles, self._result = self._command.cycles, self._command.result
+        if isinstance(self._command, Launch) and self._command.function.returns_tuple:
+            self._result = tuple(self._result)
         self._command, self._after, self._rather_after = _FINISHED, [], []
 
 

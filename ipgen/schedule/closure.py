@@ -8,7 +8,7 @@ from ipgen.errors import CompileWarning, Span
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.units import CachePort
 from ipgen.schedule.explain import describe
-from ipgen.schedule.graph import BLOCKING
+from ipgen.schedule.graph import may_wait
 from ipgen.schedule.modulo import Schedule
 from ipgen.schedule.scheduler import Scheduler
 
@@ -50,7 +50,7 @@ def _paths(schedule: Schedule, scheduler: Scheduler) -> Iterator[_Path]:
             part = scheduler.target.part
             compare_ps = _TAG_LEVELS * part.fabric.lut_ps
             yield _Path(part.ram.block_read_ps + compare_ps, f"the cache of `{op.array.name}`", op.span)
-        elif op.kind in BLOCKING:
+        elif may_wait(op):
             yield _Path(scheduler.target.part.fabric.stall_ps, f"the handshake of this {describe(op)}", op.span)
         else:
             yield _Path(max(timing.setup_ps, timing.output_ps or 0), f"this {describe(op)}", op.span)

@@ -10,7 +10,7 @@ from itertools import accumulate, pairwise
 
 from ipgen.ir.nodes import Op
 from ipgen.ir.units import Reader
-from ipgen.schedule.graph import BLOCKING, Task, Why
+from ipgen.schedule.graph import Task, Why, may_wait
 from ipgen.schedule.modulo import Schedule, recurrences
 from ipgen.targets import Target
 
@@ -41,7 +41,7 @@ def free_running_segments(
             ends.append(wait)
 
     def cuts_before(task: Task, stage: int) -> int:
-        waits_here = isinstance(task, Op) and task.kind in BLOCKING
+        waits_here = isinstance(task, Op) and may_wait(task)
         return sum(end < stage or (end == stage and waits_here) for end in ends)
 
     segments = {task: schedule.segment(task) + cuts_before(task, stage) for task, stage in schedule.stages.items()}

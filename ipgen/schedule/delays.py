@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from math import ceil, log
 
-from ipgen.ir.attributes import Masks
+from ipgen.ir.attributes import Callee, Masks
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.units import CachePort
 from ipgen.passes.scalar.split import shift_steps
 from ipgen.schedule.hard_blocks import hard_block_timing
+from ipgen.schedule.live import flip_flop_timing
 from ipgen.schedule.timing import Timing
 from ipgen.targets import Target
 
@@ -32,8 +33,15 @@ class Delays:
                 return Timing(2 * lut)  # its hash goes straight into a RAM
             case Kind.NEXT | Kind.REPLY | Kind.RECEIVE | Kind.TRY_RECEIVE | Kind.TRY_SEND:
                 return Timing(2 * lut, 0, lut)
-            case Kind.FENCE | Kind.ADDRESS:
+            case Kind.FENCE | Kind.ADDRESS | Kind.PRINT:
                 return Timing()
+            case Kind.SAMPLE | Kind.UPDATE:
+                return flip_flop_timing(op, self.fabric)
+            case Kind.TRAP:
+                return Timing(self.fabric.gate_ps)
+            case Kind.EXTERN:  # nothing is known of its logic, so it has registers on both sides
+                whole, latency = self.target.budget_ps, op.attr_as(Callee).latency
+                return Timing(whole, latency, whole if latency else None)
             case Kind.SET | Kind.SEND | Kind.OPEN | Kind.REQUEST | Kind.WRITE | Kind.DRAIN | Kind.BOUND:
                 return Timing(lut)
         self._masks[op] = self._result_mask(op)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from ipgen.errors import Span
-from ipgen.ir.attributes import Channel, Global, Storage
+from ipgen.ir.attributes import Channel, Global, LiveRegister, Storage
 from ipgen.ir.nodes import Carry, Kind, Op
 from ipgen.ir.ops import FLOATS
 from ipgen.ir.units import Unit, Writer
@@ -30,10 +30,12 @@ _WORDS = {
     Kind.FFLOOR: "floor",
     Kind.FCEIL: "ceiling",
     **dict.fromkeys((Kind.FCONVERT, Kind.ITOF, Kind.FTOI), "conversion"),
-    **dict.fromkeys((Kind.GET, Kind.NEXT, Kind.REPLY, Kind.RECEIVE, Kind.TRY_RECEIVE), "read"),
-    **dict.fromkeys((Kind.SET, Kind.WRITE, Kind.SEND, Kind.TRY_SEND), "write"),
+    **dict.fromkeys((Kind.GET, Kind.NEXT, Kind.REPLY, Kind.RECEIVE, Kind.TRY_RECEIVE, Kind.SAMPLE), "read"),
+    **dict.fromkeys((Kind.SET, Kind.WRITE, Kind.SEND, Kind.TRY_SEND, Kind.UPDATE), "write"),
     **dict.fromkeys((Kind.OPEN, Kind.REQUEST), "request"),
     Kind.DRAIN: "wait",
+    Kind.EXTERN: "call",
+    Kind.TRAP: "check",
 }
 
 
@@ -114,6 +116,9 @@ def limit_of(schedule: Schedule) -> tuple[str, str] | None:
     if stored := next((edge.sink for edge in cycle if edge.why is Why.STORED and isinstance(edge.sink, Op)), None):
         cause = f"a read of `{subject(stored)}` may need the write just before it, {took}"
         return cause, "order the loops so that neighbouring iterations use different elements"
+    if live := next((edge.source for edge in cycle if edge.why is Why.LIVE and isinstance(edge.source, Op)), None):
+        cause = f"the Register `{subject(live)}` is written after it is read, {took}"
+        return cause, "keep the running value in a variable or a State, and only write it to the Register"
     if Why.CONTROL in reasons:
         return f"whether the loop goes on is decided {took}", "loop over a range, and put the test in an `if` inside it"
     names = [edge.sink.current.name for edge in cycle if isinstance(edge.sink, Carry) and edge.sink.current.name]
@@ -143,6 +148,8 @@ def _shared_port(ops: list[Op]) -> tuple[str, str]:
     cause = f"{len(ops)} {describe(first)}s of `{subject(first)}` ({_lines(op.span for op in ops)}) share one port"
     if isinstance(first.attr, Channel):
         return cause, "pass the values as one record, or use a pipe for each"
+    if isinstance(first.attr, LiveRegister):
+        return cause, "write one element in each iteration, or use separate registers"
     if isinstance(first.attr, Storage):
         return cause, "index at constant distances, so that the array can be banked, or use separate arrays"
     return cause, "access neighbouring elements, which merge, or use separate arrays"

@@ -13,7 +13,7 @@ from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Attribute, Function, Kind, Loop, Op, operations, walk
 from ipgen.ir.ops import PURE, evaluate
 from ipgen.ir.units import Link, Reader, Writer
-from ipgen.schedule.graph import BLOCKING
+from ipgen.schedule.graph import BLOCKING, may_wait
 from ipgen.schedule.modulo import Schedule
 
 _SHORTEST_BURST = 4  # words, in which the writer has time to prepare the next
@@ -66,7 +66,7 @@ def _ops(schedule: Schedule) -> Iterator[Op]:
 
 
 def _waits(schedule: Schedule) -> list[Op]:
-    return [op for op in _ops(schedule) if op.kind in BLOCKING]
+    return [op for op in _ops(schedule) if may_wait(op)]
 
 
 def _gives_words(reader: Reader, link: Link) -> bool:

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from itertools import product
+from itertools import pairwise, product
 
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.dependence import may_overlap
@@ -19,8 +19,9 @@ from ipgen.analysis.ordered import ordered_accesses
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Channel, Storage
 from ipgen.ir.nodes import Carry, Kind, Loop, Op
-from ipgen.ir.ops import GUARDED
+from ipgen.ir.ops import GUARDED, OBSERVED
 from ipgen.ir.units import Cache, CachePort, Reader, Unit, Writer, cache_of
+from ipgen.schedule.live import SNOOPING, in_ram, reads_ram, writes_ram
 from ipgen.schedule.timing import Timing
 from ipgen.targets import Fabric
 
@@ -31,6 +32,10 @@ CACHE_LATENCY = 2  # stages from a request to the reply of a hit, and from a wri
 _ACCESSES = frozenset({Kind.GET, Kind.SET, Kind.NEXT, Kind.REPLY, Kind.WRITE})
 _MAX_COPIED_BITS = 1 << 20  # a RAM is copied to give it more read ports, up to this size in all
 _NEIGHBOURS = 16  # earlier users of a port that are checked for being exclusive with a later one
+
+
+def may_wait(op: Op) -> bool:
+    return op.kind in BLOCKING or writes_ram(op)
 
 
 class Mark(Enum):
@@ -66,6 +71,7 @@ class Why(Enum):
     PORT = auto()  # the two use one port, or are pipe operations that must be in different stages
     PIPES = auto()  # two pipe operations keep their order. They may share a stage, at the cost of a register
     STORED = auto()  # a GET may need what a SET wrote
+    LIVE = auto()  # an access to a live register must follow an UPDATE
     INTERLOCK = auto()  # addresses are compared before a read
     ORDER = auto()  # any other order between accesses to memory
     ROUND_TRIP = auto()  # from a REQUEST to its REPLY, or from a call of another process to its answer
@@ -98,6 +104,8 @@ class Graph:
     isolated: set[Op] = field(default_factory=set)  # products that need their own copies of steady operands
     indices: dict[Op, Op] = field(default_factory=dict)  # of the accesses that an interlock could compare
     interlocks: dict[Op, Interlock] = field(default_factory=dict)  # of each read that has one
+    snooping: set[Op] = field(default_factory=set)  # the reads of registers that happen in the stage of their result
+    forwarded: dict[Op, list[Op]] = field(default_factory=dict)  # the writes whose data each read takes within a stage
 
     def order(self, source: Task, sink: Task, why: Why, latency: int, distance: int = 0) -> None:
         if not distance or (self.loop and source is not sink):
@@ -120,24 +128,31 @@ def build_graph(
     carries = loop.carries if loop else []
     graph.timings[Mark.START] = Timing()
     graph.timings.update((carry.current, Timing(0, 0, fabric.lut_ps * (carry.distance > 1))) for carry in carries)
+    updated = {op.attr for op in ops if op.kind is Kind.UPDATE}
     for op in ops:
         graph.timings[op] = own = timing(op)
+        if reads_ram(op) and op.attr in updated:
+            graph.snooping.add(op)
+            graph.timings[op] = own = replace(SNOOPING, setup_ps=2 * fabric.lut_ps)
         for position, operand in enumerate(op.operands):
             if position or op.kind is not Kind.GET:  # a RAM may as well be read whatever the guard
-                graph.flow(operand, op, fabric.stall_ps if op.kind in BLOCKING and not position else own.setup_ps)
+                graph.flow(operand, op, fabric.stall_ps if may_wait(op) and not position else own.setup_ps)
     for carry in carries:
         graph.timings[carry] = Timing()
         graph.flow(carry.next, carry, 0 if carry.init.kind is Kind.CONST else fabric.gate_ps)
         graph.order(carry.current, carry, Why.CARRY, 0)
         graph.order(carry, carry.current, Why.CARRY, 1, carry.distance)
     effects = [op for op in ops if op.kind in GUARDED]
-    _share_ports(graph, [op for op in effects if op.kind is not Kind.FENCE])
+    _share_ports(graph, [op for op in effects if op.kind not in (Kind.FENCE, *OBSERVED) or writes_ram(op)])
     _order_handoffs(graph, effects, hands_over)
     _order_pipes(graph, effects)
     _order_processes(graph, effects)
     _order_storage(graph, effects, Affine(list(ops)))
     _order_units(graph, effects, may_alias)
     _order_emptying(graph, effects)
+    _order_blocks(graph, effects)
+    _order_registers(graph, effects, fabric)
+    _order_prints(graph, [op for op in effects if op.kind is Kind.PRINT])
     if loop:
         graph.timings[Mark.AGAIN] = Timing()
         graph.flow(loop.again, Mark.AGAIN, fabric.gate_ps)
@@ -276,6 +291,63 @@ def _order_emptying(graph: Graph, effects: list[Op]) -> None:
                 if cache_of(op.attr) is drain.attr:
                     graph.order(op, drain, Why.ORDER, CACHE_LATENCY, int(position > at))
                     graph.order(drain, op, Why.ORDER, CACHE_LATENCY, int(position < at))
+
+
+def _order_blocks(graph: Graph, effects: list[Op]) -> None:
+    """An operation on a pipe of blocks swaps that end's buffer, so every access to it keeps to its own side."""
+    for at, swap in enumerate(effects):
+        if isinstance(swap.attr, Channel) and swap.attr.block_words:
+            for position, op in enumerate(effects):
+                if isinstance(op.attr, Storage) and op.attr.end == (swap.attr, swap.kind is Kind.SEND):
+                    graph.order(op, swap, Why.ORDER, int(swap.kind is Kind.RECEIVE), int(position > at))
+                    graph.order(swap, op, Why.ORDER, 1, int(position < at))
+
+
+def _order_prints(graph: Graph, prints: list[Op]) -> None:
+    for earlier, later in pairwise(prints):
+        graph.order(earlier, later, Why.ORDER, 0)
+    if prints:
+        graph.order(prints[-1], prints[0], Why.ORDER, 1, 1)
+
+
+def _order_registers(graph: Graph, effects: list[Op], fabric: Fabric) -> None:
+    """An iteration's accesses to live registers keep their order, among themselves and with its pipe operations.
+
+    Only a write to a pipe may fall behind, which is no different from a deeper pipe.
+    """
+
+    def order(source: Op, sink: Op, why: Why, latency: int) -> None:
+        late = [graph.timings[op].latency if op in graph.snooping else 0 for op in (source, sink)]
+        graph.order(source, sink, why, latency + late[0] - late[1], int(position[source] > position[sink]))
+
+    position = {op: number for number, op in enumerate(effects)}
+    accesses = [op for op in effects if op.kind in (Kind.SAMPLE, Kind.UPDATE)]
+    for earlier, later in pairwise(accesses):
+        order(earlier, later, Why.ORDER, 0)
+    for access, op in product(accesses, [op for op in effects if isinstance(op.attr, Channel) and op.attr.pipe]):
+        if op.kind in (Kind.SEND, Kind.TRY_SEND):
+            order(access, op, Why.ORDER, 1)
+            continue
+        order(op, access, Why.ORDER, 0)
+        if position[access] < position[op]:
+            order(access, op, Why.PIPES, 1)
+    for write, other in product([op for op in accesses if op.kind is Kind.UPDATE], accesses):
+        indices = {op.operands[-1].constant for op in (write, other)}
+        apart = other.kind is Kind.SAMPLE and len(indices) == 2 and None not in indices
+        if other is write or other.attr != write.attr or apart:
+            continue
+        if other.kind is Kind.SAMPLE and position[other] > position[write]:
+            order(other, write, Why.ORDER, 0)
+            if in_ram(write.register):
+                order(write, other, Why.LIVE, 1)
+            else:
+                graph.forwarded.setdefault(other, []).append(write)
+        elif position[other] < position[write]:
+            order(write, other, Why.LIVE, 1)
+    for read, writes in graph.forwarded.items():
+        graph.timings[read] = own = Timing(graph.timings[read].setup_ps + fabric.gate_ps * len(writes))
+        for operand in (operand for write in writes for operand in write.operands):
+            graph.flow(operand, read, own.setup_ps)
 
 
 def _order_units(graph: Graph, effects: list[Op], may_alias: bool) -> None:

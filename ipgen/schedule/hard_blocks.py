@@ -7,6 +7,7 @@ needed at the start of a stage.
 
 from ipgen.ir.attributes import Table
 from ipgen.ir.nodes import Kind, Op
+from ipgen.schedule.live import reads_ram
 from ipgen.schedule.timing import Timing
 from ipgen.targets import Target
 
@@ -33,6 +34,9 @@ def hard_block_timing(op: Op, target: Target, *, recurrent: bool = False) -> Tim
             return Timing(part.fabric.lut_ps, 1, 0)
         case Kind.GET:
             return _block_read(target, room_ps)
+        case Kind.SAMPLE if reads_ram(op) and not recurrent:
+            small = op.register.depth * op.register.width <= part.ram.lut_ram_bits
+            return Timing(part.fabric.lut_ps, 1, 0) if small else _block_read(target, room_ps)
         case Kind.LOOKUP if not is_logic(op.table):
             return _block_read(target, room_ps)
     return None

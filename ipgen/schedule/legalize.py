@@ -16,7 +16,7 @@ NARROWEST_LIMB = 8  # bits. Most of a shorter adder's delay is in entering and l
 def legalize(function: Function, target: Target) -> Function:
     """`function` itself, if all of it fits."""
     splitter = Splitter(function.span)
-    widths = built_widths(function.body, filter(None, [function.result]))
+    widths = built_widths(function.body, function.outputs)
     if not _prepare(splitter, function.body, widths, target):
         return function
     function = splitter.function(function)

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from ipgen.analysis.cycles import components
 from ipgen.ir.nodes import Op
 from ipgen.ir.units import CachePort
-from ipgen.schedule.graph import BLOCKING, Edge, Graph, Task, Why
+from ipgen.schedule.graph import Edge, Graph, Task, Why, may_wait
 from ipgen.schedule.instances import Binding, OperatorType, Window
 
 
@@ -54,7 +54,7 @@ class Schedule:
     @property
     def waiting(self) -> list[Op]:
         """The operations that can stall their stages."""
-        return [op for op in self.stages if isinstance(op, Op) and (op.kind in BLOCKING or op in self.awaited)]
+        return [op for op in self.stages if isinstance(op, Op) and (may_wait(op) or op in self.awaited)]
 
     @property
     def round_trips(self) -> list[Edge]:

@@ -68,7 +68,7 @@ def plan_kernel(
     if (split := legalize(function, target)) is not function:
         verify(function := split, after="legalization")
         announce("legalize", function)
-    widths = built_widths(function.body, filter(None, [function.result]))
+    widths = built_widths(function.body, function.outputs)
     schedules = _schedule_pipelines(function, scheduler, widths, policy)
     grant_forward_credits(function, schedules, context.links)
     schedules = {key: scheduler.final(schedule, widths) for key, schedule in schedules.items()}

@@ -32,7 +32,7 @@ REFUSED = [
     ("yield n  #", "cannot use `yield`"),
     ("x = {1: n}  #", "this dict"),
     ("x = (k for k in range(3))  #", "this generator"),
-    ("print(n)  #", "cannot call `print`"),
+    ("input()  #", "cannot call `input`"),
     ("a[0] = random.random()  #", "cannot call `random`"),
     ("a[0] = np.random.rand()  #", "cannot call `rand`"),
     ("f[0] = math.sin(f[1])  #", "constants only"),

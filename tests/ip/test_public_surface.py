@@ -13,7 +13,7 @@ from tests.ip.samples import double, flip, frame, vadd
 from tests.packaging.verilog_ports import verilog_ports
 
 NAMES = """
-    build IP kernel Memory Local Cache Pipe Item local address_of pipeline unroll
+    build IP kernel Memory Local Cache Pipe Item local address_of pipeline unroll State Register concurrently extern
     Array i8 i16 i32 i64 u8 u16 u32 u64 f32 f64
     Queue Buffer LocalAccessor cosim Error CompileError BoardError LaunchError SimulationError Mismatch CompileWarning
 """
@@ -29,7 +29,14 @@ def test_the_options_of_build():
     assert {option.kind for option in options} == {inspect.Parameter.KEYWORD_ONLY}
     assert {option.name: option.default for option in options} == {
         **{"name": None, "bus": "axi4", "control": "registers", "board": None, "part": None, "clock_mhz": 100},
-        **{"data_width": None, "address_width": None, "max_burst": None, "latency": None, "optimize": "balanced"},
+        **{
+            "data_width": None,
+            "address_width": None,
+            "max_burst": None,
+            "latency": None,
+            "debug": False,
+            "optimize": "balanced",
+        },
     }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import ipgen
-from ipgen import Array, Memory, Pipe, Queue, f32, i8, i16, i32, kernel, u8, u16, u64, unroll
+from ipgen import Array, Memory, Pipe, Queue, f32, i8, i16, i32, kernel, u8, u16, u64
 from ipgen.frontend import compile_kernel
 from ipgen.ir.parser import parse_function
 from ipgen.ir.printer import format_function
@@ -116,19 +116,20 @@ def test_headers_slices_and_unused_lanes(device, bus):
 
 
 def test_arguments_and_beats_of_512_bits_move_one_a_cycle():
-    link, beats = Pipe(u8, lanes=64), 200
+    link, beats = Pipe(u8, lanes=64, packets=True), 200
 
     @kernel
     def load(src: Array[u8]):
         for at in range(0, len(src), 64):
-            link.write(src[at : at + 64])
+            link.write(src[at : at + 64], last=at + 64 >= len(src))
 
     @kernel
     def store(dst: Annotated[Array[u8], Memory(1)]):
         for at in range(0, len(dst), 64):
-            data = link.read()
-            for lane in unroll(range(64)):
-                dst[at + lane] = data[lane] ^ 0xFF
+            data = link.read()[0]
+            for lane in range(64):
+                data[lane] ^= 0xFF
+            dst[at : at + 64] = data
 
     with queue(ipgen.build(load, store, data_width=512, latency=10), "rtl") as q:
         src, dst = (q.malloc_shared(64 * beats, u8, location) for location in (0, 1))
@@ -225,6 +226,21 @@ def test_the_verilog_tells_any_testbench_of_a_malformed_input(bus, beats, said, 
     subprocess.run(["iverilog", "-o", "top.vvp", "top.v", "link.v"], cwd=tmp_path, check=True)
     printed = subprocess.check_output(["vvp", "top.vvp"], cwd=tmp_path, text=True)
     assert re.findall(r"violation on inlet: \w+ 0*(\w.*)", printed) == said
+
+
+def test_a_bad_count_between_kernels_is_an_error():
+    link = Pipe(u8, lanes=4, packets=True)
+
+    @kernel
+    def send(count: i32):
+        link.write((1, 2, 3, 4), count=count)
+
+    @kernel(autorun=True)
+    def take():
+        link.read()
+
+    with pytest.raises(ipgen.SimulationError, match="short"), Queue(ipgen.build(send, take), simulator="icarus") as q:
+        q.submit(send, 3)
 
 
 def test_plain_python_needs_no_queue():

@@ -45,7 +45,7 @@ def convert(
 ) -> Printer:
     """`library` makes the modules that the design instantiates, by name. They have the clock `clk` and no reset.
 
-    It is read only after the design is elaborated, so elaboration may add to it.
+    It is read only after the design is elaborated, so elaboration may add to it. Any other module is the user's.
     """
     library = {} if library is None else library
     netlists = {name: elaborate(design, ports, clock=clock, reset_n=reset_n, keep=keep or {})}
@@ -53,11 +53,12 @@ def convert(
     while pending:
         for scope in netlists[pending.pop()].top.walk():
             for module in (instance.module for instance in scope.instances):
-                if module not in netlists:
+                if module not in netlists and module in library:
                     component = library[module]()
                     netlists[module] = elaborate(component, ports_of(component), clock="clk", reset_n=None, keep={})
                     pending.append(module)
-    printer = Printer(name, list(netlists))
+    instances = (each for netlist in netlists.values() for scope in netlist.top.walk() for each in scope.instances)
+    printer = Printer(name, [*netlists, *(instance.module for instance in instances)])
     for module, netlist in reversed(netlists.items()):
         printer.add(module, netlist)
     return printer

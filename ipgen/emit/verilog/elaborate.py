@@ -99,6 +99,7 @@ class _Elaboration:
 
     def collect(self, body: hdl.ModuleBody, scope: Scope) -> None:
         scope.job = job_among(body.origins)
+        scope.prints = any(getattr(origin, "prints", False) is True for origin in body.origins)
         for domain, statements in body.domains.items():
             if domain not in ("comb", "sync"):
                 raise ValueError(f"{scope.name} uses the clock domain {domain!r}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from amaranth import ClockSignal, Const, ResetSignal, Signal
 
-from ipgen.emit.verilog.drivers import Assignment, Driver, Drivers, Piece, Statement
+from ipgen.emit.verilog.drivers import Assignment, Branch, Driver, Drivers, Piece, Statement
 from ipgen.emit.verilog.graph import Graph, Node
 from ipgen.emit.verilog.netlist import Wire
 from ipgen.hw import amaranth_internals as hdl
@@ -152,10 +152,10 @@ class Lowering:
     def _settle(self, statements: list[Statement], piece: Piece, value: Node) -> Generator[Any, Word, Node]:
         """What a combinational piece that starts as `value` is after the statements."""
         for statement in statements:
-            if isinstance(statement, Assignment):
-                if statement.lo <= piece.lo < statement.hi:
-                    lo = statement.offset + piece.lo - statement.lo
-                    value = self._graph.window(*(yield statement.source), lo, lo + value.width)
+            if isinstance(statement, Assignment) and statement.lo <= piece.lo < statement.hi:
+                lo = statement.offset + piece.lo - statement.lo
+                value = self._graph.window(*(yield statement.source), lo, lo + value.width)
+            if not isinstance(statement, Branch):
                 continue
             cases = []
             for patterns, body in statement.cases:

@@ -127,6 +127,7 @@ class Scope:
     name: str
     parent: Scope | None
     job: str = ""
+    prints: bool = False  # whether its messages are a kernel's
     children: list[Scope] = field(default_factory=list)
     wires: list[Node] = field(default_factory=list)  # those with a value, each after those that it reads
     registers: list[Wire] = field(default_factory=list)

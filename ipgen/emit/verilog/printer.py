@@ -34,7 +34,7 @@ _RESET = Section((), ("Reset",))
 # Vitis requires this pin's name, and Verilator warns about it, however it is spelt, as a word of old C++ compilers.
 _VENDOR_NAME = "/* verilator lint_off SYMRSVDWORD */ {} /* verilator lint_on SYMRSVDWORD */"
 
-QUIET = "IPGEN_QUIET"  # the macro that keeps a simulator from printing an IP's messages
+QUIET = "IPGEN_QUIET"  # the macro that keeps a simulator from giving the kernels' prints
 
 _LONGEST_LOOP = 4096  # iterations. Quartus refuses to unroll more than 5,000
 
@@ -214,7 +214,8 @@ class _Module:
         lines = [line for message in self.scope.messages for line in write_statements(message, self.expression)]
         if not lines:
             return []
-        return [f"`ifdef {self.printer.simulation}", f"`ifndef {QUIET}", *self.always(lines), "`endif", "`endif"]
+        block = [f"`ifndef {QUIET}", *self.always(lines), "`endif"] if self.scope.prints else self.always(lines)
+        return [f"`ifdef {self.printer.simulation}", *block, "`endif"]
 
     def child(self, child: _Module, needed: dict[Wire, None]) -> list[str]:
         outputs = [wire for wire in needed if wire.scope in child.inside]

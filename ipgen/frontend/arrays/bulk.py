@@ -31,7 +31,7 @@ def allocate(t: Trace, shape: Sequence[int], dtype: np.dtype, name: str = "") ->
 
 
 def constant_shape(t: Trace, view: View) -> list[int]:
-    shape = [axis.length.constant for axis in view.axes]
+    shape = _shape(view)
     if None in shape:
         raise t.error(
             f"this needs an on-chip array as large as `{view.base.name}`, whose shape is not constant",
@@ -64,9 +64,13 @@ def assign(t: Trace, target: View, value: Value) -> None:
     ):
         value = value.flat[0]
     value = as_view(t, value)
+    if isinstance(value, View) and len(value.axes) == len(target.axes) == 1 and _elements(target) is None:
+        target = _as_long_as(t, target, value)
+    if isinstance(value, View) and value.base.register and _shape(value) != _shape(target):
+        value = duplicate(t, value, value.base.name)  # Python reads each element once, however often it is broadcast
     if not isinstance(value, View | tuple | list) and _covers(target):
         _fill(t, target.base, value)
-    elif isinstance(value, tuple | list) or (_elements(target) or math.inf) <= _STRAIGHT_COPY:
+    elif isinstance(value, tuple | list) or (_elements(target) or math.inf) <= max(_STRAIGHT_COPY, t.discoveries.lanes):
         # Everything is read before anything is written, as NumPy does when the two sides overlap.
         for element, raw in list(_pairs(t, target, value)):
             elements.write(t, element, raw)
@@ -75,6 +79,14 @@ def assign(t: Trace, target: View, value: Value) -> None:
     else:
         source = _along(t, target, value)
         _repeat(t, views.length(t, target), lambda at: assign(t, views.part_of(t, target, at), source(at)))
+
+
+def _as_long_as(t: Trace, target: View, source: View) -> View:
+    """A beat fits only a slice of its own length, so storing one needs no loop."""
+    length = source.axes[0].length
+    if not 1 < (length.constant or 0) <= t.discoveries.lanes:
+        return target
+    return replace(target, axes=(replace(target.axes[0], length=length),))
 
 
 def fill(t: Trace, target: View, value: Value) -> None:
@@ -87,13 +99,18 @@ def _uniform(array: np.ndarray) -> bool:
     return raw is not None and bool((raw == raw[0]).all())
 
 
+def _shape(view: View) -> list[int | None]:
+    return [axis.length.constant for axis in view.axes]
+
+
 def _elements(view: View) -> int | None:
-    shape = [axis.length.constant for axis in view.axes]
+    shape = _shape(view)
     return None if None in shape else math.prod(extent or 0 for extent in shape)
 
 
 def _covers(view: View) -> bool:
-    return view.base.root.parameter is None and bool(view.axes) and _elements(view) == view.base.size
+    base = view.base
+    return base.root.parameter is None and not base.register and bool(view.axes) and _elements(view) == base.size
 
 
 def _may_overlap(t: Trace, a: Base, b: Base) -> bool:
@@ -146,6 +163,8 @@ def _pairs(t: Trace, target: View, value: Value) -> Iterator[tuple[View, Op]]:
             yield from _pairs(t, views.part_of(t, target, at), source(at))
     elif isinstance(value, View) and value.axes:
         views.more_axes(t, target.base, len(value.axes), f"`{target.base.name}`")
+    elif target.dtype.names and target.base.register:
+        yield target, bits_of(t, value, target.dtype)
     elif names := target.dtype.names:
         if isinstance(value, View):
             value = tuple(elements.read(t, views.field(t, value, name)) for name in value.dtype.names or ())
@@ -158,6 +177,15 @@ def _pairs(t: Trace, target: View, value: Value) -> Iterator[tuple[View, Op]]:
         views.more_axes(t, target.base, _depth(value), f"`{target.base.name}`")
     else:
         yield target, elements.to_raw(t, value, target.dtype)
+
+
+def bits_of(t: Trace, value: Value, dtype: np.dtype, shape: Sequence[int] = ()) -> Op:
+    """All the bytes that storing `value` leaves in a record, or in an array of that shape, as one number."""
+    whole = np.dtype([("all", dtype, tuple(shape))])
+    blank = views.field(t, elements.packed_record(t, "value", whole, t.value(0)), "all")
+    with t.setting(debug=False):
+        parts = [t.shl(raw, 8 * number.subscripts[-1].integer) for number, raw in _pairs(t, blank, value)]
+    return t.tree(Kind.OR, parts or [t.value(0)])
 
 
 def _repeat(t: Trace, count: Op, body: Callable[[Scalar], None]) -> None:

@@ -110,6 +110,8 @@ def iterate(t: Trace, value: Value, name: str = "table") -> Iteration:
         return value
     if isinstance(value, range):
         return counting(t, *map(t.value, (value.start, value.stop, value.step)))
+    if isinstance(value, View) and value.base.register:
+        value = bulk.duplicate(t, value, value.base.name)  # as in Python, however early the loop ends
     if isinstance(value, Symbolic | np.ndarray):
         trips = lift(t, length(t, value)).op
         return Iteration(trips, lambda at: subscript(t, value, number(at), name))
@@ -150,7 +152,7 @@ def items(t: Trace, value: Value, expected: int | None = None) -> tuple[Value, .
         views.more_axes(t, value.array.base, expected - len(value.array.axes), f"`{value.array.base.name}`")
     if expected and isinstance(value, View) and value.dtype.names and not value.axes:
         return tuple(subscript(t, value, name) for name in value.dtype.names)
-    if expected and isinstance(value, View) and value.axes[0].length.constant is None:
+    if expected and isinstance(value, View) and not value.base.register and value.axes[0].length.constant is None:
         return tuple(subscript(t, value, at) for at in range(expected))  # with any other length Python raises
     iteration = iterate(t, value)
     count = iteration.trips.constant

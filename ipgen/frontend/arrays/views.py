@@ -86,6 +86,7 @@ def position(t: Trace, index: Op, count: Op, what: str) -> Op:
     if not index.type.meet(Range(-count.type.hi, count.type.hi - 1)):
         shown = index.type if index.constant is None else index.constant
         raise t.raises(f"index {shown} is outside {what}, of length {count.type.hi}", "keep it below the length")
+    _require_within(t, index, count, what, from_end=True)
     if index.type.signed and count.constant and count.constant > 1 and count.constant.bit_count() == 1:
         return t.wrap(index, count.constant.bit_length() - 1)
     return t.assume(t.select(t.lt(index, 0), t.add(index, count), index), Range(0, count.type.hi - 1))
@@ -96,9 +97,18 @@ def _position(t: Trace, view: View, axis: int, index: Op) -> Op:
     in_a_record = count.constant is not None and view.axes[axis].position == len(view.subscripts) - 1 > 0
     if view.base.root.parameter is None or in_a_record:
         return position(t, index, count, f"`{view.base.name}`")
-    if not _counts_from_end(t, view, axis, index, clamps=False):
-        return index
-    return t.select(t.lt(index, 0), t.add(index, t.known(count)), index)
+    from_end = _counts_from_end(t, view, axis, index, clamps=False)
+    if t.debug and view.axes[axis].unmeasured:
+        t.counted_back.append(view.base.root)
+    _require_within(t, index, count, f"`{view.base.name}`", from_end)
+    return t.select(t.lt(index, 0), t.add(index, t.known(count)), index) if from_end else index
+
+
+def _require_within(t: Trace, index: Op, count: Op, what: str, from_end: bool) -> None:
+    if t.debug:
+        index, count = t.known(index), t.known(count)
+        below = t.lt(index, t.sub(0, count) if from_end else 0)
+        t.require(t.and_(t.not_(below), t.lt(index, count)), f"an index is outside {what}")
 
 
 def _counts_from_end(t: Trace, view: View, axis: int, index: Op, clamps: bool) -> bool:
@@ -156,7 +166,9 @@ def field(t: Trace, view: View, name: str) -> View:
         raise t.raises(f"`{view.base.name}` has no field {name!r}", f"its fields are: {', '.join(fields) or 'none'}")
     dtype, offset = member(view.dtype, name)
     base, count = view.base, math.prod(dtype.shape)
-    if isinstance(base.parameter, Global):
+    if base.register:
+        raise t.error(f"the Register `{base.name}` is read and written a whole record at a time", "subscript it first")
+    if isinstance(base.parameter, Global) or base.packed:
         subscripts, axes, unit = (
             (*view.subscripts[:-1], t.add(view.subscripts[-1], offset)),
             view.axes,

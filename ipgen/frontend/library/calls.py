@@ -16,11 +16,14 @@ from ipgen.frontend.arrays import bulk, sequences, views
 from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.if_conversion import for_each
-from ipgen.frontend.library import functions, maths
+from ipgen.frontend.library import functions, lasting, maths
 from ipgen.frontend.library.constructors import CONSTRUCTORS, computed, reshape
+from ipgen.frontend.library.externs import call_extern
 from ipgen.frontend.library.functions import HANDLERS, Handler
 from ipgen.frontend.library.pipes import PIPE_METHODS
+from ipgen.frontend.library.printing import print_
 from ipgen.frontend.library.purity import check_effort, is_function, is_pure
+from ipgen.frontend.library.stages import run_stages
 from ipgen.frontend.library.work_items import ITEM_METHODS, LOCAL_FUNCTIONS, WorkItem
 from ipgen.frontend.scalars import conversions
 from ipgen.frontend.source.captures import capture_attribute
@@ -31,8 +34,11 @@ from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Frame, Trace, Value
 from ipgen.frontend.tracing.values import Scalar, Symbolic, Union, View, describe, is_constant
 from ipgen.frontend.types.numbers import NUMPY_TYPES
+from ipgen.lang.extern import Extern
 from ipgen.lang.kernel import Kernel
 from ipgen.lang.pipe import Pipe
+from ipgen.lang.stages import concurrently
+from ipgen.lang.state import Lasting
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +89,20 @@ _ARRAY_METHODS: dict[str, Handler] = {
 }
 
 
+def _partial(t: Trace, callee: Value, /, *arguments: Value, **keywords: Value) -> Method:
+    return Method(lambda t, _, *more, **others: call(t, callee, (*arguments, *more), keywords | others), callee)
+
+
+def _concurrently(t: Trace, *stages: Value) -> Value:
+    for stage in stages:
+        if stage is None or isinstance(stage, Scalar | View | tuple):
+            raise t.error(f"a stage must be a callable, not {describe(stage)}", "write `lambda: f(x)`, not `f(x)`")
+    return run_stages(t, [functools.partial(call, t, stage, (), {}) for stage in stages])
+
+
+_WITH_EFFECTS: dict[object, Handler] = {print: print_, concurrently: _concurrently, functools.partial: _partial}
+
+
 def attribute(t: Trace, value: Value, name: str) -> Value:
     """`value.name`."""
     if isinstance(value, Scalar | Union) and name in _SCALAR_METHODS:
@@ -100,6 +120,8 @@ def attribute(t: Trace, value: Value, name: str) -> Value:
             views.more_axes(t, value.element_of, 1, describe(value))
     if isinstance(value, View) or (isinstance(value, np.ndarray) and name == "fill"):
         return _array_attribute(t, as_view(t, value), name)
+    if isinstance(value, Lasting):
+        return lasting.read_attribute(t, value, name)
     methods = ITEM_METHODS if isinstance(value, WorkItem) else PIPE_METHODS if isinstance(value, Pipe) else {}
     if name in methods:
         return Method(methods[name], value)
@@ -129,6 +151,8 @@ def _array_attribute(t: Trace, view: View, name: str) -> Value:
             return replace(view, axes=view.axes[::-1])
         case _ if name in _ARRAY_METHODS:
             return Method(_ARRAY_METHODS[name], view)
+        case "value" if view.base.state is not None or view.base.register:
+            raise t.error(f"`{view.base.name}` is an array, so it has no `.value`", "give it a subscript")
     raise t.error(
         f"kernels cannot use `.{name}` of {view.describe()}", "loop over the elements; read a field as `r['name']`"
     )
@@ -141,12 +165,14 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
         return _handle(t, callee.handler, (callee.owner, *arguments), keywords)
     if isinstance(callee, Closure | Kernel):
         return t.inline(t, callee, arguments, keywords)
+    if isinstance(callee, Extern):
+        return call_extern(t, callee, arguments, keywords)
     if isinstance(callee, functools.partial):
         return call(t, callee.func, (*callee.args, *arguments), callee.keywords | dict(keywords))
     if isinstance(callee, Symbolic) or not callable(callee):
         raise t.raises(f"{describe(callee)} cannot be called", "call a function")
     key = callee if is_function(callee) and isinstance(callee, Hashable) else None
-    if handler := CONSTRUCTORS.get(key) or LOCAL_FUNCTIONS.get(key):
+    if handler := CONSTRUCTORS.get(key) or LOCAL_FUNCTIONS.get(key) or _WITH_EFFECTS.get(key):
         return _handle(t, handler, arguments, keywords)
     arguments = tuple(sequences.items(t, value) if isinstance(value, Shape) else value for value in arguments)
     constant = is_constant((*arguments, *keywords.values()))

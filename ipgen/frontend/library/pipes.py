@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -9,10 +11,12 @@ import numpy as np
 from ipgen.frontend.arrays import bulk, elements, views
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.branches.if_conversion import for_each, truth
+from ipgen.frontend.library.blocks import read_block, write_block
 from ipgen.frontend.library.functions import Handler
 from ipgen.frontend.tracing.tables import as_view, check_dtype
-from ipgen.frontend.tracing.trace import Trace, Value
+from ipgen.frontend.tracing.trace import Retrace, Trace, Value
 from ipgen.frontend.tracing.values import Scalar, View, describe, lift
+from ipgen.frontend.types.numbers import range_of
 from ipgen.ir.attributes import Channel
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import BIT, NOTHING, Range
@@ -20,10 +24,16 @@ from ipgen.lang.pipe import MARKERS, SIDEBANDS, Pipe
 
 
 def _channel(t: Trace, pipe: Pipe) -> Channel:
+    if (pipe.lanes or 0) > t.discoveries.lanes:
+        t.discoveries.lanes = pipe.lanes or 0
+        raise Retrace
     if pipe not in t.channels:
         check_dtype(t, pipe.dtype)
         width = 8 * pipe._data_bytes + sum(field.bits for field in pipe._fields.values())
-        t.channels[pipe] = Channel(pipe.name or t.pipe_names.get(pipe, "pipe"), width, pipe.depth, pipe)
+        t.channels[pipe] = channel = Channel(pipe.name or t.names.get(pipe, "pipe"), width, pipe.depth, pipe)
+        if pipe.shape:
+            word = range_of(elements.element_type(pipe.dtype)).width
+            t.channels[pipe] = replace(channel, width=word, barrier=True, block_words=math.prod(pipe.shape))
     return t.channels[pipe]
 
 
@@ -154,21 +164,34 @@ def _unpack(t: Trace, pipe: Pipe, raw: Op, *, certain: bool) -> tuple[Value, ...
 
 
 def _write(t: Trace, pipe: Pipe, value: Value, **fields: Value) -> None:
-    _send(t, Kind.SEND, pipe, value, fields)
+    if pipe.shape:
+        _check_keywords(t, pipe, fields)
+        write_block(t, _channel(t, pipe), value)
+    else:
+        _send(t, Kind.SEND, pipe, value, fields)
+
+
+def _refuse_blocks(t: Trace, pipe: Pipe) -> None:
+    if pipe.shape:
+        raise t.error("a pipe of blocks cannot be polled", "use `read` and `write`")
 
 
 def _try_write(t: Trace, pipe: Pipe, value: Value, **fields: Value) -> Scalar:
+    _refuse_blocks(t, pipe)
     return Scalar(bool, _send(t, Kind.TRY_SEND, pipe, value, fields))
 
 
 def _read(t: Trace, pipe: Pipe) -> Value:
     channel = _channel(t, pipe)
+    if pipe.shape:
+        return read_block(t, channel)
     parts = _unpack(t, pipe, t.act(Kind.RECEIVE, attr=channel, type=Range.of_bits(channel.width)), certain=True)
     return parts if pipe._fields else parts[0]
 
 
 def _try_read(t: Trace, pipe: Pipe) -> Value:
     channel = _channel(t, pipe)
+    _refuse_blocks(t, pipe)
     raw = t.act(Kind.TRY_RECEIVE, attr=channel, type=Range.of_bits(channel.width + 1))
     arrived = t.field(raw, channel.width, 1)
     return Scalar(bool, arrived), *_unpack(t, pipe, t.select(arrived, t.wrap(raw, channel.width), 0), certain=False)

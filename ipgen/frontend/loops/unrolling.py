@@ -70,7 +70,7 @@ def _unrolls(t: Trace, iteration: Iteration, step: Step, memo: LoopMemo) -> bool
         return True
     nested = t.loop_depth > 0 or t.work_item is not None
     hinted = iteration.pipelined or factor > 1
-    small = trips is not None and trips <= SMALL_TRIPS and not memo.too_big
+    small = trips is not None and trips <= max(SMALL_TRIPS, t.discoveries.lanes) and not memo.too_big
     if trips is None or not (trips <= 0 or (small and nested and not hinted)):
         return False
     memo.too_big = not _unroll_within_budget(t, trips, step)
@@ -90,9 +90,10 @@ def _unroll_within_budget(t: Trace, trips: int, step: Step) -> bool:
     """Unroll on trial, and undo that if the code grows too large or has a rolled loop inside."""
     rewind = t.checkpoint()
     rolled = t.rolled
+    budget = _BUDGET * max(t.discoveries.lanes // SMALL_TRIPS, 1)  # a wider beat leaves each lane no less
     with suppress(StaysRolled):
         with t.scope() as block, t.setting(tentative=True):
-            fits = _unroll(t, trips, step, lambda: t.rolled == rolled and _cost(block) <= _BUDGET)
+            fits = _unroll(t, trips, step, lambda: t.rolled == rolled and _cost(block) <= budget)
         if fits:
             t.block += block
             return True

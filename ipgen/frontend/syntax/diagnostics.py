@@ -18,12 +18,11 @@ _REMEDIES = {
     "Match": "write `if` and `elif`",
     "Import": "import it at the top of the file",
     "ImportFrom": "import it at the top of the file",
-    "Global": "globals are frozen at build time: return the value, or store it in an array argument",
-    "Nonlocal": "return the new value from the helper",
+    "Global": "globals are frozen at build time: keep the value in an `ipgen.State`, or an `ipgen.Register`",
+    "Nonlocal": "return the new value from the helper, or keep it between launches in an `ipgen.State`",
     "Delete": "leave it out",
 }
 _WORDS = {
-    "JoinedStr": "f-strings",
     "ClassDef": "`class`",
     "ImportFrom": "`import`",
     "Delete": "`del`",

@@ -9,18 +9,19 @@ from dataclasses import replace
 from ipgen.frontend.arrays import sequences
 from ipgen.frontend.branches.if_conversion import choose, truth
 from ipgen.frontend.branches.unions import refine
-from ipgen.frontend.library import calls
+from ipgen.frontend.library import calls, lasting, printing
 from ipgen.frontend.library.constructors import computed
 from ipgen.frontend.library.functions import operate
 from ipgen.frontend.source.definitions import Definition
 from ipgen.frontend.syntax.diagnostics import at, unsupported
-from ipgen.frontend.syntax.names import bind, look_up_name, name_pipe
+from ipgen.frontend.syntax.names import bind, look_up_name, name_object
 from ipgen.frontend.syntax.operators import OPERATORS, binary, boolean, compare
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Trace, Unreachable, Value
 from ipgen.frontend.tracing.values import Symbolic, is_constant
 from ipgen.ir.nodes import Op
 from ipgen.lang.pipe import Pipe
+from ipgen.lang.state import Lasting
 
 
 def evaluate(t: Trace, node: ast.expr) -> Value:
@@ -28,9 +29,9 @@ def evaluate(t: Trace, node: ast.expr) -> Value:
         return node.value
     with at(t, node):
         value = _evaluate(t, node)
-        if isinstance(value, Pipe):
-            name_pipe(t, node, value)
-        return value
+        if isinstance(value, Pipe | Lasting):
+            name_object(t, node, value)
+        return lasting.view_of(t, value) if isinstance(value, Lasting) and value.shape else value
 
 
 def _evaluate(t: Trace, node: ast.expr) -> Value:
@@ -79,6 +80,11 @@ def _evaluate(t: Trace, node: ast.expr) -> Value:
             return value
         case ast.Lambda():
             return closure(t, node)
+        case ast.JoinedStr():
+            return printing.joined([evaluate(t, part) for part in node.values])
+        case ast.FormattedValue():
+            value, spec = evaluate(t, node.value), evaluate(t, node.format_spec) if node.format_spec else ""
+            return printing.replacement(t, value, chr(node.conversion) if node.conversion > 0 else "", spec)
     raise unsupported(t, node)
 
 
@@ -220,5 +226,5 @@ def unpack(t: Trace, target: ast.expr, value: Value) -> None:
                     raise t.raises(f"{len(parts)} values do not fit {len(target.elts)} names", "give one name to each")
                 for inner, part in zip(target.elts, parts, strict=True):
                     unpack(t, inner.value if isinstance(inner, ast.Starred) else inner, part)
-            case _:
-                raise t.error("kernels cannot assign to an attribute", "use a variable, or a field: `r['name'] = x`")
+            case ast.Attribute():
+                lasting.write_attribute(t, evaluate(t, target.value), target.attr, value)

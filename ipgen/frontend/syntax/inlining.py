@@ -81,7 +81,7 @@ def inline(
         signature = read_signature(callee)
         frame.result_type = signature.result
         for parameter in signature.parameters:
-            if kind := parameter.scalar:
+            if isinstance(kind := parameter.scalar, type):
                 given[parameter.name] = apply(
                     t, lambda x, kind=kind: conversions.cast(t, x, kind), given[parameter.name]
                 )

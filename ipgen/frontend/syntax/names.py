@@ -17,6 +17,7 @@ from ipgen.frontend.tracing.values import Conflict, Scalar, Symbolic, Union
 from ipgen.ir.nodes import Kind
 from ipgen.ir.ops import LEAVES
 from ipgen.lang.pipe import Pipe
+from ipgen.lang.state import Lasting
 
 
 def bind(t: Trace, name: str, value: Value) -> None:
@@ -55,16 +56,16 @@ def look_up_name(t: Trace, name: str) -> Value:
     return frozen(visible[name])
 
 
-def name_pipe(t: Trace, node: ast.expr, pipe: Pipe) -> None:
-    """Call a pipe after its global variable, or else the first variable, attribute or item that leads to it."""
-    if pipe in t.pipe_names:
+def name_object(t: Trace, node: ast.expr, outside: Pipe | Lasting) -> None:
+    """Call it after its global variable, or else the first variable, attribute or item that leads to it."""
+    if outside in t.names:
         return
-    if names := [name for name, value in t.frame.function.__globals__.items() if value is pipe]:
-        t.pipe_names[pipe] = names[0]
+    if names := [name for name, value in t.frame.function.__globals__.items() if value is outside]:
+        t.names[outside] = names[0]
     match node:
         case ast.Name(id=name) | ast.Attribute(attr=name):
-            t.pipe_names.setdefault(pipe, name)
+            t.names.setdefault(outside, name)
         case ast.Subscript(value=ast.Name(id=name)):
             holder = look_up_name(t, name)
             members = holder.items() if isinstance(holder, dict) else enumerate(holder)
-            t.pipe_names.setdefault(pipe, next(f"{name}_{key}" for key, member in members if member is pipe))
+            t.names.setdefault(outside, next(f"{name}_{key}" for key, member in members if member is outside))

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ipgen.frontend.arrays import sequences, views
+from ipgen.frontend.arrays import bulk, elements, sequences, views
 from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.if_conversion import VALUE, branch
 from ipgen.frontend.branches.unions import refine
@@ -18,7 +18,7 @@ from ipgen.frontend.syntax.diagnostics import at, unsupported
 from ipgen.frontend.syntax.expressions import closure, condition, evaluate, unpack
 from ipgen.frontend.syntax.names import bind
 from ipgen.frontend.syntax.operators import binary
-from ipgen.frontend.tracing.trace import Trace, Value
+from ipgen.frontend.tracing.trace import ResultType, Trace, Value
 from ipgen.frontend.tracing.values import Scalar, View, describe, options_of
 from ipgen.frontend.types.numbers import bits_of, type_name
 from ipgen.ir.nodes import Op
@@ -62,6 +62,7 @@ def _execute(t: Trace, node: ast.stmt) -> None:
             if t.guard.constant and not t.loop_depth:
                 views.doubt_rank(t)
                 raise t.raises("the kernel raises this on every input", "correct the constants that lead here")
+            t.require(0, "the kernel raises an exception")
             t.stop()
         case ast.FunctionDef():
             bind(t, node.name, closure(t, node))
@@ -73,7 +74,9 @@ def _execute(t: Trace, node: ast.stmt) -> None:
 
 def _assert(t: Trace, node: ast.Assert) -> None:
     t.ranks_tested = []
-    branch(t, condition(t, node.test), lambda: None, t.stop)
+    holds = condition(t, node.test)
+    t.require(holds, "an assertion has failed")
+    branch(t, holds, lambda: None, t.stop)
     if t.state.dead:
         views.doubt_rank(t)
         raise t.raises("this assertion fails on every input", "correct it, or the constants that it tests")
@@ -154,12 +157,23 @@ def _while(t: Trace, node: ast.While) -> None:
 def return_value(t: Trace, value: Value) -> None:
     if (kind := t.frame.result_type) is not None:
         if value is None:
-            raise t.error(f"the kernel can end without the {type_name(kind)} that it declares", "return a value here")
-        value = apply(t, lambda x: conversions.convert(t, x, kind), value)
+            declared = type_name(kind) if isinstance(kind, type) else "result"
+            raise t.error(f"the kernel can end without the {declared} that it declares", "return a value here")
+        value = _as_result(t, value, kind)
     elif value is not None and len(t.frames) == 1 and not t.straight:
         raise t.error("the kernel returns a value but declares none", "annotate its type, as in `-> i32`")
     t.state = replace(t.state, variables={VALUE: refine(t, value)})
     t.leave(ast.Return)
+
+
+def _as_result(t: Trace, value: Value, kind: ResultType) -> Value:
+    if isinstance(kind, np.dtype):
+        return elements.packed_record(t, "result", kind, bulk.bits_of(t, value, kind))
+    if isinstance(kind, type):
+        return apply(t, lambda x: conversions.convert(t, x, kind), value)
+    if not isinstance(value, tuple) or len(value) != len(kind):
+        raise t.error(f"the kernel declares {len(kind)} results, but returns {describe(value)}", "return one of each")
+    return tuple(_as_result(t, *pair) for pair in zip(value, kind, strict=True))
 
 
 def _note_lengths(t: Trace, node: ast.stmt) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ipgen.errors import CompileError
 from ipgen.frontend.tracing.trace import Trace, Value
+from ipgen.lang.state import Lasting
 from ipgen.limits import MAX_INTEGER_BITS
 
 TOO_BIG_HELP = "bound it with a mask or `%`, or compute in a NumPy type such as u64, which wraps"
@@ -35,6 +36,8 @@ def run(t: Trace, function: Callable[..., Any], *arguments: Any, **keywords: Any
         remedy = "change it so that it runs as plain Python"
         if isinstance(error, OverflowError):
             remedy = "cast the NumPy operand to a type that holds the other, as in `i32(x) + 300`"
+        elif any(isinstance(argument, Lasting) for argument in arguments):
+            remedy = "a State or a Register is no number without its `.value`"
         raise t.raises(f"Python raises {type(error).__name__} here: {error}", remedy) from None
 
 

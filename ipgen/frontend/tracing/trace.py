@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ipgen.errors import CompileError, Span
 from ipgen.frontend.ranges.growth import Growth
 from ipgen.frontend.ranges.negative_indices import SignedIndex
@@ -15,11 +17,12 @@ from ipgen.frontend.ranges.path_conditions import PathCondition
 from ipgen.frontend.source.definitions import Source
 from ipgen.frontend.source.liveness import Variables
 from ipgen.frontend.tracing.ledger import Constants
-from ipgen.ir.attributes import Channel, Table
+from ipgen.ir.attributes import Channel, Check, Table
 from ipgen.ir.builder import Builder, Operand
 from ipgen.ir.nodes import Kind, Loop, Op, Subscript
 from ipgen.ir.types import NOTHING, Range
 from ipgen.lang.pipe import Pipe
+from ipgen.lang.state import Lasting
 from ipgen.limits import MAX_DEEP_TRIALS, MAX_OPERATIONS
 
 if TYPE_CHECKING:
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
 _TRIALS = 8  # times that the largest kernel may be traced over
 
 Value = Any  # a class of values.py, a tuple or list of values, or any other object, which is a constant
+ScalarType = type | np.dtype  # a number's, or a record's
+ResultType = ScalarType | tuple[ScalarType, ...]
 
 
 class Raises(CompileError):
@@ -53,8 +58,10 @@ class Discoveries:
     ranks: dict[str, int] = field(default_factory=dict)  # of array arguments
     mutable: set[Span] = field(default_factory=set)  # expressions whose constant array is written afterwards
     from_end: set[Subscript] = field(default_factory=set)  # those that may be negative, and then count from the end
+    copied: set[Channel | Span] = field(default_factory=set)  # the pipes of blocks, and their reads, that need a copy
     grouped: bool = False  # whether it has barriers or local memory
     local_bytes: int = 0
+    lanes: int = 0  # of the widest pipe. Loops over that many are as short as any that is unrolled
 
 
 @dataclass(frozen=True)
@@ -84,7 +91,7 @@ class Frame:
     caller: Span | None
     arguments: dict[str, Value]
     parent: Frame | None = None  # the call in which a nested function was defined
-    result_type: type | None = None
+    result_type: ResultType | None = None
     suspended: dict[str, Value] = field(default_factory=dict)  # its variables while it waits for a helper
     carried: frozenset[str] = frozenset()  # the variables that the loops around this point carry
 
@@ -118,6 +125,7 @@ class Trace(Builder):
         self.folding = False  # whether a helper is being worked out at build time, so that loops simply run
         self.tentative = False  # whether a loop around this point is being unrolled on trial
         self.may_alias = False
+        self.debug = False  # whether the hardware checks assertions and indices
         self.nesting = 0
         self.loop_depth = 0
         self.nest: tuple[Loop, ...] = ()  # the rolled loops round this point
@@ -126,6 +134,7 @@ class Trace(Builder):
         self.size = 0  # operations and statements so far
         self.discarded = 0  # and those of trial runs
         self.trials = 0  # deeply nested loops that were traced and thrown away
+        self.stages = 0  # of `concurrently` calls so far
         self.rolled = 0  # loops in the IR so far
         self.with_lanes: set[Span] = set()  # rolled loops, whose bodies have a loop that a hint unrolls in full
 
@@ -133,7 +142,9 @@ class Trace(Builder):
         self.complaints: list[Complaint] = []
         self.warnings: list[tuple[str, Span, str, Op]] = []  # each stands if its operation is used
         self.measured: list[Base] = []  # arguments whose first axis's length is used
-        self.counted_back: list[Base] = []  # and those that need it for an index that is only sometimes negative
+        self.counted_back: list[
+            Base
+        ] = []  # and those that need it only to check an index, or to count one from the end
         self.from_end: list[Subscript] = []  # with a constant negative index
         self.signed_indices: list[SignedIndex] = []
         self.allocated: list[Base] = []
@@ -148,8 +159,9 @@ class Trace(Builder):
         self.tables: dict[Hashable, Table] = {}
         self.arrays: dict[Hashable, Base] = {}  # tracing the same code again gives the same array
         self.constants = Constants()
-        self.pipe_names: dict[Pipe, str] = {}
+        self.names: dict[Pipe | Lasting, str] = {}
         self.channels: dict[Pipe, Channel] = {}
+        self.blocks: dict[Op, Base] = {}  # the array that each operation on a pipe of blocks passes without a copy
         self.target = ""  # the variable that the current statement assigns, to name what it makes
         self.work_item: Any = None
 
@@ -171,6 +183,12 @@ class Trace(Builder):
         """An effect that happens if execution gets here."""
         self.size += 1
         return self.effect(kind, self.guard, *operands, attr=attr, type=type)
+
+    def require(self, holds: Operand, problem: str) -> None:
+        """A debug build stops here unless that holds."""
+        if self.debug:
+            check = Check(self.span.file, self.span.line, problem)
+            self.effect(Kind.TRAP, self.and_(self.guard, self.not_(holds)), attr=check)
 
     def known(self, op: Op) -> Op:
         """`op`, narrowed by the conditions that hold here."""
@@ -240,7 +258,7 @@ class Trace(Builder):
         lengths = [len(log) for log in logs]
         state = self.state.copy()
         size = self.size
-        rolled = self.rolled
+        rolled, stages = self.rolled, self.stages
 
         def rewind() -> None:
             for log, length in zip(logs, lengths, strict=True):
@@ -248,6 +266,6 @@ class Trace(Builder):
             self.discarded += self.size - size
             self.state = state.copy()
             self.size = size
-            self.rolled = rolled
+            self.rolled, self.stages = rolled, stages
 
         return rewind

@@ -10,9 +10,10 @@ import numpy as np
 from ipgen.errors import Span
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.types.numbers import bits_of, is_float, number_type, range_of, type_name
-from ipgen.ir.attributes import Global, Storage
+from ipgen.ir.attributes import Global, LiveRegister, Storage
 from ipgen.ir.nodes import LocalArgument, Op
 from ipgen.ir.semantics import from_bits, to_bits
+from ipgen.lang.state import Lasting, State
 
 
 class Symbolic:
@@ -36,7 +37,7 @@ class Scalar(Symbolic):
 
 @dataclass(eq=False)
 class Base:
-    """What holds an array's elements: an argument in global memory, a constant, or else storage on chip."""
+    """What holds an array's elements: an argument in global memory, a constant, a register, or else storage on chip."""
 
     name: str
     dtype: np.dtype
@@ -50,6 +51,9 @@ class Base:
     owner: Base | None = None  # the array that this is a field of
     extents: tuple[Op, ...] = ()  # an argument's shape
     offset: int = 0  # bytes from the start of its owner's element, or of the kernel's local memory
+    state: State | None = None
+    register: LiveRegister | None = None
+    packed: bool = False  # whether it stands for a record that is only a value, and so cannot be written
 
     @property
     def root(self) -> Base:
@@ -70,7 +74,8 @@ class Axis:
 class View(Symbolic):
     """An array, a part of one, or (with no axes) one element.
 
-    In global memory, `subscripts` are one for each axis of the argument and then a byte. Elsewhere there is one.
+    In global memory, `subscripts` are one for each axis of the argument and then a byte. In a packed record they are
+    its bits and then a byte. Elsewhere there is one.
     """
 
     base: Base
@@ -121,6 +126,8 @@ def describe(value: Value) -> str:
         return f"a {type(value).__name__} of {len(value)}"
     if (kind := number_type(value)) is not None:
         return f"a number ({type_name(kind)})"
+    if isinstance(value, Lasting):
+        return f"a {type(value).__name__} without its `.value`"
     return "None" if value is None else f"a constant of type {type(value).__name__}"
 
 

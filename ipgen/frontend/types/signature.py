@@ -14,7 +14,7 @@ from ipgen.errors import CompileError, Span
 from ipgen.frontend.source.definitions import find_definition
 from ipgen.frontend.types.numbers import scalar_type
 from ipgen.lang.item import Item
-from ipgen.lang.kernel import Kernel, annotation_of
+from ipgen.lang.kernel import Kernel, annotation_of, results_of
 from ipgen.lang.memory import Cache, Local, Memory
 from ipgen.limits import MAX_CACHE_ENTRIES
 
@@ -27,7 +27,7 @@ class Declared:
 
     name: str
     span: Span
-    scalar: type | None = None
+    scalar: type | np.dtype | None = None  # a dtype is that of a record
     element: np.dtype | None = None
     place: Memory | Local | None = None
     cache_entries: int | None = None
@@ -36,7 +36,7 @@ class Declared:
 @dataclass(frozen=True)
 class Signature:
     parameters: tuple[Declared, ...]
-    result: type | None
+    result: type | np.dtype | tuple[type | np.dtype, ...] | None
 
 
 def read_signature(kernel: Kernel) -> Signature:
@@ -54,17 +54,22 @@ def read_signature(kernel: Kernel) -> Signature:
     result = None
     if isinstance(definition, ast.FunctionDef) and definition.returns:
         span = source.span(definition.returns)
-        declared = annotation_of(kernel, "return", span)
-        if declared is not None and (result := _scalar(declared)) is None:
-            raise CompileError(
-                "a kernel's result is one scalar", span, f"declare {_TYPES}; store arrays in an argument"
-            )
+        if (declared := annotation_of(kernel, "return", span)) is not None:
+            several = results_of(declared)
+            result = tuple(_result(each, span) for each in several) if several else _result(declared, span)
     return Signature(tuple(parameters), result)
 
 
-def _scalar(annotation: Any) -> type | None:
-    if annotation is bool:
-        return bool
+def _result(annotation: Any, span: Span) -> type | np.dtype:
+    if (scalar := _scalar(annotation)) is None:
+        remedy = f"declare {_TYPES}, or several as in `tuple[i32, f32]`; store arrays in an argument"
+        raise CompileError("a kernel's result is one scalar, or a tuple of them", span, remedy)
+    return scalar
+
+
+def _scalar(annotation: Any) -> type | np.dtype | None:
+    if annotation is bool or (isinstance(annotation, np.dtype) and annotation.names):
+        return annotation
     concrete = isinstance(annotation, type) and annotation in np.sctypeDict.values()
     return scalar_type(np.dtype(annotation)) if concrete else None
 

@@ -6,36 +6,48 @@ from typing import Any
 from amaranth import Elaboratable, Module, ResetSignal, Signal, Value
 
 from ipgen.hw.control.call import Call
+from ipgen.hw.control.live import LiveBus
 from ipgen.hw.control.window import Accesses, Window, any_of, flags
 from ipgen.interface.control import BUS_ERROR, Avalon
 
 
 class AvalonRegisters(Elaboratable):
-    """Waits only during reset, and answers a read in the next cycle."""
+    """Answers a read in the next cycle. It waits during reset and, with live values, until their bus has ended."""
 
     job = "The control registers, on Avalon-MM"
 
-    def __init__(self, bus: Any, interrupt: Signal, calls: Sequence[Call]) -> None:
-        self._bus, self._interrupt, self._calls = bus, interrupt, calls
+    def __init__(self, bus: Any, interrupt: Signal, calls: Sequence[Call], live: LiveBus | None = None) -> None:
+        self._bus, self._interrupt, self._calls, self._live = bus, interrupt, calls, live
 
     def elaborate(self, platform: object) -> Module:
         m, bus = Module(), self._bus
-        accesses = Accesses(
-            bus.write, bus.address, lambda _, decoded: decoded, bus.writedata, bus.byteenable, bus.read, bus.address
-        )
+        write, read, waits = bus.write, bus.read, ResetSignal(allow_reset_less=True)
         words, interrupts = [], []
+        if live := self._live:
+            m.d.comb += [
+                live.write.eq(write),
+                live.write_address.eq(bus.address),
+                live.write_strobes.eq(bus.byteenable),
+            ]
+            m.d.comb += [live.read.eq(read), live.read_address.eq(bus.address), live.read_strobes.eq(bus.byteenable)]
+            m.d.comb += live.data.eq(bus.writedata)
+            write, read, waits = live.written, live.fetched, waits | ~(live.written | live.fetched)
+            words.append(live.word)
+        accesses = Accesses(
+            write, bus.address, lambda _, decoded: decoded, bus.writedata, bus.byteenable, read, bus.address
+        )
         for call in self._calls:
             window = Window(m, accesses, call.kernel, Avalon.ARGUMENTS * 8 // Avalon.WORD_BITS)
             interrupts.append(window.signal("finished"))
             words += _kernel_map(window, call, interrupts[-1])
 
         read_data = Signal(Avalon.WORD_BITS, reset_less=True)
-        with m.If(bus.read):
+        with m.If(read):
             m.d.sync += read_data.eq(any_of(words))
-        m.d.sync += bus.readdatavalid.eq(bus.read)
+        m.d.sync += bus.readdatavalid.eq(read)
         m.d.comb += [
             bus.readdata.eq(read_data),
-            bus.waitrequest.eq(ResetSignal(allow_reset_less=True)),
+            bus.waitrequest.eq(waits),
             self._interrupt.eq(any_of(interrupts)),
         ]
         return m

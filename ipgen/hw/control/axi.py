@@ -7,6 +7,7 @@ from amaranth import Cat, Const, Elaboratable, Module, Mux, ResetSignal, Signal,
 from amaranth.lib.memory import Memory
 
 from ipgen.hw.control.call import Call
+from ipgen.hw.control.live import LiveBus
 from ipgen.hw.control.window import Accesses, Window, any_of, flag, flags
 from ipgen.interface.control import BUS_ERROR, Axi
 
@@ -14,12 +15,15 @@ _WORD_BYTES = Axi.WORD_BITS // 8
 
 
 class AxiRegisters(Elaboratable):
-    """Takes a write's address and then its data, as Vitis does. Every response is OKAY. Nothing is taken in reset."""
+    """Takes a write's address and then its data, as Vitis does. Every response is OKAY. Nothing is taken in reset.
+
+    With live values, an access is taken only once their bus has ended it.
+    """
 
     job = "The control registers, on AXI4-Lite"
 
-    def __init__(self, bus: Any, interrupt: Signal, calls: Sequence[Call]) -> None:
-        self._bus, self._interrupt, self._calls = bus, interrupt, calls
+    def __init__(self, bus: Any, interrupt: Signal, calls: Sequence[Call], live: LiveBus | None = None) -> None:
+        self._bus, self._interrupt, self._calls, self._live = bus, interrupt, calls, live
 
     def elaborate(self, platform: object) -> Module:
         m, bus = Module(), self._bus
@@ -27,16 +31,17 @@ class AxiRegisters(Elaboratable):
         read_data = Signal(Axi.WORD_BITS, reset_less=True)
         addressed = Signal()
         awake = ~ResetSignal(allow_reset_less=True)
+        live = self._live
         m.d.comb += [
             bus.awready.eq(awake & ~addressed & ~bus.bvalid),
-            bus.wready.eq(awake & addressed),
-            bus.arready.eq(awake & ~bus.rvalid),
+            bus.wready.eq(awake & (live.written if live else addressed)),
+            bus.arready.eq(awake & (live.fetched if live else ~bus.rvalid)),
             bus.rdata.eq(read_data),
             write.eq(bus.wvalid & bus.wready),
             read.eq(bus.arvalid & bus.arready),
         ]
         m.d.sync += [
-            addressed.eq(bus.awvalid & bus.awready | addressed & ~bus.wvalid),
+            addressed.eq(bus.awvalid & bus.awready | addressed & ~(write if live else bus.wvalid)),
             bus.bvalid.eq(write | bus.bvalid & ~bus.bready),
             bus.rvalid.eq(read | bus.rvalid & ~bus.rready),
         ]
@@ -49,6 +54,17 @@ class AxiRegisters(Elaboratable):
 
         accesses = Accesses(write, bus.awaddr[2:], hold, bus.wdata, bus.wstrb, read, bus.araddr[2:])
         words, interrupts = [], []
+        if live:
+            m.d.comb += [
+                live.write.eq(addressed & bus.wvalid),
+                live.write_address.eq(hold("live_address", bus.awaddr[2:])),
+                live.data.eq(bus.wdata),
+                live.write_strobes.eq(bus.wstrb),
+                live.read.eq(bus.arvalid & ~bus.rvalid),
+                live.read_address.eq(bus.araddr[2:]),
+                live.read_strobes.eq(-1),
+            ]
+            words.append(live.word)
         for call in self._calls:
             window = Window(m, accesses, call.kernel, Axi.ARGUMENTS // _WORD_BYTES)
             interrupts.append(window.signal("interrupt"))

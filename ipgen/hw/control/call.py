@@ -1,6 +1,6 @@
 """The state of one kernel's call, which every kind of control shares."""
 
-from amaranth import Elaboratable, Module, Signal
+from amaranth import Const, Elaboratable, Module, Signal, Value
 
 from ipgen.interface.model import KernelInterface
 
@@ -9,13 +9,15 @@ class Call(Elaboratable):
     """Stands between the control logic and a kernel.
 
     While `requested` is high, a call is `accepted` as soon as the kernel is not `busy`, and `start` follows a cycle
-    later. The `arguments` must then hold until `done`. An autorun kernel is requested once, after reset.
+    later. The `arguments` must then hold until `done`. An autorun kernel is requested once, after reset. No call is
+    accepted until the registers that the kernel uses are `ready`.
     """
 
     job = "Tracks one call of a kernel: whether it is busy, its result, and any bus error"
 
-    def __init__(self, kernel: KernelInterface) -> None:
+    def __init__(self, kernel: KernelInterface, ready: Value | None = None) -> None:
         self.kernel = kernel
+        self.ready = Const(1) if ready is None else ready
         self.returns = next((register for register in kernel.registers if register.role == "return"), None)
 
         # From the control logic.
@@ -42,9 +44,9 @@ class Call(Elaboratable):
         requested = self.requested
         if self.kernel.function.autorun:
             after_reset = Signal(init=1)
-            m.d.sync += after_reset.eq(0)
+            m.d.sync += after_reset.eq(after_reset & ~self.ready)
             requested |= after_reset
-        m.d.comb += self.accepted.eq(requested & ~self.busy)
+        m.d.comb += self.accepted.eq(requested & ~self.busy & self.ready)
         m.d.sync += [
             self.start.eq(self.accepted),
             self.busy.eq(self.accepted | self.busy & ~self.done),

@@ -56,7 +56,7 @@ class AvalonWires(_Wires):
             m.d.sync += self._copy_arguments()
         m.d.comb += [
             call.requested.eq(pins.start & ~finished),
-            pins.ready_out.eq(~call.busy & ~finished & ~ResetSignal(allow_reset_less=True)),
+            pins.ready_out.eq(~call.busy & ~finished & call.ready & ~ResetSignal(allow_reset_less=True)),
             pins.done.eq(finished),
         ]
         return m

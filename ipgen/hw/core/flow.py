@@ -61,6 +61,12 @@ class Flow:
             return self.unstalled[first + 1]
         return Cat(self.unstalled[first + 1 : last + 1]).all()
 
+    def may_stall_between(self, first: int, last: int) -> bool:
+        """Whether an iteration can be held up after `first` and before `last`, while an older one goes on."""
+        return bool(self.schedule.graph.loop) and any(
+            self._blocked[at] or self._turns[at] for at in range(first + 1, last)
+        )
+
     def operator_enables(self, stage: int, latency: int) -> Sequence[Value]:
         """For each stage of an operator that has one use in this pipeline. All are high while the pipeline is idle."""
         if self.schedule.graph.loop:

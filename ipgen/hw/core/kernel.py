@@ -12,12 +12,16 @@ from ipgen.hw.core.logic import constant
 from ipgen.hw.core.operators import OperatorModules
 from ipgen.hw.core.pipeline import Pipeline, Surroundings
 from ipgen.hw.core.resources import Resources
-from ipgen.hw.core.roles import Roles, loop_name, subject
-from ipgen.hw.core.sections import ARGUMENTS, FLOW_CONTROL, SEQUENCE, Sources
+from ipgen.hw.core.roles import Roles, loop_name
+from ipgen.hw.core.sections import ARGUMENTS, SEQUENCE, STATE, Sources
 from ipgen.hw.core.shared import SharedOperators
 from ipgen.hw.core.signals import Signals, control
-from ipgen.ir.attributes import Channel, Global, Storage
-from ipgen.ir.nodes import Block, Kind, Loop, Op, Parallel, operations, walk
+from ipgen.hw.core.watched import Watched
+from ipgen.hw.ping_pong import PingPong
+from ipgen.hw.register_store import RegisterStore
+from ipgen.hw.remarks import remarked
+from ipgen.ir.attributes import Channel, Global, LiveRegister, Storage
+from ipgen.ir.nodes import Block, Kind, Loop, Op, Parallel, walk
 from ipgen.ir.types import BIT
 from ipgen.ir.units import Unit
 from ipgen.schedule import KernelPlan
@@ -28,7 +32,7 @@ class KernelCore(Elaboratable):
     """One kernel. It drives the units and pipe ends that it is given.
 
     `start` and `done` are pulses, and `inputs` must be steady from one to the other. `result` holds from `done` until
-    the next launch ends. `waits` has each blocking pipe operation, with a signal that is high while it waits.
+    the next launch ends.
     """
 
     def __init__(
@@ -40,19 +44,21 @@ class KernelCore(Elaboratable):
         units: Mapping[Unit, Any],
         sources: Mapping[Channel, stream.Interface],
         sinks: Mapping[Channel, stream.Interface],
+        stores: Mapping[LiveRegister, RegisterStore],
+        blocks: Mapping[Channel, PingPong],
         operators: OperatorModules,
         quoted: Sources,
+        debug: bool = False,
     ) -> None:
         self.job = f"The kernel {plan.function.name}: runs its pipelines in program order, and holds its on-chip arrays"
         self.quoted = quoted
         self.plan, self.inputs, self.operators = plan, inputs, operators
-        self._ports = units, sources, sinks, pointers
+        self._ports = units, sources, sinks, pointers, stores, blocks
         dtype = plan.function.result_dtype
         self.start = Signal(name="start")
         self.done = control("done", SEQUENCE)
         self.result = Signal(0 if dtype is None else 8 * dtype.itemsize, reset_less=True)
-        blocking = (op for op in operations(plan.function.body) if op.kind in (Kind.SEND, Kind.RECEIVE))
-        self.waits = [(op, control(f"waits_for_{subject(op)}", FLOW_CONTROL)) for op in blocking if op.channel.pipe]
+        self.watched = Watched(plan.function, on_memory=debug)
 
     def elaborate(self, platform: object) -> Module:
         m, function = Module(), self.plan.function
@@ -64,6 +70,9 @@ class KernelCore(Elaboratable):
         if function.result is not None:
             with m.If(finished):
                 m.d.sync += self.result.eq(sequencer.value(function.result))
+        for carry in function.carries:
+            with m.If(finished):
+                m.d.sync += sequencer.value(carry.current).eq(sequencer.value(carry.next))
         for pipeline in reversed(sequencer.pipelines.values()):  # a later one may still ask an earlier for values
             pipeline.finish()
         for name, pipeline in sequencer.pipelines.items():
@@ -94,12 +103,13 @@ class _Sequencer:
         function = core.plan.function
         roles = Roles(walk(function.body), function.result, core.plan.widths)
         self.signals = Signals(core.plan.widths, roles, core.quoted)
-        self.around = Surroundings(
-            core.plan, self.signals, resources, core.operators, shared, self.value, dict(core.waits)
-        )
+        self.around = Surroundings(core.plan, self.signals, resources, core.operators, shared, self.value, core.watched)
         self.pipelines: dict[str, Pipeline] = {}
         self._values: dict[Op, Value] = {}
         self._held: dict[Op, Callable[[], Value]] = {}
+        for carry in function.carries:
+            kept = Signal(carry.current.type.width, init=carry.init.integer, name=roles[carry.current])
+            self._values[carry.current] = remarked(kept, self.signals.remark(STATE))
 
     def value(self, op: Op) -> Value:
         if op.kind is Kind.CONST:

@@ -9,17 +9,22 @@ from amaranth.lib.memory import Memory
 from amaranth.utils import ceil_log2
 
 from ipgen.hw.core.datapath import Datapath
+from ipgen.hw.core.externs import Placed
 from ipgen.hw.core.flow import Flow
 from ipgen.hw.core.interlocks import interlock
+from ipgen.hw.core.messages import print_when
 from ipgen.hw.core.operators import OperatorModules
 from ipgen.hw.core.queues import Cut
+from ipgen.hw.core.registers import Registers
 from ipgen.hw.core.resources import Resources, Use
-from ipgen.hw.core.roles import access_name
+from ipgen.hw.core.roles import access_name, subject
 from ipgen.hw.core.sections import FLOW_CONTROL
 from ipgen.hw.core.shared import SharedOperators
 from ipgen.hw.core.signals import Signals, control
 from ipgen.hw.core.turns import Turns
+from ipgen.hw.core.watched import Watched
 from ipgen.hw.remarks import Remark, Section, counted, remarked
+from ipgen.ir.attributes import Callee, Text
 from ipgen.ir.nodes import Carry, Kind, Op, Parallel
 from ipgen.ir.ops import GUARDED
 from ipgen.schedule import KernelPlan
@@ -36,7 +41,7 @@ class Surroundings:
     operators: OperatorModules
     shared: SharedOperators
     value: Callable[[Op], Value]  # of whatever was computed before the pipeline starts
-    waits: dict[Op, Signal]
+    watched: Watched
     process: Parallel | None = None  # the one that the pipeline runs ahead in
 
 
@@ -62,6 +67,8 @@ class Pipeline:
         self.finals: dict[Op, Value] = {}
         self.flow = Flow(self.m, schedule)
         self._turns = Turns(self.path, self.flow, around.shared)
+        self._registers = Registers(self.path, self.flow, around.resources.stores, around.watched.taps)
+        self._externs: list[tuple[Placed, int]] = []
         self._in_turn = _sharing_a_stage(schedule)
         loop = schedule.graph.loop
         carries = sorted(loop.carries, key=self._section) if loop else []
@@ -131,12 +138,30 @@ class Pipeline:
             path.define(op, word)
         elif op.kind is Kind.ADDRESS:
             path.define(op, around.resources.pointers[op.array])
+        elif op.kind is Kind.EXTERN:
+            placed = Placed(self.m, f"{subject(op)}_{number}", op.attr_as(Callee), *path.operands(op))
+            self._externs.append((placed, stage))
+            path.define(op, placed.result)
+        elif op.kind is Kind.SAMPLE:
+            path.define(op, self._registers.read(op))
+        elif op.kind in (Kind.PRINT, Kind.TRAP):
+            self._report(op, stage)
         elif op.kind is Kind.FENCE:
             pass  # the schedule has kept its order
         elif op.kind in GUARDED:
             self._effect(op, stage)
         else:
             path.compute(op)
+        if op in around.watched.taps:
+            self._registers.tap(op)
+
+    def _report(self, op: Op, stage: int) -> None:
+        guard, *operands = self.path.operands(op)
+        happens, values = self.around.watched.reports[op]
+        self.m.d.comb += happens.eq(self.flow.advance[stage] & guard)
+        if op.kind is Kind.PRINT:
+            self.m.d.comb += values.eq(*operands)
+            print_when(self.m, happens, op.attr_as(Text), values)
 
     def _effect(self, op: Op, stage: int) -> None:
         guard, *operands = self.path.operands(op)
@@ -157,8 +182,8 @@ class Pipeline:
             self.m.d.comb += [wants.eq(flow.valid[stage] & guard), acts.eq(flow.advance[stage] & guard)]
             if waits is not None:
                 flow.block(self._turns.stalled_stage(op), waits)
-        if op in self.around.waits and waits is not None:
-            self.m.d.comb += self.around.waits[op].eq(waits)
+        if op in self.around.watched.waits and waits is not None:
+            self.m.d.comb += self.around.watched.waits[op].eq(waits)
         if result is not None:
             self.path.define(op, result)
 
@@ -171,6 +196,8 @@ class Pipeline:
     def finish(self) -> None:
         m, flow, schedule, loop = self.m, self.flow, self.schedule, self.schedule.graph.loop
         last = schedule.depth - 1
+        for placed, stage in self._externs:
+            placed.connect(flow, stage)
         if loop:
             runs = self.around.value(loop.guard)
             m.d.sync += self.done.eq(flow.advance[last] & ~self.path.at(loop.again, last) | self.start & ~runs)

@@ -18,13 +18,16 @@ from ipgen.hw.amaranth_internals import rom
 from ipgen.hw.core.roles import subject
 from ipgen.hw.core.sections import PORTS
 from ipgen.hw.fifo import Fifo
+from ipgen.hw.ping_pong import PingPong
+from ipgen.hw.register_store import RegisterStore, Write
 from ipgen.hw.remarks import Remark, remark_on, remarked
 from ipgen.hw.reorder import ReorderBuffer
-from ipgen.ir.attributes import Channel, Global, Storage, Table
+from ipgen.ir.attributes import Channel, Global, LiveRegister, Storage, Table
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
 from ipgen.ir.units import Reader, Unit
 from ipgen.schedule.hard_blocks import is_logic
+from ipgen.schedule.live import writes_ram
 
 _MOST_READ_PORTS = 8  # clocked ones, of one memory. Yosys's search for a mapping grows exponentially with them
 _UNIT_PORTS = {
@@ -61,8 +64,11 @@ class Resources:
         sources: Mapping[Channel, stream.Interface],
         sinks: Mapping[Channel, stream.Interface],
         pointers: Mapping[Global, Value],
+        stores: Mapping[LiveRegister, RegisterStore],
+        blocks: Mapping[Channel, PingPong],
         read_first: set[Storage],
     ) -> None:
+        self.stores, self.blocks = stores, blocks
         self.m, self.units, self.sources, self.sinks = m, units, dict(sources), dict(sinks)
         self.pointers, self.read_first = pointers, read_first
         self._made: dict[object, Any] = {}
@@ -78,6 +84,10 @@ class Resources:
                 port = self._write_port(op.storage)
                 self._drive(use, port.en, zip((port.data, port.addr), operands, strict=True))
                 return None, None
+            case Kind.UPDATE:
+                store, (data, index) = self.stores[op.register], operands
+                store.add_write(Write(use.acts, index, data))
+                return store.writable if writes_ram(op) else None, None
             case Kind.DRAIN:
                 self._drive(Use(use.wants, use.wants), self.units[op.unit].drain, ())
                 _name(self.units[op.unit].drain, op, "drain")
@@ -89,6 +99,8 @@ class Resources:
                 if isinstance(op.attr, Reader) and op.attr.unbuffered:
                     self._drive(Use(use.wants, use.wants), self.units[op.attr].wanted, ())
                     _name(self.units[op.attr].wanted, op, "items_wanted")
+                if isinstance(op.attr, Channel) and op.attr.block_words:
+                    self._drive(Use(use.wants, use.wants), self.blocks[op.attr].wanted, ())
                 data = Value.cast(port.payload)
                 if op.kind is Kind.TRY_RECEIVE:
                     return None, Mux(port.valid, Cat(data, Const(1, 1)), 0)
@@ -117,7 +129,10 @@ class Resources:
 
     def read(self, storage: Storage, number: int, use: Use, index: Value) -> Value:
         """The word comes a cycle later, and stays until the port is next used."""
-        port = self._once((storage, number), self._ram(storage, number // _MOST_READ_PORTS).read_port)
+        if end := storage.end:
+            port = self._once((storage, number), lambda: self.blocks[end[0]].read_port(at_writer=end[1]))
+        else:
+            port = self._once((storage, number), self._ram(storage, number // _MOST_READ_PORTS).read_port)
         self._drive(use, port.en, [(port.addr, index)])
         return port.data
 
@@ -193,6 +208,8 @@ class Resources:
         return port.ready & answers.room
 
     def _write_port(self, storage: Storage) -> Any:
+        if storage.sent_by:
+            return self.blocks[storage.sent_by].write_port
         return self._once((storage, "write"), self._ram(storage).write_port)
 
     def _ram(self, storage: Storage, copy: int = 0) -> Memory:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from ipgen.interface.names import identifier
-from ipgen.ir.attributes import Channel, Storage, Table
+from ipgen.ir.attributes import Callee, Channel, LiveRegister, Storage, Table
 from ipgen.ir.nodes import Kind, Loop, Node, Op
 from ipgen.ir.types import BIT
 from ipgen.ir.units import Reader
@@ -64,6 +64,8 @@ _ACCESSES = {
     Kind.DRAIN: ("drain", "", ()),
     Kind.GET: ("load", "element", ("index",)),
     Kind.SET: ("store", "", ("data", "index")),
+    Kind.SAMPLE: ("read", "value", ("index",)),
+    Kind.UPDATE: ("write", "", ("data", "index")),
     Kind.RECEIVE: ("read", "item", ()),
     Kind.TRY_RECEIVE: ("read", "item_if_any", ()),
     Kind.SEND: ("write", "", ("data",)),
@@ -83,7 +85,9 @@ def loop_name(loop: Loop) -> str:
 
 def subject(op: Op) -> str:
     """The name of the array or the pipe that an operation uses."""
-    return _identifier(op.attr.name if isinstance(op.attr, Channel | Storage | Table) else op.array.name)
+    return _identifier(
+        op.attr.name if isinstance(op.attr, Channel | Storage | LiveRegister | Table | Callee) else op.array.name
+    )
 
 
 def _given(name: str) -> str:
@@ -205,6 +209,8 @@ def _source_of(op: Op) -> str:
     """The name of a value that is read from an array or a pipe."""
     if op.kind is Kind.LOOKUP:
         return f"{subject(op)}_element"
+    if op.kind is Kind.EXTERN:
+        return f"{subject(op)}_result"
     if op.kind not in _ACCESSES:
         return ""
     is_window = isinstance(op.attr, Reader) and op.attr.span > op.array.dtype.itemsize

@@ -8,6 +8,7 @@ from ipgen.hw.remarks import Section
 from ipgen.ir.nodes import Function, walk
 
 ARGUMENTS = Section((0,), ("The arguments",))
+STATE = Section((0, 1), ("What lasts from one launch to the next",))
 _SOURCE = 1
 FLOW_CONTROL = Section((2,), ("Flow control: a stage is valid while it holds work, and advances unless it stalls",))
 SEQUENCE = Section((2,), ("The order of the pipelines",))

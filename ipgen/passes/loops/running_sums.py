@@ -30,7 +30,7 @@ def make_running_sums(function: Function, context: Context) -> Function:
     if not products:
         return function
     affine = Affine(function.body)
-    widths = wrapped_widths(function.body, filter(None, [function.result]))
+    widths = wrapped_widths(function.body, function.outputs)
     subscripts = {op for loop in loops for op in _compared_subscripts(loop)}
     expansions = {
         op: expansion

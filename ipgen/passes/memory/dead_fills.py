@@ -21,8 +21,11 @@ _MAX_ACCESSES = 256  # to one array
 def remove_dead_fills(function: Function, _: Context) -> Function:
     accesses: dict[Storage, list[Op]] = defaultdict(list)
     for op in operations(function.body):
-        if isinstance(op.attr, Storage):
+        if isinstance(op.attr, Storage) and not op.attr.persistent and (op.attr.sent_by or not op.attr.pinned):
             accesses[op.attr].append(op)
+    for storage, ops in accesses.items():
+        if storage.sent_by:
+            ops += (op for op in operations(function.body) if op.kind is Kind.SEND and op.attr == storage.sent_by)
     candidates = {storage: ops for storage, ops in accesses.items() if _worth_asking(ops)}
     if not candidates:
         return function
@@ -30,7 +33,7 @@ def remove_dead_fills(function: Function, _: Context) -> Function:
     dead: set[Op] = set()
     for storage, ops in candidates.items():
         with within_budget():
-            dead.update(Liveness(affine, storage, ops).dead_fills(function.body))
+            dead.update(op for op in Liveness(affine, storage, ops).dead_fills(function.body) if op.kind is Kind.FILL)
     return _Remover(function, dead).function(function) if dead else function
 
 

@@ -3,7 +3,8 @@
     rows[y, :] = ...; ready.write(y)    ->    rows[y, :] = ...; fence rows; ready.write(y)
     y = ready.read(); use(rows[y])      ->    y = ready.read(); fence rows; use(rows[y])
 
-Any two arguments behind one port may be the same array at launch, so that is all that the pass goes by.
+The stages of a kernel are ordered in the same way. Between kernels, any two arguments behind one port may be the
+same array at launch, so that is all that the pass goes by.
 """
 
 from collections import defaultdict
@@ -11,10 +12,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import permutations, product
 
-from ipgen.analysis.affine import Affine
+from ipgen.analysis.affine import Affine, Nest
+from ipgen.analysis.dependence import may_overlap
 from ipgen.ir.attributes import Channel, Global
-from ipgen.ir.nodes import Function, Kind, Op, operations
+from ipgen.ir.nodes import Function, Kind, Loop, Op, operations
 from ipgen.ir.rewriter import Rewriter
+from ipgen.ir.stages import Path, by_stage
 
 _SENDS = (Kind.SEND, Kind.TRY_SEND)
 _RECEIVES = (Kind.RECEIVE, Kind.TRY_RECEIVE)
@@ -26,33 +29,63 @@ def order_handoffs(
     """The kernels of one IP, with their fences. `hosted` has the arrays that the host uses in place."""
     if not any(isinstance(op.attr, Channel) for function in functions for op in operations(function.body)):
         return list(functions)
-    kernels = [_Kernel(function) for function in functions]
-    for sender, receiver in permutations(kernels, 2):
-        channels = _channels_between(sender, receiver, kernels)
+    processes = [process for function in functions for process in _processes(function)]
+    for sender, receiver in permutations(processes, 2):
+        if sender.takes_turns_with(receiver):
+            continue
+        channels = _channels_between(sender, receiver, processes)
         sends = [op for op in sender.sends if op.attr in channels]
         receives = [op for op in receiver.receives if op.attr in channels]
         for before, after in product(sender.accesses_before(sends), receiver.accesses_after(receives)):
-            if port_of[before.array] is port_of[after.array]:
+            if sender.function is receiver.function:
+                may_meet = may_overlap(before.array, after.array, sender.function.may_alias)
+            else:
+                may_meet = port_of[before.array] is port_of[after.array]
+            if may_meet:
                 _order(sender, sends, before, receiver, receives, after)
-    for kernel in kernels:
-        _order_with_host(kernel, kernels, hosted)
-    return [kernel.fenced() for kernel in kernels]
+    for process in processes:
+        _order_with_host(process, processes, hosted)
+    return [_fenced(function, [each for each in processes if each.function is function]) for function in functions]
 
 
-class _Kernel:
-    """A kernel's pipe operations and accesses, and the fences that it has been found to need."""
+def _processes(function: Function) -> list["_Process"]:
+    paths = dict(by_stage(function.body))
+    nests = Affine(function.body).nests
+    return [_Process(function, path, paths, nests) for path in dict.fromkeys(paths.values())]
 
-    def __init__(self, function: Function) -> None:
-        self.function = function
-        ops = list(operations(function.body))
-        self.sends = [op for op in ops if op.kind in _SENDS]
-        self.receives = [op for op in ops if op.kind in _RECEIVES]
+
+def _fenced(function: Function, processes: list["_Process"]) -> Function:
+    fences = {op: arrays for process in processes for op, arrays in process.fences.items()}
+    made = _Fencer(function, fences).function(function) if fences else function
+    return replace(made, hands_over=True) if any(process.hands_over for process in processes) else made
+
+
+class _Process:
+    """A kernel or one of its stages: its pipe operations and accesses, and the fences that it needs.
+
+    A stage and the code round it take turns, with all memory settled between. So each may hand over what the other did.
+    """
+
+    def __init__(
+        self, function: Function, path: Path, paths: Mapping[Op, Path], nests: Mapping[Op | Loop, Nest]
+    ) -> None:
+        self.function, self.path = function, path
+        ops = [op for op, own in paths.items() if _is_within(own, path) or _is_within(path, own)]
+        self.sends = [op for op in ops if op.kind in _SENDS and paths[op] == path]
+        self.receives = [op for op in ops if op.kind in _RECEIVES and paths[op] == path]
+        self.outputs = {op.channel for op in ops if op.kind in _SENDS and _is_within(path, paths[op])}
+        self.inputs = {op.channel for op in ops if op.kind in _RECEIVES and _is_within(path, paths[op])}
         self.fences: dict[Op, list[Global]] = defaultdict(list)  # by the pipe operation that they stand beside
         self.hands_over = False
         self._per_item = function.grid is not None  # then all of it stands in a loop over the work-items
         self._accesses = [op for op in ops if op.kind in (Kind.LOAD, Kind.STORE)]
+        self._own_arrays = {op.array for op in self._accesses if paths[op] == path}
         self._position = {op: position for position, op in enumerate(ops)}
-        self._nests = Affine(function.body).nests
+        self._nests = nests
+
+    def takes_turns_with(self, other: "_Process") -> bool:
+        nested = _is_within(self.path, other.path) or _is_within(other.path, self.path)
+        return self.function is other.function and nested
 
     def may_precede(self, first: Op, second: Op) -> bool:
         if self._position[first] < self._position[second] or self._per_item:
@@ -68,7 +101,7 @@ class _Kernel:
 
     def fence(self, pipe_ops: Iterable[Op], array: Global) -> None:
         for op in pipe_ops:
-            if array not in self.fences[op]:
+            if array in self._own_arrays and array not in self.fences[op]:
                 self.fences[op].append(array)
 
     def between_bursts(self, pipe_ops: list[Op], access: Op) -> list[Op]:
@@ -80,12 +113,12 @@ class _Kernel:
     def outside_loops(self, pipe_ops: list[Op]) -> list[Op]:
         return [op for op in pipe_ops if not self._nests[op] and not self._per_item]
 
-    def fenced(self) -> Function:
-        function = _Fencer(self).function(self.function) if self.fences else self.function
-        return replace(function, hands_over=True) if self.hands_over else function
+
+_Channels = Mapping[_Process, set[Channel]]
 
 
-_Channels = Mapping[_Kernel, set[Channel]]
+def _is_within(inner: Path, outer: Path) -> bool:
+    return inner[: len(outer)] == outer
 
 
 def _distinct(accesses: Iterable[Op]) -> list[Op]:
@@ -93,26 +126,26 @@ def _distinct(accesses: Iterable[Op]) -> list[Op]:
     return list({(op.kind, op.array): op for op in accesses}.values())
 
 
-def _channels_between(sender: _Kernel, receiver: _Kernel, kernels: Sequence[_Kernel]) -> set[Channel]:
-    """The pipes on any way from one kernel to the other, through others too."""
-    outputs = {kernel: {op.channel for op in kernel.sends} for kernel in kernels}
-    inputs = {kernel: {op.channel for op in kernel.receives} for kernel in kernels}
+def _channels_between(sender: _Process, receiver: _Process, processes: Sequence[_Process]) -> set[Channel]:
+    """The pipes on any way from one process to the other, through others too."""
+    outputs = {process: process.outputs for process in processes}
+    inputs = {process: process.inputs for process in processes}
     downstream = _reachable(sender, leaving=outputs, entering=inputs)
     upstream = _reachable(receiver, leaving=inputs, entering=outputs)
     return downstream & upstream
 
 
-def _reachable(start: _Kernel, leaving: _Channels, entering: _Channels) -> set[Channel]:
+def _reachable(start: _Process, leaving: _Channels, entering: _Channels) -> set[Channel]:
     found: set[Channel] = set()
     pending = [start]
     while pending:
         new = leaving[pending.pop()] - found
         found |= new
-        pending += [kernel for kernel, channels in entering.items() if channels & new]
+        pending += [process for process, channels in entering.items() if channels & new]
     return found
 
 
-def _order(sender: _Kernel, sends: list[Op], before: Op, receiver: _Kernel, receives: list[Op], after: Op) -> None:
+def _order(sender: _Process, sends: list[Op], before: Op, receiver: _Process, receives: list[Op], after: Op) -> None:
     """Keeps the sender's access `before` ahead of the receiver's access `after`. Two reads need no order."""
     if before.kind is Kind.STORE and after.kind is Kind.LOAD:
         sender.fence(sends, before.array)
@@ -125,23 +158,23 @@ def _order(sender: _Kernel, sends: list[Op], before: Op, receiver: _Kernel, rece
             sender.fence(sender.between_bursts(sends, before), before.array)
 
 
-def _order_with_host(kernel: _Kernel, kernels: Sequence[_Kernel], hosted: Collection[Global]) -> None:
+def _order_with_host(process: _Process, processes: Sequence[_Process], hosted: Collection[Global]) -> None:
     """A pipe with no other end in the IP leads to the host. Its fences stand only where they cost little."""
-    received = {op.channel for other in kernels for op in other.receives}
-    sent = {op.channel for other in kernels for op in other.sends}
-    sends = [op for op in kernel.sends if op.attr not in received]
-    receives = [op for op in kernel.receives if op.attr not in sent]
-    releases = [(sends, access) for access in kernel.accesses_before(sends) if access.kind is Kind.STORE]
-    acquires = [(receives, access) for access in kernel.accesses_after(receives) if access.kind is Kind.LOAD]
+    received = {op.channel for other in processes for op in other.receives}
+    sent = {op.channel for other in processes for op in other.sends}
+    sends = [op for op in process.sends if op.attr not in received]
+    receives = [op for op in process.receives if op.attr not in sent]
+    releases = [(sends, access) for access in process.accesses_before(sends) if access.kind is Kind.STORE]
+    acquires = [(receives, access) for access in process.accesses_after(receives) if access.kind is Kind.LOAD]
     for pipe_ops, access in releases + acquires:
-        cheap = kernel.between_bursts(pipe_ops, access) if access.array in hosted else kernel.outside_loops(pipe_ops)
-        kernel.fence(cheap, access.array)
+        cheap = process.between_bursts(pipe_ops, access) if access.array in hosted else process.outside_loops(pipe_ops)
+        process.fence(cheap, access.array)
 
 
 class _Fencer(Rewriter):
-    def __init__(self, kernel: _Kernel) -> None:
-        super().__init__(kernel.function.span)
-        self.fences = kernel.fences
+    def __init__(self, function: Function, fences: Mapping[Op, list[Global]]) -> None:
+        super().__init__(function.span)
+        self.fences = fences
 
     def op(self, op: Op) -> Op:
         if op.kind in _SENDS:

@@ -21,9 +21,9 @@ def narrow_arrays(function: Function, _: Context) -> Function:
         return function
     stored = stored_ranges(function.body)
     contents = {}
-    for storage, bits in read_widths(function.body, filter(None, [function.result])).items():
+    for storage, bits in read_widths(function.body, function.outputs).items():
         values = stored[storage] if storage in stored and stored[storage].width <= bits else Range.of_bits(bits)
-        if values.width < storage.width:
+        if values.width < storage.width and not storage.pinned:
             contents[storage] = values
     return _Narrower(function, contents).function(function) if contents else function
 

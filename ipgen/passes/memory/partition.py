@@ -8,7 +8,7 @@ compile time goes to every bank under a predicate.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import gcd, isqrt
 from typing import NamedTuple
@@ -104,16 +104,14 @@ class _Layout:
     def split(self, storage: Storage) -> list[Storage]:
         rows = -(-storage.depth // self.period)
         siblings = storage.siblings * self.banks
-        return [
-            Storage(storage.name, rows * self.block, storage.width, storage.span, siblings=siblings)
-            for _ in range(self.banks)
-        ]
+        bank = Storage(storage.name, rows * self.block, storage.width, storage.span, siblings=siblings)
+        return [replace(bank, persistent=storage.persistent) for _ in range(self.banks)]
 
 
 def _choose_layouts(affine: Affine) -> dict[Storage, _Layout]:
     layouts: dict[Storage, _Layout] = {}
     for place, sites in by_place(affine.sites.values()).items():
-        if isinstance(place, Storage):
+        if isinstance(place, Storage) and not place.pinned:
             in_loops = [_Index(affine, site) for site in sites if site.nest]
             if layout := _best_layout(place, in_loops):
                 layouts[place] = layout

@@ -21,7 +21,7 @@ from ipgen.analysis.liveness import Liveness
 from ipgen.analysis.uses import inputs_of, results_of
 from ipgen.ir.attributes import Access, Channel, Global, Storage
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, operations, walk
-from ipgen.ir.ops import PURE
+from ipgen.ir.ops import OBSERVED, PURE
 from ipgen.ir.units import Link, Unit
 
 Statement = Op | Loop
@@ -110,10 +110,16 @@ class Partition:
 
     def _share(self) -> None:
         users: dict[object, dict[Statement, list[Op]]] = defaultdict(lambda: defaultdict(list))
+        # Registers keep their order with pipes, and lines of text with each other.
+        live = any(op.kind in OBSERVED for op in operations(self.root.body))
+        in_order = {Kind.SEND, Kind.RECEIVE, *OBSERVED} if live else set()
+        self._join([each for each in self.statements if any(op.kind in in_order for op in operations([each]))])
         for statement in self.statements:
             for op in operations([statement]):
                 if isinstance(op.attr, Access | Global | Unit):
                     users[None if self.function.may_alias else op.array][statement].append(op)
+                elif isinstance(op.attr, Storage) and op.attr.end:
+                    users[op.attr.end[0]][statement].append(op)
                 elif isinstance(op.attr, Storage | Channel):
                     users[op.attr][statement].append(op)
         for shared, by_statement in users.items():
@@ -150,6 +156,8 @@ class Partition:
         """The loop of the spine in whose iterations the array lives and dies."""
         accesses = self._accesses[storage]
         nest: Nest = reduce(common_loops, (self.affine.nests[op] for op in accesses))
+        if storage.persistent or storage.pinned:
+            return None
         if not nest or nest[-1] not in self.spine or storage.depth * storage.width > _MAX_BUFFER_BITS:
             return None
         if storage.transient:

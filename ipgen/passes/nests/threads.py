@@ -17,7 +17,7 @@ from ipgen.analysis.uses import count_uses
 from ipgen.ir.attributes import Channel, Global, Storage
 from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Function, Kind, Loop, Op, Parallel, operations, walk
-from ipgen.ir.ops import GUARDED, PURE
+from ipgen.ir.ops import GUARDED, OBSERVED, PURE
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import Range
 from ipgen.ir.units import Unit
@@ -53,7 +53,7 @@ class _Threader(Rewriter):
         super().__init__(function.span)
         self.source, self.context = function, context
         self.affine = Affine(function.body)
-        self.used = {*count_uses(function.body), *filter(None, [function.result])}
+        self.used = {*count_uses(function.body), *function.outputs}
         self.regions: dict[Loop, list[Barrel]] = {}  # the loops beside which barrels run
         self.barrels: dict[Loop, list[Barrel]] = {}  # one for each lane of the caller
         self.hoisted: dict[Loop, list[Op]] = {}
@@ -116,6 +116,9 @@ class _Threader(Rewriter):
             if op.attr in written or isinstance(op.attr, Channel):  # these keep their order
                 inputs[op].append(op.attr)
                 inputs[op.attr].append(op)
+            if op.kind in OBSERVED:
+                inputs[op].append(OBSERVED)
+                inputs[OBSERVED].append(op)
         return loop in spread([carry.final for carry in loop.carries], inputs)
 
     def _is_independent(self, loop: Loop, nest: list[Loop]) -> bool:

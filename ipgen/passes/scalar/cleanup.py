@@ -8,7 +8,7 @@ from ipgen.passes.scalar.licm import hoist_invariants
 
 def clean_up(function: Function) -> None:
     """Changes `function` in place."""
-    function.body = eliminate_dead_code(hoist_invariants(function.body), filter(None, [function.result]))
+    function.body = eliminate_dead_code(hoist_invariants(function.body), function.outputs)
 
 
 def replace_loop(rewriter: LoopRewriter) -> Block:

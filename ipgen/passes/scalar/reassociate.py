@@ -151,7 +151,7 @@ class _ChainFinder:
 
     def __init__(self, function: Function) -> None:
         self.uses = count_uses(function.body)
-        self.uses.update(filter(None, [function.result]))
+        self.uses.update(function.outputs)
         self.carried = _dependents_of_carries(function)
         self.next_values: dict[Op, Op] = {}  # of carried variables, with and without their casts: what is inside
         self.absorbed: set[Op] = set()  # links that nothing outside their chain uses

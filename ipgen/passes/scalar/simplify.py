@@ -13,7 +13,7 @@ from ipgen.ir.rewriter import Rewriter
 from ipgen.passes.base import Context, compiler_pass
 
 
-@compiler_pass(Level.LOOPS, Level.UNITS, without=(Kind.PEEK,), per_item=True)
+@compiler_pass(Level.LOOPS, Level.UNITS, without=(Kind.PEEK,), per_item=True, across_stages=True)
 def simplify(function: Function, _: Context) -> Function:
     return _Simplifier(function).function(function)
 

@@ -36,7 +36,7 @@ class _Multiplications(Rewriter):
     def __init__(self, function: Function, dsp: Dsp) -> None:
         super().__init__(function.span)
         self.dsp = dsp
-        self.widths = wrapped_widths(function.body, filter(None, [function.result]))
+        self.widths = wrapped_widths(function.body, function.outputs)
 
     def op(self, op: Op) -> Op:
         if op.kind is not Kind.MUL:

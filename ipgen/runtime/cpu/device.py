@@ -1,11 +1,13 @@
-"""Runs each kernel in a greenlet, which gives way when a pipe makes it wait. The order never varies."""
+"""Runs each kernel and each stage in a greenlet, which gives way when a pipe makes it wait. The order never varies."""
 
 from __future__ import annotations
 
+import itertools
 import sys
 import traceback
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from types import FrameType
 from typing import Any, Protocol
 
@@ -17,17 +19,23 @@ from ipgen.errors import Error, SimulationError, diagnostic
 from ipgen.interface.model import StreamPort
 from ipgen.ip import IP
 from ipgen.ir.attributes import Channel
+from ipgen.ir.stages import Path
 from ipgen.lang.kernel import scalar_annotation
 from ipgen.lang.pipe import Beat, fifo_of
+from ipgen.lang.stages import Stage, run_stages
+from ipgen.lang.state import Elements, Register, array_of, elements_of
 from ipgen.limits import MAX_FRUITLESS_POLLS, MAX_UNREAD_ELEMENTS
-from ipgen.runtime.commands import Command, Copy, Launch, Read
+from ipgen.runtime.commands import Access, Command, Copy, Launch, Read
 from ipgen.runtime.cpu.frames import is_users, position, span_of
 from ipgen.runtime.cpu.ndrange import run_ndrange
+from ipgen.runtime.cpu.registers import Polled
 from ipgen.runtime.cpu.views import Argument, KernelFault
 from ipgen.runtime.deadlock import Blocked, Deadlock, deadlock
+from ipgen.runtime.history import History, Replayed, Timelines
 from ipgen.runtime.stale import StaleValues
 
 _SETTLING_POLLS = 1000
+_ROUNDS_PER_ACCESS = 32  # that the kernels get before the host reaches a register, as if that took time
 
 
 class PipeListener(Protocol):
@@ -38,11 +46,12 @@ class PipeListener(Protocol):
 
 
 class _Task:
-    """A launch that is under way."""
+    """A launch that is under way, or one of its stages."""
 
-    def __init__(self, launch: Launch, run: Callable[[Launch], None]) -> None:
-        self.launch = launch
-        self.root = greenlet.greenlet(lambda: run(launch))
+    def __init__(self, launch: Launch, run: Callable[[], object], path: Path = ()) -> None:
+        self.launch, self.path = launch, path
+        self.root = greenlet.greenlet(run)
+        self.polls = False  # whether it gave way at a register, and so may yet go on
         self.suspended = self.root  # or one of its work-items
         self.refused: tuple[Channel, bool, bool] | None = None  # the pipe, and whether it reads and polls
 
@@ -52,10 +61,11 @@ class _Fifo:
         self.beats: deque[Beat] = deque()
         self.room = room
         self.unended = 0  # beats at the front that are known not to be last
+        self._awaited = False  # whether the reader waits, which a pipe with no room needs to pass anything
         self._device, self._channel, self._to_host = device, channel, to_host
 
     def put(self, beat: Beat, *, wait: bool) -> bool:
-        while len(self.beats) >= self.room:
+        while len(self.beats) >= (self.room or self._awaited):
             self._device.give_way((self._channel, False, not wait))
             if not wait:
                 return False
@@ -67,9 +77,13 @@ class _Fifo:
 
     def get(self, *, wait: bool) -> Beat | None:
         while not self.beats:
+            if not self.room and not self._awaited:
+                self._awaited = True
+                self._device.moves += 1
             self._device.give_way((self._channel, True, not wait))
             if not wait:
                 return None
+        self._awaited = False
         self._device.note_move(self._channel, sent=False)
         return self.beats.popleft()
 
@@ -86,12 +100,18 @@ class CpuDevice:
     """With `count_lines`, `lines` counts the lines of Python that the kernels have run.
 
     A line that writes many elements of an argument at once counts for each of them.
+    With `timelines` it replays the hardware: each access to a register waits for the hardware's, and it prints nothing.
     """
 
     cycles = 0
 
     def __init__(
-        self, ip: IP, stale: StaleValues, count_lines: bool = False, listener: PipeListener | None = None
+        self,
+        ip: IP,
+        stale: StaleValues,
+        count_lines: bool = False,
+        listener: PipeListener | None = None,
+        timelines: Timelines | None = None,
     ) -> None:
         self.moves = 0  # elements that have entered or left a pipe
         self.lines = 0
@@ -106,7 +126,14 @@ class CpuDevice:
         self._tasks: list[deque[_Task]] = [deque() for _ in interface.kernels]  # only the first of each runs
         for index, kernel in enumerate(interface.kernels):
             if kernel.function.autorun:
-                self._tasks[index].append(_Task(Launch(index, kernel.function, {}), self._run))
+                self._tasks[index].append(self._task(Launch(index, kernel.function, {})))
+        self._stages: list[_Task] = []
+        self._states = {state.declared: state.declared.initial.copy() for state in interface.states}
+        declared = [value.register.declared for value in interface.live if value.register]
+        self._registers = {register: Polled(register, self._poll) for register in declared}
+        self._timelines = timelines
+        self.histories = {register: History(register) for register in declared}
+        self._accesses: list[Access] = []
         self._reads: list[Read] = []
         self._finished: list[Command] = []
         self._unfinished = 0
@@ -122,7 +149,9 @@ class CpuDevice:
     def start(self, command: Command) -> None:
         self._unfinished += 1
         if isinstance(command, Launch):
-            self._tasks[command.kernel].append(_Task(command, self._run))
+            self._tasks[command.kernel].append(self._task(command))
+        elif isinstance(command, Access):
+            self._accesses.append(command)
         elif isinstance(command, Read):
             self._reads.append(command)
             self._fifos[command.port.channel.pipe].room += command.count
@@ -135,14 +164,16 @@ class CpuDevice:
         self._fifos[port.channel.pipe].beats.extend(raw[at : at + size] for at in range(0, len(raw), size))
 
     def advance(self) -> list[Command]:
+        while self._accesses:
+            self._access(self._accesses.pop(0))
         if not self._run_until(lambda: bool(self._finished), MAX_FRUITLESS_POLLS):
             raise self.deadlock()
         finished, self._finished = self._finished, []
         return finished
 
-    def settle(self) -> None:
-        """Run all that can be run for now."""
-        self._run_until(lambda: not self._unfinished, _SETTLING_POLLS)
+    def settle(self, caught_up: Callable[[], bool] = lambda: True) -> None:
+        """Run all that can be run for now, or until nothing is unfinished and it has `caught_up`."""
+        self._run_until(lambda: not self._unfinished and caught_up(), _SETTLING_POLLS)
         self._finished.clear()
 
     def deadlock(self) -> Deadlock:
@@ -152,14 +183,15 @@ class CpuDevice:
             if task.refused is not None
         ]
         reads = [(read, len(self._fifos[read.port.channel.pipe].beats)) for read in self._reads]
-        return deadlock(self._ip._interface, blocked, reads)
+        polling = [position(task.suspended) for task in self._heads() if task.polls]
+        return deadlock(self._ip._interface, blocked, reads, list(filter(None, polling)))
 
     def close(self, *, orderly: bool) -> None:
         for task in self._heads():
             if task.root:
                 task.root.parent = greenlet.getcurrent()
                 task.root.throw()
-        self._tasks = []
+        self._tasks, self._stages = [], []
 
     def note_move(self, channel: Channel, *, sent: bool) -> None:
         """Called by the running kernel."""
@@ -168,15 +200,54 @@ class CpuDevice:
             tell = self._listener.sent if sent else self._listener.received
             tell(self._running.launch.kernel, channel)
 
-    def give_way(self, refused: tuple[Channel, bool, bool] | None) -> None:
+    def give_way(self, refused: tuple[Channel, bool, bool] | None, *, polls: bool = False) -> None:
         """Called by the running kernel. It goes on in the next round."""
         task = self._running
         assert task is not None
-        task.refused, task.suspended = refused, greenlet.getcurrent()
+        task.refused, task.polls, task.suspended = refused, polls, greenlet.getcurrent()
         self._host.switch()
 
+    def _poll(self) -> None:
+        self.give_way(None, polls=True)
+
+    def _wait(self, ready: Callable[[], bool]) -> None:
+        while not ready():
+            self.give_way(None)
+        self.moves += 1
+
+    def _elements(self, register: Register) -> Elements:
+        task = self._running
+        if self._timelines is None or task is None:
+            return self._registers[register]
+        return Replayed(self.histories[register], self._timelines[register, task.launch.kernel, task.path], self._wait)
+
+    def _access(self, access: Access) -> None:
+        rounds = itertools.count()
+        self._run_until(lambda: next(rounds) >= _ROUNDS_PER_ACCESS, _ROUNDS_PER_ACCESS)
+        register = access.value.register
+        array = self._registers[register.declared].array if register else np.zeros(1, access.value.dtype)
+        if access.elements is None:
+            access.result = array[access.positions]
+        else:
+            array[access.positions] = access.elements
+        self._finish(access)
+
+    def _run_stages(self, stages: Sequence[Stage]) -> None:
+        parent = self._running
+        assert parent is not None
+        tasks = [
+            _Task(parent.launch, partial(self._guarded, parent.launch, stage), (*parent.path, number))
+            for number, stage in enumerate(stages, 1)
+        ]
+        self._stages += tasks
+        self.moves += 1
+        self._wait(lambda: all(task.root.dead for task in tasks))
+
+    def _task(self, launch: Launch) -> _Task:
+        return _Task(launch, partial(self._guarded, launch, partial(self._run, launch)))
+
     def _heads(self) -> list[_Task]:
-        return [tasks[0] for tasks in self._tasks if tasks]
+        return [tasks[0] for tasks in self._tasks if tasks] + self._stages
 
     def _run_until(self, satisfied: Callable[[], bool], patience: int) -> bool:
         """Give every kernel turns. `patience` is for rounds in which nothing moves but some kernel polls."""
@@ -192,23 +263,28 @@ class CpuDevice:
             self._serve_reads()
             fruitless = 0 if self.moves != before else fruitless + 1
             # A poll that fails is over, so its kernel may yet go on. After a wait, it cannot.
-            if fruitless > (patience if any(task.refused and task.refused[2] for task in tasks) else 0):
+            if fruitless > (patience if any(task.polls or (task.refused and task.refused[2]) for task in tasks) else 0):
                 return satisfied()
         return True
 
     def _resume(self, task: _Task) -> None:
         launch = task.launch
         self._running, task.root.parent = task, self._host
-        tracer = sys.gettrace()
+        tracer, output = sys.gettrace(), sys.stdout
+        if self._timelines is not None:
+            sys.stdout = None  # `print` then does nothing
         if self._count_lines:
             sys.settrace(self._on_call)
         try:
             task.suspended.switch()
         finally:
-            self._running = None
+            self._running, sys.stdout = None, output
             if self._count_lines:
                 sys.settrace(tracer)
-        if task.root.dead:
+        if task.root.dead and task.path:
+            self._stages.remove(task)
+            self.moves += 1
+        elif task.root.dead:
             self._tasks[launch.kernel].popleft()
             self.moves += 1
             if not launch.function.autorun:
@@ -249,14 +325,22 @@ class CpuDevice:
         }
         arguments = launch.arguments | views
         arguments |= {name: kind(arguments[name]) for name in arguments if (kind := scalar_annotation(kernel, name))}
+        if launch.sizes is not None:
+            run_ndrange(kernel.__wrapped__, launch, arguments)
+            return
+        result = kernel(*arguments.values())
+        launch.result = None if function.result_dtype is None else np.array([result], function.result_dtype)[0]
+
+    def _guarded(self, launch: Launch, run: Callable[[], object]) -> None:
+        """Run the user's code on this device, and give what it raises its place in the source."""
+        function = launch.function
         fifo_of.set(self._fifos.__getitem__)
+        array_of.set(self._states.__getitem__)
+        elements_of.set(self._elements)
+        run_stages.set(self._run_stages)
         try:
             with np.errstate(all="ignore"):
-                if launch.sizes is None:
-                    result = kernel(*arguments.values())
-                    launch.result = None if function.result_dtype is None else function.result_dtype.type(result)
-                else:
-                    run_ndrange(kernel.__wrapped__, launch, arguments)
+                run()
         except Error:
             raise
         except Exception as error:

@@ -1,10 +1,12 @@
 """Writes the SystemVerilog bench round an IP, and names its parts. The models and monitors are in hdl/."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import resources
 
 import jinja2
 
+from ipgen.emit.verilog.printer import QUIET
 from ipgen.hw.probes import Probes
 from ipgen.interface.model import Interface, MemoryPort
 from ipgen.interface.pins import CLOCK, INTERRUPT, RESET_N, PinGroup, pin_groups
@@ -15,11 +17,28 @@ TOP = "ipgen_bench"
 LONGEST_RUN = 4096  # cycles between two looks by the host
 RING_SLOTS = 2 * LONGEST_RUN  # so a stream never waits for the host to refill or empty its ring
 
-_LIBRARY = ("stalls", "store", "space", "monitors", "axi_memory", "avalon_memory", "streams", "control", "probes")
+_LIBRARY = (
+    "stalls",
+    "store",
+    "space",
+    "monitors",
+    "axi_memory",
+    "avalon_memory",
+    "streams",
+    "control",
+    "probes",
+    "registers",
+)
 
 
 def hdl(name: str) -> str:
     return resources.files("ipgen.runtime.rtl").joinpath("hdl", name).read_text("utf-8")
+
+
+def _mask(bits: Iterable[object]) -> str:
+    """A literal from its bits, the lowest first."""
+    digits = "".join("1" if bit else "0" for bit in bits)
+    return f"{len(digits)}'b{digits[::-1]}"
 
 
 @dataclass(frozen=True)
@@ -41,7 +60,7 @@ class Bench:
 
         self.control = next(iter(parts("control")), None)
         self.calls, self.memories, self.streams = parts("call"), parts("memory"), parts("stream")
-        self.parts = [*parts("control"), *self.calls, *self.memories, *self.streams]
+        self.parts = [*parts("control"), *self.calls, *parts("live"), *self.memories, *self.streams]
         # A port has one window for each of these, in this order.
         self.arrays: dict[MemoryPort, list[tuple[int, Global]]] = {port: [] for port in interface.memories}
         for index, kernel in enumerate(interface.kernels):
@@ -50,7 +69,7 @@ class Bench:
                     self.arrays[interface.port_of[parameter]].append((index, parameter))
 
     def instance_of(self, port: object) -> str:
-        """The part that serves a memory port, a stream port or a kernel's call."""
+        """The part that serves a memory port, a stream port, a kernel's call or a live value."""
         return next(part.instance for part in self.parts if part.group.port is port)
 
     def text(self) -> str:
@@ -61,8 +80,9 @@ class Bench:
             users={port: sorted({index for index, _ in arrays}) for port, arrays in self.arrays.items()},
             payload_pins=payload_pins,
             slots=RING_SLOTS,
+            mask=_mask,
             clock=CLOCK[bus],
             reset_n=RESET_N[bus],
             interrupt=INTERRUPT[bus],
         )
-        return "\n".join([hdl("common.svh"), *(hdl(f"{name}.sv") for name in _LIBRARY), top])
+        return "\n".join([f"`define {QUIET}", hdl("common.svh"), *(hdl(f"{name}.sv") for name in _LIBRARY), top])

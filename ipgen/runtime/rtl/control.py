@@ -38,8 +38,8 @@ def control_for(bench: Bench, simulator: Simulator, await_answer: Callable[[], N
     return kind(bench, simulator, await_answer)
 
 
-class _Registers(Control):
-    _WORD_BYTES: int
+class Registers(Control):
+    WORD_BYTES: int
 
     def __init__(self, bench: Bench, simulator: Simulator, await_answer: Callable[[], None]) -> None:
         super().__init__(bench, simulator, await_answer)
@@ -47,59 +47,59 @@ class _Registers(Control):
         self._instance = bench.control.instance
         self._written: dict[int, int] = {}
 
-    def _write(self, offset: int, word: int) -> None:
+    def write(self, offset: int, word: int) -> None:
         self._simulator.set(self._instance, offset=offset, word=word, writing=1, request=1)
         self._await_answer()
 
     def _keep(self, offset: int, word: int) -> None:
         """Write a register that holds its value, unless it has that value already."""
         if self._written.get(offset) != word:
-            self._write(offset, word)
+            self.write(offset, word)
             self._written[offset] = word
 
-    def _read(self, offset: int) -> int:
+    def read(self, offset: int) -> int:
         self._simulator.set(self._instance, offset=offset, writing=0, request=1)
         self._await_answer()
         return self._simulator.read([f"{self._instance}.word"])[0]
 
     def _words(self, register: Register) -> range:
-        first = register.offset - register.offset % self._WORD_BYTES
-        return range(first, register.offset + register.bits // 8, self._WORD_BYTES)
+        first = register.offset - register.offset % self.WORD_BYTES
+        return range(first, register.offset + register.bits // 8, self.WORD_BYTES)
 
     def _write_arguments(self, kernel: KernelInterface, values: Mapping[Register, int]) -> None:
         image = sum(value << 8 * register.offset for register, value in values.items())
         for offset in sorted({offset for register in values for offset in self._words(register)}):
-            self._keep(kernel.base + offset, (image >> 8 * offset) % (1 << 8 * self._WORD_BYTES))
+            self._keep(kernel.base + offset, (image >> 8 * offset) % (1 << 8 * self.WORD_BYTES))
 
     def _ending(self, kernel: KernelInterface, status: int) -> Ending:
         result = 0
         for register in kernel.registers:
             if register.role == "return":
-                image = sum(self._read(kernel.base + offset) << 8 * offset for offset in self._words(register))
+                image = sum(self.read(kernel.base + offset) << 8 * offset for offset in self._words(register))
                 result = (image >> 8 * register.offset) % (1 << register.bits)
         return Ending(result, bool(status & BUS_ERROR))
 
 
-class _AxiRegisters(_Registers):
-    _WORD_BYTES = Axi.WORD_BITS // 8
+class _AxiRegisters(Registers):
+    WORD_BYTES = Axi.WORD_BITS // 8
 
     def start(self, kernel: KernelInterface, values: Mapping[Register, int], *, twice: bool) -> None:
         self._keep(kernel.base + Axi.GLOBAL_INTERRUPT_ENABLE, 1)
         self._keep(kernel.base + Axi.INTERRUPT_ENABLE, Axi.ON_DONE)
         self._write_arguments(kernel, values)
         for _ in range(1 + twice):  # this map ignores a start while it runs
-            self._write(kernel.base + Axi.CONTROL, Axi.START)
+            self.write(kernel.base + Axi.CONTROL, Axi.START)
 
     def poll(self, kernel: KernelInterface) -> Ending | None:
-        status = self._read(kernel.base + Axi.CONTROL)
+        status = self.read(kernel.base + Axi.CONTROL)
         if not status & Axi.DONE:
             return None
-        self._write(kernel.base + Axi.INTERRUPT_STATUS, Axi.ON_DONE)
+        self.write(kernel.base + Axi.INTERRUPT_STATUS, Axi.ON_DONE)
         return self._ending(kernel, status)
 
 
-class _AvalonRegisters(_Registers):
-    _WORD_BYTES = Avalon.WORD_BITS // 8
+class _AvalonRegisters(Registers):
+    WORD_BYTES = Avalon.WORD_BITS // 8
 
     def __init__(self, bench: Bench, simulator: Simulator, await_answer: Callable[[], None]) -> None:
         super().__init__(bench, simulator, await_answer)
@@ -109,12 +109,12 @@ class _AvalonRegisters(_Registers):
         self._write_arguments(kernel, values)
         self._calls[kernel.base] = 1 + twice  # this map queues a start while it runs
         for _ in range(1 + twice):
-            self._write(kernel.base + Avalon.START, 1)
+            self.write(kernel.base + Avalon.START, 1)
 
     def poll(self, kernel: KernelInterface) -> Ending | None:
-        status = self._read(kernel.base + Avalon.STATUS)
+        status = self.read(kernel.base + Avalon.STATUS)
         if status & Avalon.DONE:
-            self._calls[kernel.base] -= self._read(kernel.base + Avalon.FINISH_COUNT)
+            self._calls[kernel.base] -= self.read(kernel.base + Avalon.FINISH_COUNT)
         return None if self._calls[kernel.base] else self._ending(kernel, status)
 
 

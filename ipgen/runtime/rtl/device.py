@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ from ipgen.activity import Traffic
 from ipgen.errors import SimulationError
 from ipgen.interface.model import StreamPort
 from ipgen.ip import IP
-from ipgen.runtime.commands import Command, Copy, Launch, Read
+from ipgen.runtime.commands import Access, Command, Copy, Launch, Read
+from ipgen.runtime.history import Timeline, Timelines
 from ipgen.runtime.rtl import simulators
 from ipgen.runtime.rtl.bench import Bench
 from ipgen.runtime.rtl.link import Link
@@ -22,7 +24,12 @@ from ipgen.runtime.store import Store
 
 
 class RtlDevice:
-    def __init__(self, ip: IP, store: Store, options: Options) -> None:
+    """If `traced`, its `timelines` say when each access to a register happened."""
+
+    def __init__(self, ip: IP, store: Store, options: Options, *, traced: bool = False) -> None:
+        self.timelines: Timelines = defaultdict(Timeline)
+        self._traced = traced
+        self._accesses: list[Access] = []
         self._ip = ip
         self._store = store
         self._options = options
@@ -50,6 +57,8 @@ class RtlDevice:
     def start(self, command: Command) -> None:
         if isinstance(command, Launch):
             self._launches.append(command)
+        elif isinstance(command, Access):
+            self._accesses.append(command)
         elif isinstance(command, Copy):
             self._link.start(command, self.cycles)
         elif isinstance(command, Read):
@@ -82,6 +91,8 @@ class RtlDevice:
                 with contextlib.suppress(*[] if orderly else [SimulationError]):
                     self._ip._activity = activity = session.recorder.activity(self._now)
                     self._traffic = {location: port.traffic for location, port in activity.ports.items()}
+                if orderly:
+                    session.check_faults()
                 if self._options.waves is not None:
                     session.simulator.finish()
         finally:
@@ -104,11 +115,14 @@ class RtlDevice:
             self._session = self._open()
         while self._launches:
             self._session.start(self._launches.pop(0))
+        if self._accesses:
+            self._session.access(self._accesses[0])
+            return [self._accesses.pop(0)]
         return [*self._session.run(due), *self._link.finished(self.cycles), *self._finished_reads()]
 
     def _idle(self) -> bool:
         """Whether the IP would do nothing if time passed."""
-        if self._launches or self._reads or (self._session and self._session.running):
+        if self._launches or self._reads or self._accesses or (self._session and self._session.running):
             return False
         return self._session is None or not (self._rings or any(kernel.autorun for kernel in self._ip._kernels))
 
@@ -123,12 +137,14 @@ class RtlDevice:
         ip, options = self._ip, self._options
         bench = Bench(ip._interface, ip._probes)
         waves = None if options.waves is None else Path(options.waves).suffix.lower().removeprefix(".")
-        design = simulators.Design(bench.text(), ip._verilog, waves)
+        design = simulators.Design(bench.text(), ip._verilog, waves, ip._interface.externs)
         name = options.simulator or simulators.choose(design, self._likely_cycles())
         self._expected.clear()
         simulator = Simulator(name, design, self._store.file.fileno(), ip._interface.clock_mhz, options)
         try:
-            return Session(ip, bench, simulator, options, self._rings, self._now)
+            return Session(
+                ip, bench, simulator, options, self._rings, self._now, self.timelines if self._traced else None
+            )
         except BaseException:
             simulator.kill()
             raise

@@ -6,14 +6,16 @@ import time
 from collections.abc import Mapping
 
 from ipgen.activity import Call
-from ipgen.errors import SimulationError
-from ipgen.hw.stream_checks import COMPLAINT
+from ipgen.errors import SimulationError, Span, diagnostic
 from ipgen.interface.model import StreamPort
 from ipgen.ip import IP
 from ipgen.runtime import scratch
-from ipgen.runtime.commands import Launch, Read
+from ipgen.runtime.commands import Access, Launch, Read
+from ipgen.runtime.history import Timelines
 from ipgen.runtime.rtl.bench import LONGEST_RUN, Bench
 from ipgen.runtime.rtl.control import control_for
+from ipgen.runtime.rtl.events import Listener
+from ipgen.runtime.rtl.live import LiveAccess
 from ipgen.runtime.rtl.memories import memory_settings, stray_access, windows
 from ipgen.runtime.rtl.options import Options
 from ipgen.runtime.rtl.process import Simulator
@@ -31,7 +33,14 @@ class Session:
     """`now` is the queue's time, which goes on without the simulator's while only copies are under way."""
 
     def __init__(
-        self, ip: IP, bench: Bench, simulator: Simulator, options: Options, rings: Mapping[StreamPort, Ring], now: int
+        self,
+        ip: IP,
+        bench: Bench,
+        simulator: Simulator,
+        options: Options,
+        rings: Mapping[StreamPort, Ring],
+        now: int,
+        timelines: Timelines | None = None,
     ) -> None:
         self.simulator = simulator
         self.recorder = Recorder(bench, simulator)
@@ -41,6 +50,8 @@ class Session:
         self._rings = {bench.instance_of(port): ring for port, ring in rings.items()}
         self._counts = [0] * len(rings)  # of the elements that each stream end has moved
         self._watchdog = Watchdog(ip, simulator, options)
+        self._listener = Listener(bench, simulator, timelines)
+        self._patience = _ANSWER_CYCLES + max((value.size for value in bench.interface.live), default=0)
         self._cycle = self._moved_at = self._changed_at = self._skipped = 0
         self._answered = self._interrupt = 0
         self._reset_after = options.hardships.reset_after
@@ -48,7 +59,7 @@ class Session:
 
         generator = random.Random(int(options.seed))
         for part in bench.parts:
-            if part.group.kind != "call":
+            if part.group.bus_pins:
                 chance = min(round(options.stall * 4096), 4095)
                 simulator.set(f"{part.instance}.stalls", chance=chance, state=generator.getrandbits(64) | 1)
         simulator.set_all(memory_settings(bench, options))
@@ -80,7 +91,21 @@ class Session:
         self._run(LONGEST_RUN if until is None else until - self.now, listening=True)
         return [launch for launch in list(self.running) if self._collect(launch)] if self._interrupt else []
 
+    def access(self, access: Access) -> None:
+        LiveAccess(self._bench, self.simulator, self._control, self._run_for).perform(access)
+        self.note_change()
+
+    def check_faults(self) -> None:
+        """Raise if a check of a debug build has failed."""
+        interface = self._bench.interface
+        for index, kernel in enumerate(interface.kernels if interface.debug else ()):
+            if number := self.simulator.read([f"fault{index}"])[0]:
+                file, line, problem = kernel.checks[number - 1]
+                message = f"the hardware of {interface.label(kernel)!r} has stopped: {problem}"
+                raise SimulationError(diagnostic("error", message, Span(file, line)))
+
     def check_progress(self, reads: list[tuple[Read, int]]) -> None:
+        self.check_faults()
         quiet = self._cycle - max(self._moved_at, self._changed_at)
         self._watchdog.check(quiet, self._cycle - self._changed_at, self.running, reads)
 
@@ -105,6 +130,7 @@ class Session:
         kernel, probe = interface.kernels[launch.kernel], f"kernel{launch.kernel}"
         if (ending := self._control.poll(kernel)) is None:
             return False
+        self.check_faults()
         start, done = self.simulator.read([f"{probe}.started_at", f"{probe}.finished_at"])
         self.recorder.calls.append(Call(interface.label(kernel), start + self._skipped, done + self._skipped))
         if ending.bus_error:
@@ -120,7 +146,7 @@ class Session:
 
     def _await_answer(self) -> None:
         assert self._bench.control is not None
-        deadline = self._cycle + round(_ANSWER_CYCLES * self._options.slowdown)
+        deadline = self._cycle + round(self._patience * self._options.slowdown)
         self._run(deadline - self._cycle)
         while not self._answered:
             if self._cycle >= deadline:
@@ -142,9 +168,7 @@ class Session:
         status = self.simulator.run(["faulted", "cycle", "moved_at", "answered", "irq", *counts])
         faulted, self._cycle, self._moved_at, self._answered, self._interrupt, *self._counts = status
         self.recorder.sample(self.now)
-        for line in self.simulator.news():
-            if line.startswith(COMPLAINT):
-                raise SimulationError(f"{line.removeprefix(COMPLAINT)} (by cycle {self._cycle:,})")
+        self._listener.listen(self._cycle)
         if faulted:
             raise self._fault()
         self._service_rings()

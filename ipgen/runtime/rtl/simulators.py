@@ -23,6 +23,7 @@ import filelock
 import platformdirs
 from cocotb_tools import config
 
+from ipgen.interface.externs import ExternFile
 from ipgen.runtime import scratch
 from ipgen.runtime.commands import SimulatorFailure
 from ipgen.runtime.rtl import costs
@@ -49,12 +50,17 @@ class Design:
     bench: str
     verilog: str
     waves: str | None  # "vcd" or "fst"
+    externs: tuple[ExternFile, ...] = ()
 
     def write(self, folder: Path) -> list[str]:
         sources = {"bench.sv": self.bench, "design.v": self.verilog}
         for name, text in sources.items():
             (folder / name).write_text(text, "utf-8")
-        return list(sources)
+        theirs = {f"extern/{file.name}": file.contents for file in self.externs}
+        for name, contents in theirs.items():
+            (folder / "extern").mkdir(exist_ok=True)
+            (folder / name).write_bytes(contents)
+        return [*sources, *theirs]
 
 
 def choose(design: Design, cycles: float) -> str:
@@ -152,7 +158,8 @@ def _library() -> Path:
 
 def _executable(design: Design) -> Path:
     toolchain = [_library().name, metadata.version("cocotb"), _verilator_options(design), hdl("store.cpp")]
-    return _cache() / "designs" / f"{_digest([*toolchain, design.bench, design.verilog])}.bench"
+    sources = [design.bench, design.verilog, *(file.contents.hex() for file in design.externs)]
+    return _cache() / "designs" / f"{_digest([*toolchain, *sources])}.bench"
 
 
 def _verilator_options(design: Design) -> list[str]:

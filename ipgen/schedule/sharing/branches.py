@@ -45,7 +45,7 @@ def share_branches(function: Function, scheduler: Scheduler, policy: Policy) -> 
 def _groups(function: Function, found: list[Pipeline], scheduler: Scheduler, policy: Policy) -> list[list[Group]]:
     widths = _widths(function)
     home = {op: number for number, pipeline in enumerate(found) for op in pipeline.ops}
-    live_out = {function.result}
+    live_out = set(function.outputs)
     for node in walk(function.body):
         if isinstance(node, Op):
             live_out.update(operand for operand in node.operands if home.get(operand) != home[node])
@@ -61,7 +61,7 @@ def _groups(function: Function, found: list[Pipeline], scheduler: Scheduler, pol
 
 
 def _widths(function: Function) -> Mapping[Op, int]:
-    return built_widths(function.body, filter(None, [function.result]))
+    return built_widths(function.body, function.outputs)
 
 
 def _schedules(function: Function, scheduler: Scheduler) -> list[Schedule]:

@@ -31,7 +31,7 @@ def window_of_each(schedule: Schedule) -> dict[Op, Window]:
 def windows_of(schedule: Schedule, decoupled: bool) -> tuple[Window, ...]:
     """One for each segment that has turns to take."""
     # A stream that another process opens may wait for that process, and that for this one's older iterations.
-    ends_by_itself = {Kind.WRITE, Kind.DRAIN, Kind.REPLY, *([] if decoupled else [Kind.NEXT])}
+    ends_by_itself = {Kind.WRITE, Kind.UPDATE, Kind.DRAIN, Kind.REPLY, *([] if decoupled else [Kind.NEXT])}
     by_segment: dict[int, list[Op]] = defaultdict(list)
     for op in taking_turns(schedule):
         by_segment[schedule.segment(op)].append(op)

@@ -17,6 +17,7 @@ endmodule"""
 
 def design():
     m, inner, x = Module(), Module(), Signal(signed(8), name="x")
+    vars(inner)["prints"] = True
     m.submodules.inner = inner  # it has no output, and must stay all the same
     with inner.If(x == 0):
         inner.d.sync += Print(AWKWARD + "." * 3000)

@@ -18,7 +18,7 @@ from ipgen.passes.loops.ndrange.split import Splitter
 from ipgen.passes.loops.ndrange.uniformity import check_barriers, has_barrier
 
 
-@compiler_pass(Level.LOOPS, per_item=True)
+@compiler_pass(Level.LOOPS, per_item=True, across_stages=True)
 def lower_ndrange(function: Function, _: Context) -> Function:
     if not function.per_item:
         return function

@@ -190,4 +190,4 @@ class _Conflicts:
 
 
 def _target(op: Op) -> object:
-    return op.array if isinstance(op.attr, Access) else op.attr
+    return op.array if isinstance(op.attr, Access) else op.kind if op.kind is Kind.PRINT else op.attr

@@ -7,7 +7,7 @@ from ipgen.errors import CompileError
 from ipgen.ir.attributes import ItemId, Storage
 from ipgen.ir.nodes import Block, Kind, Loop, Node, Op, operations, walk
 
-_DIVERGENT = (Kind.RECEIVE, Kind.TRY_RECEIVE, Kind.TRY_SEND)  # each item gets a result of its own
+_DIVERGENT = (Kind.RECEIVE, Kind.TRY_RECEIVE, Kind.TRY_SEND, Kind.SAMPLE)  # each item gets a result of its own
 
 
 def has_barrier(node: Node) -> bool:

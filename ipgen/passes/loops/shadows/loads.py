@@ -10,7 +10,7 @@ from ipgen.analysis.dependence import may_overlap
 from ipgen.analysis.guards import Conjunction, emit_guard, literals
 from ipgen.analysis.patterns import emit_bounds_test, in_range
 from ipgen.analysis.polynomial import Poly
-from ipgen.ir.attributes import Global
+from ipgen.ir.attributes import Global, Storage
 from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Function, Kind, Loop, Op, operations
 from ipgen.ir.rewriter import Rewriter
@@ -75,6 +75,7 @@ class _Planner:
         self.held = HeldVariables(self.affine)
         self.may_alias = function.may_alias
         reads = (site for site in self.affine.sites.values() if site.nest and not site.writes)
+        reads = (site for site in reads if not (isinstance(site.place, Storage) and site.place.pinned))
         self.reads = [_unturned(self.affine, site) for site in reads]
 
     def uses(self) -> Iterator[tuple[Op, tuple[_Element, State]]]:

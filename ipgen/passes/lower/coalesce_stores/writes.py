@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import reduce
 
 from ipgen.analysis.guards import emit_guard, literals, rejoined
@@ -41,7 +40,7 @@ class _StoreLowering(Rewriter):
             self.block([statement])
         self.b.span = function.span
         self._drain(list(self.busy))
-        return replace(function, body=self.b.block, result=function.result and self[function.result])
+        return self.finished(function)
 
     def _take_over(self, writers: list[Writer]) -> None:
         """A statement may write the bytes of an earlier one. It waits, unless both go through the same writer."""

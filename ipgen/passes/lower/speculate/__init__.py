@@ -16,12 +16,13 @@ from ipgen.ir.nodes import Function, Kind, Loop, Op
 from ipgen.ir.rewriter import Rewriter
 from ipgen.passes.base import Context, compiler_pass
 from ipgen.passes.lower.speculate.assertions import Assertions, row_test
+from ipgen.passes.lower.speculate.beats import BeatSweep, beat_sweeps
 from ipgen.passes.lower.speculate.clipped import ClippedSweep, clipped_sweeps
 from ipgen.passes.lower.speculate.notes import note_accesses
 from ipgen.passes.lower.speculate.strided import StridedSweep, strided_sweeps
 from ipgen.passes.lower.speculate.whole import WholeSweep, whole_sweeps
 
-_Plan = WholeSweep | ClippedSweep | StridedSweep
+_Plan = WholeSweep | ClippedSweep | StridedSweep | BeatSweep
 
 
 @compiler_pass(Level.UNITS)
@@ -30,7 +31,7 @@ def speculate_reads(function: Function, context: Context) -> Function:
     cursors = find_cursors(patterns, function.body)
     followed = {read.site for cursor in cursors if cursor.bounded for read in cursor.reads}
     reads = [site for site in patterns.affine.sites.values() if site.op.kind is Kind.LOAD and site not in followed]
-    clipped = list(clipped_sweeps(patterns, reads))
+    clipped = [*clipped_sweeps(patterns, reads), *beat_sweeps(patterns, reads)]
     taken = {site for plan in clipped for site in plan.sites}
     whole, refusals = whole_sweeps(patterns, [site for site in reads if site not in taken])
     bounded = [site for site in reads if site.op in refusals and all(site.op.array.shape)]

@@ -49,7 +49,7 @@ class _Plan(NamedTuple):
 
 class _Planner:
     def __init__(self, function: Function, dsp: Dsp) -> None:
-        results = list(filter(None, [function.result]))
+        results = function.outputs
         self.dsp = dsp
         self.uses = count_uses(function.body)
         self.uses.update(results)
