@@ -39,9 +39,19 @@ class Wait:
 
 @dataclass(frozen=True)
 class PipeFill:
+    """`wanted` is a depth that would have kept its reader busy, if its own did not."""
+
     pipe: str
     depth: int
     peak: int
+    wanted: int | None = None
+
+    @property
+    def advice(self) -> str | None:
+        if self.wanted is None:
+            return None
+        cause = f"the writer of the pipe {self.pipe!r} waited for room, and that starved its reader"
+        return f"{cause}; give it depth={self.wanted}"
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from ipgen.activity import Traffic
 from ipgen.errors import SimulationError
 from ipgen.interface.live import LiveValue
 from ipgen.interface.model import StreamPort
-from ipgen.ir.attributes import Global
+from ipgen.ir.attributes import Channel, Global
 from ipgen.ir.nodes import Function
 from ipgen.runtime.heap import Allocation
 
@@ -115,6 +115,10 @@ class Device(Protocol):
 
     def advance(self) -> list[Command]:
         """Run until some commands are done, and return them. Raises `Deadlock` if none ever will be."""
+        ...
+
+    def depths_to_cure(self) -> dict[Channel, int] | None:
+        """After a deadlock: the depths with which there would be none. None if it cannot tell."""
         ...
 
     def close(self, *, orderly: bool) -> None: ...

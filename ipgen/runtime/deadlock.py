@@ -1,7 +1,7 @@
 """Who is at the ends of each pipe, and the error that says who waits on what."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from ipgen.errors import SimulationError, Span
@@ -33,7 +33,20 @@ class Blocked:
 
 
 class Deadlock(SimulationError):
-    """The host waits for something that cannot happen."""
+    """The host waits for something that cannot happen. With `full`, a pipe within the IP is among the causes."""
+
+    full = False
+
+    def advise(self, depths: Mapping[Channel, int] | None) -> None:
+        """Add the depths that get through, which are None if they are not known."""
+        if depths is None:
+            advice = 'a deeper pipe may cure this; run it with check=True, or on device="cpu", to learn the depth'
+        elif depths:
+            each = " and ".join(f"{channel.name!r} depth={depth}" for channel, depth in depths.items())
+            advice = f"these inputs get through if you give {each}"
+        else:
+            advice = "no depth was found that cures this; see that each pipe is read as often as it is written"
+        self.args = (f"{self}\nhelp: {advice}",)
 
 
 def deadlock(
@@ -59,4 +72,6 @@ def deadlock(
             lines.append(f"the host waits for a packet from {name!r} to end, and has {arrived} {unit} without `last`")
         else:
             lines.append(f"the host has {arrived} of the {read.count} {unit} that it reads from {name!r}")
-    return Deadlock("\n".join(lines))
+    error = Deadlock("\n".join(lines))
+    error.full = any(not wait.reading and wait.channel in interface.pipes for wait in blocked)
+    return error

@@ -12,6 +12,7 @@ from ipgen.activity import Traffic
 from ipgen.errors import Mismatch, SimulationError, diagnostic
 from ipgen.interface.model import StreamPort
 from ipgen.ip import IP
+from ipgen.ir.attributes import Channel
 from ipgen.runtime.arrays import as_bytes
 from ipgen.runtime.commands import Access, Command, Copy, Launch, Read, SimulatorFailure
 from ipgen.runtime.compare import compare, outcome_of, tolerance
@@ -113,6 +114,9 @@ class ReplayedDevice:
             self._start_afresh()
         self._shadows.before_hosts_turn()
         return finished
+
+    def depths_to_cure(self) -> dict[Channel, int]:
+        return self._python.depths_to_cure()
 
     def close(self, *, orderly: bool) -> None:
         try:

@@ -108,9 +108,12 @@ class Scheduler:
                 try:
                     for command in self._device.advance():
                         self._pending.pop(command)._finish()
-                except Deadlock:
-                    if not self._let_one_past():
-                        raise
+                except Deadlock as deadlock:
+                    if self._let_one_past():
+                        continue
+                    if deadlock.full:
+                        deadlock.advise(self._device.depths_to_cure())
+                    raise
         except BaseException as failure:
             self.failure = failure
             self._device.close(orderly=False)

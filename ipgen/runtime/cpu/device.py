@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import sys
 import traceback
@@ -26,6 +27,7 @@ from ipgen.lang.stages import Stage, run_stages
 from ipgen.lang.state import Elements, Register, array_of, elements_of
 from ipgen.limits import MAX_FRUITLESS_POLLS, MAX_UNREAD_ELEMENTS
 from ipgen.runtime.commands import Access, Command, Copy, Launch, Read
+from ipgen.runtime.cpu.depths import WaitGraph
 from ipgen.runtime.cpu.frames import is_users, position, span_of
 from ipgen.runtime.cpu.ndrange import run_ndrange
 from ipgen.runtime.cpu.registers import Polled
@@ -35,6 +37,7 @@ from ipgen.runtime.history import History, Replayed, Timelines
 from ipgen.runtime.stale import StaleValues
 
 _SETTLING_POLLS = 1000
+_MOST_DEEPENINGS = 1 << 16
 _ROUNDS_PER_ACCESS = 32  # that the kernels get before the host reaches a register, as if that took time
 
 
@@ -132,6 +135,7 @@ class CpuDevice:
         declared = [value.register.declared for value in interface.live if value.register]
         self._registers = {register: Polled(register, self._poll) for register in declared}
         self._timelines = timelines
+        self._quiet = timelines is not None
         self.histories = {register: History(register) for register in declared}
         self._accesses: list[Access] = []
         self._reads: list[Read] = []
@@ -185,6 +189,20 @@ class CpuDevice:
         reads = [(read, len(self._fifos[read.port.channel.pipe].beats)) for read in self._reads]
         polling = [position(task.suspended) for task in self._heads() if task.polls]
         return deadlock(self._ip._interface, blocked, reads, list(filter(None, polling)))
+
+    def depths_to_cure(self) -> dict[Channel, int]:
+        """After a deadlock: run on, deepening pipes, until all that was started has ended. Empty if it never does."""
+        graph, depths = WaitGraph(self._ip._interface), {}
+        self._quiet = True
+        with contextlib.suppress(Error):
+            for _ in range(_MOST_DEEPENINGS):
+                waits = {(task.launch.kernel, task.path): task.refused[:2] for task in self._heads() if task.refused}
+                if (channel := graph.to_deepen(waits, lambda each: self._fifos[each.pipe].room)) is None:
+                    break
+                depths[channel] = self._fifos[channel.pipe].room = depths.get(channel, channel.depth) + 1
+                if self._run_until(lambda: not self._unfinished, 1):
+                    return depths
+        return {}
 
     def close(self, *, orderly: bool) -> None:
         for task in self._heads():
@@ -271,7 +289,7 @@ class CpuDevice:
         launch = task.launch
         self._running, task.root.parent = task, self._host
         tracer, output = sys.gettrace(), sys.stdout
-        if self._timelines is not None:
+        if self._quiet:
             sys.stdout = None  # `print` then does nothing
         if self._count_lines:
             sys.settrace(self._on_call)

@@ -10,7 +10,7 @@ from ipgen.emit.verilog.printer import QUIET
 from ipgen.hw.probes import Probes
 from ipgen.interface.model import Interface, MemoryPort
 from ipgen.interface.pins import CLOCK, INTERRUPT, RESET_N, PinGroup, pin_groups
-from ipgen.ir.attributes import Global
+from ipgen.ir.attributes import Channel, Global
 from ipgen.runtime.rtl.stream_words import payload_pins
 
 TOP = "ipgen_bench"
@@ -72,6 +72,15 @@ class Bench:
         """The part that serves a memory port, a stream port, a kernel's call or a live value."""
         return next(part.instance for part in self.parts if part.group.port is port)
 
+    def _waits_round(self, channel: Channel) -> list[list[str]]:
+        """The wires for the waits of a pipe within the IP, in the order of `ipgen_pipe_probe`'s ports."""
+        inner = [wait for wait in self.probes.waits if wait.channel in self.interface.pipes]
+        writes, reads = ([w for w in inner if (w.channel, w.direction) == (channel, way)] for way in ("write", "read"))
+        readers = {(wait.kernel, wait.stage) for wait in reads}
+        others = [w for w in inner if (w.kernel, w.stage) in readers and w.direction == "read" and w not in reads]
+        running = [self.probes.kernels[wait.kernel].running for wait in writes]
+        return [*([wait.wire for wait in waits] for waits in (writes, reads, others)), running]
+
     def text(self) -> str:
         bus = self.interface.bus
         environment = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
@@ -81,6 +90,7 @@ class Bench:
             payload_pins=payload_pins,
             slots=RING_SLOTS,
             mask=_mask,
+            waits_round=self._waits_round,
             clock=CLOCK[bus],
             reset_n=RESET_N[bus],
             interrupt=INTERRUPT[bus],

@@ -82,6 +82,9 @@ class RtlDevice:
             command.done = True
         return finished
 
+    def depths_to_cure(self) -> None:
+        return None
+
     def close(self, *, orderly: bool) -> None:
         session, self._now, self._session = self._session, self.cycles, None
         if session is None:

@@ -4,10 +4,13 @@ import dataclasses
 import itertools
 
 from ipgen.activity import Activity, CacheUse, Call, PipeFill, PortActivity, Traffic, Wait
+from ipgen.ir.attributes import Channel
 from ipgen.runtime.rtl.bench import Bench
 from ipgen.runtime.rtl.process import Simulator
 
 _MOST_BUCKETS = 128
+_REFILL = 4  # cycles for room in a pipe to reach its writer, and for that to send again
+_SLIGHT = 20  # a wait of less than one cycle in this many is not worth a word
 _SAMPLED = ("read_beats", "write_beats", "stall_cycles")
 
 
@@ -62,11 +65,7 @@ class Recorder:
             )
             for probe, cycles in zip(probes.waits, waited, strict=True)
         )
-        peaks = read([f"pipe{n}.peak" for n in range(len(probes.pipes))])
-        pipes = tuple(
-            PipeFill(probe.channel.name, probe.channel.depth, peak)
-            for probe, peak in zip(probes.pipes, peaks, strict=True)
-        )
+        pipes = tuple(self._fill(n, probe.channel, waited, now) for n, probe in enumerate(probes.pipes))
         caches = tuple(
             CacheUse(
                 interface.label(interface.kernels[probe.kernel]),
@@ -76,3 +75,13 @@ class Recorder:
             for n, probe in enumerate(probes.caches)
         )
         return Activity(self._simulator.name, now, self._bucket, ports, waits, pipes, tuple(self.calls), caches)
+
+    def _fill(self, number: int, channel: Channel, waited: list[int], now: int) -> PipeFill:
+        peak, shortfall = self._simulator.read([f"pipe{number}.peak", f"pipe{number}.shortfall"])
+        waits = zip(self._bench.probes.waits, waited, strict=True)
+        lost = sum(cycles for probe, cycles in waits if (probe.channel, probe.direction) == (channel, "write"))
+        if channel.block_words:
+            wanted = channel.depth - (-shortfall // channel.block_words)
+        else:
+            wanted = 1 << (channel.depth + shortfall + _REFILL - 1).bit_length()
+        return PipeFill(channel.name, channel.depth, peak, wanted if shortfall and lost * _SLIGHT > now else None)

@@ -105,8 +105,9 @@ class Session:
                 raise SimulationError(diagnostic("error", message, Span(file, line)))
 
     def check_progress(self, reads: list[tuple[Read, int]]) -> None:
-        self.check_faults()
         quiet = self._cycle - max(self._moved_at, self._changed_at)
+        if quiet > self._watchdog.calm:  # a kernel that has stopped may leave others waiting
+            self.check_faults()
         self._watchdog.check(quiet, self._cycle - self._changed_at, self.running, reads)
 
     def note_change(self) -> None:

@@ -35,7 +35,7 @@ class Watchdog:
         filled = max(_largest_storage(kernel.function) for kernel in self._interface.kernels)
         self._line_cycles = pipeline + filled + 16
         self._line_trips = _TRIPS_PER_LINE + filled
-        self._calm = self._latency + pipeline + _SLACK
+        self.calm = self._latency + pipeline + _SLACK  # quiet cycles after which nothing is under way
 
     def check(self, quiet: int, busy: int, launches: Collection[Launch], reads: Iterable[tuple[Read, int]]) -> None:
         """Raise if the host would wait for ever.
@@ -44,17 +44,17 @@ class Watchdog:
         """
         if self._deadline is not None and busy > self._deadline:
             raise OutOfTime(self._deadline)
-        if quiet > self._calm:
+        if quiet > self.calm:
             self._check_pipes(quiet, launches, reads)
         if not launches or any(launch.lines is None for launch in launches):
             return  # there is no telling how much work there is
         lines = max(launch.lines or 0 for launch in launches)
         names = ", ".join(repr(launch.function.name) for launch in launches)
         ran = f"though the Python function ends after {lines:,} lines"
-        if quiet > self._calm + lines * self._line_cycles:
+        if quiet > self.calm + lines * self._line_cycles:
             raise SimulationError(f"the hardware of {names} hangs: no bus has moved for {quiet:,} cycles, {ran}")
         line_cycles = self._line_cycles + self._line_trips * (self._latency + 16 * self._slowdown)
-        if busy > self._calm + (lines + 8) * line_cycles:
+        if busy > self.calm + (lines + 8) * line_cycles:
             raise SimulationError(f"the hardware of {names} does not end: it has run for {busy:,} cycles, {ran}")
 
     def _check_pipes(self, quiet: int, launches: Collection[Launch], reads: Iterable[tuple[Read, int]]) -> None:
