@@ -177,8 +177,8 @@ class Pipe:
             raise ValueError(f"the count is {count}, but only {given} elements are given")
         if count < lanes and not last:
             raise ValueError(f"only a packet's last beat may be short, but this one has {count} of {lanes} elements")
-        if isinstance(values, np.ndarray):
-            cells[:count] = values[:count]
+        if hasattr(values, "__array__"):
+            cells[:count] = np.asanyarray(values)[:count]
         else:
             for lane in range(count):
                 cells[lane] = values[lane]

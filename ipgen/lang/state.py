@@ -14,6 +14,8 @@ from numpy.typing import DTypeLike
 from ipgen.errors import CompileError, caller_span
 from ipgen.limits import MAX_ON_CHIP_BYTES, MAX_RANK, MAX_REGISTER_BYTES
 
+_OF_FORM = (np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.shape, np.ndim, np.size)
+
 
 class Elements(Protocol):
     """What holds a register's elements, indexed flat, while kernels run as Python."""
@@ -60,7 +62,12 @@ class Lasting:
         self.initial.flags.writeable = False
 
     def __repr__(self) -> str:
+        if self.shape and array_of.get(None):  # a kernel prints an array's elements
+            return repr(np.asarray(self))
         return f"{type(self).__name__}({self.dtype}, shape={self.shape or None}, name={self.name!r})"
+
+    def __str__(self) -> str:
+        return str(np.asarray(self)) if self.shape else repr(self)
 
     def __len__(self) -> int:
         self._expect(scalar=False)
@@ -163,6 +170,9 @@ class Register(Lasting):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self._whole(), dtype)
 
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        return _on_copies(function, arguments, keywords)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not self.shape:
             raise AttributeError(f"this Register has no attribute {name!r}")
@@ -221,8 +231,8 @@ class _Table:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.copy(), dtype)
 
-    def __format__(self, spec: str) -> str:
-        return format(self.copy(), spec)
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        return _on_copies(function, arguments, keywords)
 
     def __repr__(self) -> str:
         return repr(self.copy())
@@ -245,3 +255,16 @@ class _Table:
 
     def _part(self, positions: np.ndarray) -> _Table:
         return _Table(self._elements, self.dtype, positions)
+
+
+def _on_copies(function: Any, arguments: Any, keywords: Any) -> Any:
+    """A NumPy function. One that only wants an array's form reads none of its elements."""
+
+    def plain(each: Any) -> Any:
+        if isinstance(each, list | tuple):
+            return type(each)(map(plain, each))
+        if not isinstance(each, _Table | Register):
+            return each
+        return np.zeros(each.shape, each.dtype) if function in _OF_FORM else each.copy()
+
+    return function(*map(plain, arguments), **{name: plain(each) for name, each in keywords.items()})

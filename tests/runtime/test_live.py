@@ -229,3 +229,50 @@ def test_records_go_in_and_come_out(device, bus, control):
     with queue(swap, device=device, bus=bus, control=control) as q:
         results = [q.submit(swap, True, (7, -0.25, True), k).result().item() for k in (1, 2, 3)]
     assert results == [(3, 1.5, False), (8, -0.25, True), (9, -0.25, True)]
+
+
+def test_python_and_the_hardware_count_the_same_reads_however_a_table_is_used(capsys):
+    table, grid = Register(u8, [1, 2, 3, 4], 4), Register(u8, shape=(2, 4))
+    inlet, outlet = Pipe(u8), Pipe(u8, lanes=4, packets=True)
+
+    @kernel(autorun=True)
+    def use():
+        while True:
+            x, both = inlet.read(), np.zeros((2, 4), u8)
+            blank = np.zeros_like(table)
+            both[:] = table
+            grid[x & 1] = table[::-1]
+            for entry, _ in zip(table, (1, 2), strict=False):
+                blank[0] += entry
+            found = any(entry == x for entry in table) + (x in table) + max(table) + both[1, 2] + grid[0, 1]
+            outlet.write(table, count=1 + (x & 3), last=True)
+            outlet.write([found, blank[0]], last=True)
+            if x == 255:
+                print(table, f"{table=} {table[1:]}")
+
+    with queue(use, stall=0.2) as q:
+        q.write(inlet, np.arange(95, 255, dtype=u8))
+        for turn in range(16):
+            q.set(table, 100 + 9 * turn, at=turn % 4)
+            for _ in range(20):
+                q.read_packet(outlet)
+        q.write(inlet, [255, 0])
+        assert [q.read_packet(outlet).tolist() for _ in range(4)][::2] == [[208, 217, 226, 235], [208]]
+    assert capsys.readouterr().out == "[208 217 226 235] table=array([208, 217, 226, 235], dtype=uint8) [217 226 235]\n"
+
+
+def test_work_items_read_and_write_registers_in_order():
+    ticket, gain = Register(u32), Register(u32, 3)
+
+    @kernel
+    def number(item: ipgen.Item, out: Array[u32]):
+        mine = ticket.value
+        ticket.value += 1
+        item.barrier()
+        out[item.global_id(0)] = mine * gain.value + ticket.value
+
+    with queue(number) as q:
+        out = q.malloc_host(64, u32)
+        q.submit(number, out, global_size=64, local_size=8)
+        q.set(gain, 5)
+    assert out[-1] == 63 * 5 + 64

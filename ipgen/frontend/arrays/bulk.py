@@ -66,7 +66,7 @@ def assign(t: Trace, target: View, value: Value) -> None:
     value = as_view(t, value)
     if isinstance(value, View) and len(value.axes) == len(target.axes) == 1 and _elements(target) is None:
         target = _as_long_as(t, target, value)
-    if isinstance(value, View) and value.base.register and _shape(value) != _shape(target):
+    if isinstance(value, View) and value.base.register and _may_broadcast(value, target):
         value = duplicate(t, value, value.base.name)  # Python reads each element once, however often it is broadcast
     if not isinstance(value, View | tuple | list) and _covers(target):
         _fill(t, target.base, value)
@@ -97,6 +97,10 @@ def fill(t: Trace, target: View, value: Value) -> None:
 def _uniform(array: np.ndarray) -> bool:
     raw = np.ascontiguousarray(array).reshape(-1).view(f"u{array.itemsize}") if array.dtype.kind in "biuf" else None
     return raw is not None and bool((raw == raw[0]).all())
+
+
+def _may_broadcast(source: View, target: View) -> bool:
+    return len(source.axes) != len(target.axes) or any(axis.length.type.hi <= 1 for axis in source.axes)
 
 
 def _shape(view: View) -> list[int | None]:

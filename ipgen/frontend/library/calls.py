@@ -192,6 +192,8 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
     if hasattr(callee, "cache_info") and _is_users(wrapped := inspect.unwrap(callee)):
         return t.inline(t, wrapped, arguments, keywords)
     name = getattr(callee, "__name__", type(callee).__name__)
+    if callee in (str, hex, bin) or isinstance(getattr(callee, "__self__", None), str):
+        raise t.error(f"`{name}` works on constants only", 'to print a value, write an f-string: `f"x = {x:#x}"`')
     if is_pure(callee):
         raise t.error(
             f"`{name}` works on constants only", "write it with operators and loops, or index a constant table"

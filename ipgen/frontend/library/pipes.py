@@ -97,6 +97,8 @@ def _element(t: Trace, pipe: Pipe, value: Value) -> list[Op]:
 def _lanes(t: Trace, pipe: Pipe, values: Value, wanted: Value) -> tuple[Scalar, Scalar]:
     """A beat's data, which is zero beyond its count, and that count."""
     values = list(values) if isinstance(values, bytes | range) else as_view(t, values)
+    if isinstance(values, View) and values.base.register:
+        values = bulk.duplicate(t, values)  # as in Python, whatever the count
     length = _length(t, pipe, values)
     count = _count(t, pipe, length, wanted)
     words = []

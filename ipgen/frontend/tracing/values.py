@@ -175,6 +175,8 @@ def lift(t: Trace, value: Value) -> Scalar:
     if (kind := number_type(value)) is None:
         if isinstance(value, np.number | complex):
             raise t.error(f"kernels have no {type(value).__name__}", "use f32 or f64")
+        if isinstance(value, str):
+            raise t.error("kernels cannot compute with strings", 'to print a value, write an f-string: `f"x = {x}"`')
         raise t.error(f"a number is needed here, not {describe(value)}", "work on one element at a time, in a loop")
     return Scalar(kind, t.value(to_bits(value, bits_of(kind)) if is_float(kind) else int(value)))
 
