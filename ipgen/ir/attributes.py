@@ -14,6 +14,7 @@ from ipgen.lang.extern import Extern
 from ipgen.lang.memory import Memory
 from ipgen.lang.pipe import Pipe
 from ipgen.lang.state import Register, State
+from ipgen.numerics.formats import Format
 
 if TYPE_CHECKING:
     from ipgen.ir.nodes import Op
@@ -148,10 +149,17 @@ class Channel:
 
 
 class Truncation(NamedTuple):
-    """From a float of `width` bits to an integer that wraps into `target`."""
+    """From a float to an integer that wraps into `target`."""
 
-    width: int
+    source: Format
     target: Range
+
+
+class Conversion(NamedTuple):
+    """From one float format to another, of which one holds the other."""
+
+    source: Format
+    target: Format
 
 
 class Masks(NamedTuple):
@@ -183,6 +191,14 @@ class Check(NamedTuple):
     file: str
     line: int
     problem: str
+
+
+class Approximation(NamedTuple):
+    """A line whose last bits NumPy leaves to the machine, and what in it does so."""
+
+    file: str
+    line: int
+    what: str
 
 
 class ItemId(NamedTuple):

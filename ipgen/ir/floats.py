@@ -3,64 +3,62 @@
 from ipgen.ir.builder import Builder
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
-
-FRACTION_BITS = {32: 23, 64: 52}
+from ipgen.numerics.formats import F64, Format
 
 _DOUBLE_SIGN = 63  # the position of the bit
-_QUOTIENT_BITS = FRACTION_BITS[64] + 3  # a double's significand, a guard bit and a sticky bit
+_QUOTIENT_BITS = F64.fraction_bits + 3  # a double's significand, a guard bit and a sticky bit
 
 
-def holds_exactly(values: Range, width: int) -> bool:
-    """Whether every integer in `values` is a float of this width."""
+def holds_exactly(values: Range, f: Format) -> bool:
+    """Whether every integer in `values` is a float of this format."""
     largest = max(-values.lo, values.hi)
-    if values.lo == values.hi and 0 < largest < 1 << 127:
+    if values.lo == values.hi and 0 < largest < 1 << min(f.bias, 127):
         largest //= largest & -largest  # a constant's trailing zeros go into the exponent
-    return largest <= 2 << FRACTION_BITS[width]
+    return largest <= 2 << f.fraction_bits
 
 
-def sign(b: Builder, x: Op, width: int) -> Op:
-    return b.field(x, width - 1, 1)
+def sign(b: Builder, x: Op, f: Format) -> Op:
+    return b.field(x, f.width - 1, 1)
 
 
-def negate(b: Builder, x: Op, width: int) -> Op:
-    return b.xor(x, 1 << width - 1)
+def negate(b: Builder, x: Op, f: Format) -> Op:
+    return b.xor(x, 1 << f.width - 1)
 
 
-def magnitude(b: Builder, x: Op, width: int) -> Op:
-    return b.wrap(x, width - 1)
+def magnitude(b: Builder, x: Op, f: Format) -> Op:
+    return b.wrap(x, f.width - 1)
 
 
-def is_zero(b: Builder, x: Op, width: int) -> Op:
-    return b.eq(magnitude(b, x, width), 0)
+def is_zero(b: Builder, x: Op, f: Format) -> Op:
+    return b.eq(magnitude(b, x, f), 0)
 
 
-def is_finite(b: Builder, x: Op, width: int) -> Op:
-    exponent_bits = width - 1 - FRACTION_BITS[width]
-    exponent = b.field(x, FRACTION_BITS[width], exponent_bits)
-    return b.not_(b.eq(exponent, (1 << exponent_bits) - 1))
+def is_finite(b: Builder, x: Op, f: Format) -> Op:
+    exponent = b.field(x, f.fraction_bits, f.exponent_bits)
+    return b.not_(b.eq(exponent, f.special))
 
 
-def is_infinite(b: Builder, x: Op, width: int) -> Op:
-    return b.and_(b.not_(is_finite(b, x, width)), _fraction_is_zero(b, x, width))
+def is_infinite(b: Builder, x: Op, f: Format) -> Op:
+    return b.and_(b.not_(is_finite(b, x, f)), _fraction_is_zero(b, x, f))
 
 
-def is_nan(b: Builder, x: Op, width: int) -> Op:
-    return b.and_(b.not_(is_finite(b, x, width)), b.not_(_fraction_is_zero(b, x, width)))
+def is_nan(b: Builder, x: Op, f: Format) -> Op:
+    return b.and_(b.not_(is_finite(b, x, f)), b.not_(_fraction_is_zero(b, x, f)))
 
 
-def equal(b: Builder, x: Op, y: Op, width: int) -> Op:
+def equal(b: Builder, x: Op, y: Op, f: Format) -> Op:
     # Where the bits are equal, either side can be tested for NaN. A constant's test folds away.
     tested = x if x.constant is not None else y
-    same = b.and_(b.eq(x, y), b.not_(is_nan(b, tested, width)))
-    return b.or_(same, _both_zero(b, x, y, width))
+    same = b.and_(b.eq(x, y), b.not_(is_nan(b, tested, f)))
+    return b.or_(same, _both_zero(b, x, y, f))
 
 
-def less(b: Builder, x: Op, y: Op, width: int) -> Op:
-    return b.and_(_ordered(b, x, y, width), _below(b, x, y, width))
+def less(b: Builder, x: Op, y: Op, f: Format) -> Op:
+    return b.and_(_ordered(b, x, y, f), _below(b, x, y, f))
 
 
-def less_or_equal(b: Builder, x: Op, y: Op, width: int) -> Op:
-    return b.and_(_ordered(b, x, y, width), b.not_(_below(b, y, x, width)))
+def less_or_equal(b: Builder, x: Op, y: Op, f: Format) -> Op:
+    return b.and_(_ordered(b, x, y, f), b.not_(_below(b, y, x, f)))
 
 
 def divide_integers(b: Builder, x: Op, y: Op) -> Op:
@@ -78,7 +76,7 @@ def divide_integers(b: Builder, x: Op, y: Op) -> Op:
     rounded = to_double(b, b.or_(quotient, sticky))
     # The exponent takes the scale back.
     zero = b.eq(x, 0)
-    unscaled = b.wrap(b.sub(rounded, b.shl(scale, FRACTION_BITS[64])), _DOUBLE_SIGN)
+    unscaled = b.wrap(b.sub(rounded, b.shl(scale, F64.fraction_bits)), _DOUBLE_SIGN)
     size = b.select(zero, 0, unscaled)
     return b.or_(b.shl(negative, _DOUBLE_SIGN), size)
 
@@ -86,15 +84,15 @@ def divide_integers(b: Builder, x: Op, y: Op) -> Op:
 def to_double(b: Builder, x: Op) -> Op:
     """`float(x)`, even for an integer that is too wide for ITOF."""
     if x.type.within(Range.of_bits(65, signed=True)):
-        return b.op(Kind.ITOF, x, attr=64)
+        return b.op(Kind.ITOF, x, attr=F64)
     # Convert the top 64 bits, with a sticky bit for the rest, and add what was dropped to the exponent.
     size = absolute_integer(b, x)
     excess = b.op(Kind.MAX, b.sub(b.op(Kind.BIT_LENGTH, size), 64), 0)
     top = b.wrap(b.shr(size, excess), 64)
     sticky = b.not_(b.eq(b.shl(top, excess), size))
-    rounded = b.op(Kind.ITOF, b.or_(top, sticky), attr=64)
+    rounded = b.op(Kind.ITOF, b.or_(top, sticky), attr=F64)
     sign_bit = b.shl(b.lt(x, 0), _DOUBLE_SIGN)
-    rescaled = b.wrap(b.add(rounded, b.shl(excess, FRACTION_BITS[64])), _DOUBLE_SIGN)
+    rescaled = b.wrap(b.add(rounded, b.shl(excess, F64.fraction_bits)), _DOUBLE_SIGN)
     return b.or_(sign_bit, rescaled)
 
 
@@ -104,29 +102,29 @@ def absolute_integer(b: Builder, x: Op) -> Op:
     return b.assume(b.select(b.lt(x, 0), b.sub(0, x), x), Range(0, max(-x.type.lo, x.type.hi)))
 
 
-def _fraction_is_zero(b: Builder, x: Op, width: int) -> Op:
-    return b.eq(b.wrap(x, FRACTION_BITS[width]), 0)
+def _fraction_is_zero(b: Builder, x: Op, f: Format) -> Op:
+    return b.eq(b.wrap(x, f.fraction_bits), 0)
 
 
-def _both_zero(b: Builder, x: Op, y: Op, width: int) -> Op:
-    return b.and_(is_zero(b, x, width), is_zero(b, y, width))
+def _both_zero(b: Builder, x: Op, y: Op, f: Format) -> Op:
+    return b.and_(is_zero(b, x, f), is_zero(b, y, f))
 
 
-def _ordered(b: Builder, x: Op, y: Op, width: int) -> Op:
-    return b.not_(b.or_(is_nan(b, x, width), is_nan(b, y, width)))
+def _ordered(b: Builder, x: Op, y: Op, f: Format) -> Op:
+    return b.not_(b.or_(is_nan(b, x, f), is_nan(b, y, f)))
 
 
-def _below(b: Builder, x: Op, y: Op, width: int) -> Op:
+def _below(b: Builder, x: Op, y: Op, f: Format) -> Op:
     """`x < y`, if neither is NaN."""
-    if is_zero(b, y, width).constant:
-        return b.and_(sign(b, x, width), b.not_(is_zero(b, x, width)))
-    if is_zero(b, x, width).constant:
-        return b.and_(b.not_(sign(b, y, width)), b.not_(is_zero(b, y, width)))
-    return b.and_(b.lt(_sort_key(b, x, width), _sort_key(b, y, width)), b.not_(_both_zero(b, x, y, width)))
+    if is_zero(b, y, f).constant:
+        return b.and_(sign(b, x, f), b.not_(is_zero(b, x, f)))
+    if is_zero(b, x, f).constant:
+        return b.and_(b.not_(sign(b, y, f)), b.not_(is_zero(b, y, f)))
+    return b.and_(b.lt(_sort_key(b, x, f), _sort_key(b, y, f)), b.not_(_both_zero(b, x, y, f)))
 
 
-def _sort_key(b: Builder, x: Op, width: int) -> Op:
+def _sort_key(b: Builder, x: Op, f: Format) -> Op:
     """An integer that sorts as the float does, but with -0.0 just below 0.0."""
-    size = magnitude(b, x, width)
-    ones_if_negative = b.shr(b.wrap(x, width, signed=True), width - 1)
+    size = magnitude(b, x, f)
+    ones_if_negative = b.shr(b.wrap(x, f.width, signed=True), f.width - 1)
     return b.xor(size, ones_if_negative)

@@ -27,6 +27,7 @@ from ipgen.ir.attributes import (
     Callee,
     Channel,
     Check,
+    Conversion,
     Global,
     ItemId,
     LiveRegister,
@@ -39,6 +40,7 @@ from ipgen.ir.attributes import (
 from ipgen.ir.levels import Level
 from ipgen.ir.types import Range
 from ipgen.ir.units import Cache, Unit
+from ipgen.numerics.formats import Format
 
 
 class Kind(Enum):
@@ -81,7 +83,7 @@ class Kind(Enum):
     FSQRT = auto()
     FFLOOR = auto()
     FCEIL = auto()
-    FCONVERT = auto()  # from the other width
+    FCONVERT = auto()
     ITOF = auto()
     FTOI = auto()  # truncates, then wraps; 0 for infinities and NaN
 
@@ -119,7 +121,7 @@ class Kind(Enum):
 
 
 _Subject = Table | Callee | Access | Global | Storage | LiveRegister | Channel | Unit
-Attribute = int | Range | Truncation | Masks | ItemId | Text | Check | _Subject | None
+Attribute = int | Range | Format | Conversion | Truncation | Masks | ItemId | Text | Check | _Subject | None
 
 _T = TypeVar("_T")
 

@@ -19,6 +19,7 @@ from ipgen.ir.attributes import (
     Callee,
     Channel,
     Check,
+    Conversion,
     Global,
     ItemId,
     LiveRegister,
@@ -32,6 +33,7 @@ from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Attribute, Kind, Op
 from ipgen.ir.types import ADDRESS, BIT, EXTENT, Range
 from ipgen.ir.units import Cache, Gatherer, Reader, Sweep, Writer
+from ipgen.numerics.formats import Format
 
 Limit = Callable[[Op], Range] | None  # the range that an operand's type must lie in, given the operation
 
@@ -69,7 +71,7 @@ def _not_negative(op: Op) -> Range:
 
 
 def _float_bits(op: Op) -> Range:
-    return Range.of_bits(semantics.operand_width(op.kind, op.attr))
+    return Range.of_bits(semantics.operand_format(op.attr).width)
 
 
 def _word(op: Op) -> Range:
@@ -114,9 +116,9 @@ def _pure(
 
 
 def _float(value: Callable[..., int], **operands: Limit) -> Definition:
-    """Its attribute is the width of its result."""
+    """Its attribute is the format of its result."""
     return Definition(
-        Effect.NONE, operands, int, value=value, range=lambda width, *_: Range.of_bits(width), floating=True
+        Effect.NONE, operands, Format, value=value, range=lambda f, *_: Range.of_bits(f.width), floating=True
     )
 
 
@@ -185,7 +187,14 @@ OPERATIONS: dict[Kind, Definition] = {
     Kind.FSQRT: _ieee(np.sqrt),
     Kind.FFLOOR: _ieee(np.floor),
     Kind.FCEIL: _ieee(np.ceil),
-    Kind.FCONVERT: _float(semantics.convert_float, a=_float_bits),
+    Kind.FCONVERT: Definition(
+        Effect.NONE,
+        {"a": _float_bits},
+        Conversion,
+        value=semantics.convert_float,
+        range=lambda conversion, _: Range.of_bits(conversion.target.width),
+        floating=True,
+    ),
     Kind.ITOF: _float(semantics.integer_to_float, x=lambda _: Range.of_bits(65, signed=True)),
     Kind.FTOI: Definition(
         Effect.NONE,

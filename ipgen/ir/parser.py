@@ -298,8 +298,6 @@ class _Parser:
         """The part of the attribute that stands before the operands."""
         if attr_type is NoneType or _is_record(attr_type):
             return None
-        if attr_type is int:
-            return int(self.line.need(r"f(32|64)\b", "`f32` or `f64`")[1])
         return self.value(Global if attr_type is Access else attr_type)
 
     def access(self, array: Global) -> Access:

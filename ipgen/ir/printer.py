@@ -168,8 +168,6 @@ class _Printer:
         """What stands before the operands, and the options after them."""
         if attr is None:
             return "", []
-        if isinstance(attr, int):
-            return f"f{attr}", []
         if isinstance(attr, tuple):
             return "", self.options(attr)
         if isinstance(attr, Access):

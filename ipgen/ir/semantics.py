@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.ir.attributes import Masks, Table, Truncation
-from ipgen.ir.nodes import Attribute, Kind
+from ipgen.ir.attributes import Conversion, Masks, Table, Truncation
+from ipgen.ir.nodes import Attribute
 from ipgen.ir.types import BIT, Range
+from ipgen.numerics.formats import BF16, F16, F32, F64, Format
 
-_FORMATS = {32: (np.float32, np.uint32), 64: (np.float64, np.uint64)}
-_OTHER_WIDTH = {32: 64, 64: 32}
-QUIET_NAN = {32: 0x7FC0_0000, 64: 0x7FF8_0000_0000_0000}
+_NUMPY_TYPES = {F16: (np.float16, np.uint16), F32: (np.float32, np.uint32), F64: (np.float64, np.uint64)}
 
 
 def quotient(a: int, b: int) -> int:
@@ -80,48 +79,59 @@ def look_up_range(table: Table, index: Range) -> Range:
     return Range(min(reached), max(reached))
 
 
-def from_bits(bits: int, width: int) -> Any:
-    floating, unsigned = _FORMATS[width]
+def from_bits(bits: int, f: Format) -> Any:
+    """As a NumPy scalar. NumPy has no bfloat16, which is the top half of an f32."""
+    if f is BF16:
+        return from_bits(bits << 16, F32)
+    floating, unsigned = _NUMPY_TYPES[f]
     return unsigned(bits).view(floating)
 
 
-def to_bits(value: Any, width: int) -> int:
-    floating, unsigned = _FORMATS[width]
+def to_bits(value: Any, f: Format) -> int:
+    """Of a value that the format holds."""
+    if f is BF16:
+        return to_bits(value, F32) >> 16
+    floating, unsigned = _NUMPY_TYPES[f]
     return int(floating(value).view(unsigned))
 
 
-def operand_width(kind: Kind, attr: Attribute) -> int:
-    """The width of the floats that a float operation takes."""
-    if isinstance(attr, Truncation):
-        return attr.width
-    assert isinstance(attr, int)
-    return _OTHER_WIDTH[attr] if kind is Kind.FCONVERT else attr
+def operand_format(attr: Attribute) -> Format:
+    """That of the floats that a float operation takes."""
+    if isinstance(attr, Truncation | Conversion):
+        return attr.source
+    assert isinstance(attr, Format)
+    return attr
 
 
-def float_operation(ufunc: np.ufunc, width: int, *operands: int) -> int:
+def float_operation(ufunc: np.ufunc, f: Format, *operands: int) -> int:
     with np.errstate(all="ignore"):
-        return _result_bits(ufunc(*(from_bits(bits, width) for bits in operands)), width)
+        return _rounded(ufunc(*(from_bits(bits, f) for bits in operands)), f)
 
 
-def convert_float(width: int, bits: int) -> int:
+def convert_float(conversion: Conversion, bits: int) -> int:
     with np.errstate(all="ignore"):
-        return _result_bits(from_bits(bits, _OTHER_WIDTH[width]), width)
+        return _rounded(from_bits(bits, conversion.source), conversion.target)
 
 
-def integer_to_float(width: int, x: int) -> int:
+def integer_to_float(f: Format, x: int) -> int:
     """Rounds once. Going through a double would round twice."""
-    precision = np.finfo(_FORMATS[width][0]).nmant + 1
-    unit = 1 << max(x.bit_length() - precision, 0)
+    unit = 1 << max(x.bit_length() - f.precision, 0)
     units, rest = divmod(x, unit)
     rounds_up = 2 * rest + (units & 1) > unit
-    return to_bits(float((units + rounds_up) * unit), width)
+    with np.errstate(over="ignore"):
+        return to_bits(float((units + rounds_up) * unit), f)
 
 
 def float_to_integer(truncation: Truncation, bits: int) -> int:
     with np.errstate(all="ignore"):
-        value = float(from_bits(bits, truncation.width))
+        value = float(from_bits(bits, truncation.source))
     return truncation.target.wrap(int(value)) if math.isfinite(value) else 0
 
 
-def _result_bits(value: Any, width: int) -> int:
-    return QUIET_NAN[width] if math.isnan(value) else to_bits(value, width)
+def _rounded(value: Any, f: Format) -> int:
+    if math.isnan(value):
+        return f.quiet_nan
+    if f is BF16:
+        last_place = max(math.frexp(value)[1], 2 - f.bias) - f.precision
+        value = np.ldexp(np.rint(np.ldexp(np.float64(value), -last_place)), last_place)
+    return to_bits(value, f)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from ipgen.lang.hints import pipeline, unroll
-from ipgen.operators.bits import bit, jam, leading_zeros, low, nonrestoring_step, normalize, shift_and_jam
-from ipgen.operators.formats import (
+from ipgen.numerics.bits import bit, jam, leading_zeros, low, nonrestoring_step, normalize, shift_and_jam
+from ipgen.numerics.formats import (
     Format,
     exponent_of,
     is_nan,

@@ -11,7 +11,6 @@ from ipgen.ir.nodes import Function, Kind, Loop
 from ipgen.ir.ops import result_range
 from ipgen.ir.types import Range
 from ipgen.operators import arithmetic, conversions, division
-from ipgen.operators.formats import FORMATS
 
 _BY_FORMAT: dict[Kind, Callable[..., Callable[..., int]]] = {
     Kind.FADD: arithmetic.adder,
@@ -31,15 +30,13 @@ def source(kind: Kind, operand_ranges: tuple[Range, ...], attr: Any) -> Callable
             if divisor.lo == divisor.hi != 0:
                 return division.constant_divider(dividend, divisor.lo, modulo=kind is Kind.MOD)
             return division.long_divider(dividend, divisor, modulo=kind is Kind.MOD)
-        case Kind.FCONVERT if attr == 64:
-            return conversions.widener(FORMATS[32], FORMATS[64])
         case Kind.FCONVERT:
-            return conversions.narrower(FORMATS[64], FORMATS[32])
+            return (conversions.widener if attr.target.holds(attr.source) else conversions.narrower)(*attr)
         case Kind.ITOF:
-            return conversions.from_integer(FORMATS[attr], operand_ranges[0])
+            return conversions.from_integer(attr, operand_ranges[0])
         case Kind.FTOI:
-            return conversions.to_integer(FORMATS[attr.width], attr.target.width)
-    return _BY_FORMAT[kind](FORMATS[attr])
+            return conversions.to_integer(attr.source, attr.target.width)
+    return _BY_FORMAT[kind](attr)
 
 
 @functools.lru_cache(maxsize=256)
@@ -53,7 +50,7 @@ def iterative_source(kind: Kind, operand_ranges: tuple[Range, ...], attr: Any) -
         case Kind.FLOORDIV | Kind.MOD:
             return division.long_divider(*operand_ranges, modulo=kind is Kind.MOD, iterative=True)
         case Kind.FDIV | Kind.FSQRT:
-            return _BY_FORMAT[kind](FORMATS[attr], iterative=True)
+            return _BY_FORMAT[kind](attr, iterative=True)
     return None
 
 

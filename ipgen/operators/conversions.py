@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 from ipgen.ir.types import Range
-from ipgen.operators.arithmetic import unpack_normalized
-from ipgen.operators.bits import jam, low, negated_if, normalize, shift_and_jam
-from ipgen.operators.formats import (
+from ipgen.numerics.bits import jam, low, negated_if, normalize, shift_and_jam
+from ipgen.numerics.formats import (
     Format,
     exponent_of,
     is_nan,
@@ -16,6 +15,7 @@ from ipgen.operators.formats import (
     sign_of,
     unpack,
 )
+from ipgen.operators.arithmetic import unpack_normalized
 
 
 def rounder(f: Format, upwards: bool) -> Callable[[int], int]:
@@ -68,7 +68,8 @@ def from_integer(f: Format, operand: Range) -> Callable[[int], int]:
         exponent = f.bias + width - 1 - distance
         if width <= f.precision:
             return pack(f, sign, exponent, significand << f.precision - width, False, False)
-        return round_and_pack(f, sign, exponent, jam(significand << 2, width - f.precision), False, False)
+        overflow = (exponent >= f.special) & (x != 0)
+        return round_and_pack(f, sign, exponent, jam(significand << 2, width - f.precision), overflow, False)
 
     return itof
 

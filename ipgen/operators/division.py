@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from ipgen.ir.types import Range
 from ipgen.lang.hints import pipeline, unroll
-from ipgen.operators.bits import bit, inverted_if, low, negated_if, nonrestoring_step, subtract_if_fits
+from ipgen.numerics.bits import bit, inverted_if, low, negated_if, nonrestoring_step, subtract_if_fits
 
 
 def _largest_numerator(dividend: Range, divisor: Range) -> int:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ipgen.ir.nodes import Attribute, Kind, Op
 from ipgen.ir.ops import FLOATS
-from ipgen.ir.semantics import operand_width
+from ipgen.ir.semantics import operand_format
 from ipgen.ir.types import Range
 
 OPERATORS = FLOATS | {Kind.FLOORDIV, Kind.MOD}  # always a module of their own. A multiplier is one only if it is shared
@@ -54,5 +54,5 @@ def private_type(op: Op) -> OperatorType:
     """That of a float or division operator which serves this operation alone."""
     types = [operand.type for operand in op.operands]
     if op.kind in FLOATS and op.kind is not Kind.ITOF:
-        types = [Range.of_bits(operand_width(op.kind, op.attr))] * len(types)
+        types = [Range.of_bits(operand_format(op.attr).width)] * len(types)
     return OperatorType(op.kind, tuple(map(whole_bits, types)), op.attr)

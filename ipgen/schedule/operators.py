@@ -10,6 +10,7 @@ from ipgen.analysis.widths import built_widths
 from ipgen.errors import Span
 from ipgen.ir.builder import Builder
 from ipgen.ir.nodes import Function, Kind, Loop, Op, Parameter, Scalar, operations
+from ipgen.numerics.formats import BF16
 from ipgen.passes import Context
 from ipgen.passes.scalar.cleanup import clean_up
 from ipgen.passes.scalar.strength_reduce import reduce_strength
@@ -100,6 +101,7 @@ def _inputs(function: Function) -> list[Op]:
 
 def _name(type: OperatorType, result: Op) -> str:
     words = [type.kind.name.lower(), *map(str, type.operands), str(result.type.width)]
+    words += ["bfloat"] * (BF16 in (type.attr if isinstance(type.attr, tuple) else [type.attr]))
     words += ["iterative"] * type.iterative + [f"after_{type.multiplexer_ps}ps"] * bool(type.multiplexer_ps)
     return "_".join(words)
 

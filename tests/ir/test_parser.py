@@ -48,7 +48,7 @@ kernel "a kernel" -> float32 level=units may_alias
       next %s = %5 -> %s.7: u4
       while %6
   %8: u32 = itof f32, %s.7
-  %9: i8 = ftoi %8 width=32 target=i8
+  %9: i8 = ftoi %8 source=f32 target=i8
   return %8
 """
 
@@ -82,7 +82,7 @@ def test_numbers_give_the_order_in_which_values_were_made():
         ("%y: int = add 1, 2", "expected a type"),
         ("%y = shl 1, %x", "cannot be negative"),
         ("%y = shl 1, %n", "cannot be over"),
-        ("%y = fadd f16, %n, %n", "expected `f32` or `f64`"),
+        ("%y = fadd f8, %n, %n", "expected one of f16, bf16, f32, f64"),
         ("%y = load b[0]", "`b` is not declared"),
         ("%y = load t[0]", "`t` is no array"),
         ("%y = get t[0, 1]", "cannot take 2 subscripts"),

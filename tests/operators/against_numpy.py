@@ -8,12 +8,11 @@ import sys
 
 import numpy as np
 
-from ipgen.ir.attributes import Truncation
+from ipgen.ir.attributes import Conversion, Truncation
 from ipgen.ir.nodes import Kind
-from ipgen.ir.semantics import QUIET_NAN
 from ipgen.ir.types import Range
+from ipgen.numerics.formats import F32, F64
 from ipgen.operators.catalog import source
-from ipgen.operators.formats import FORMATS
 
 UFUNCS = {
     Kind.FADD: np.add,
@@ -26,15 +25,21 @@ UFUNCS = {
 INTEGERS = [Range.of_bits(width, signed) for width in (32, 64) for signed in (True, False)]
 
 
+TYPES = {F32: np.float32, F64: np.float64}
+BY_WIDTH = {f.width: f for f in TYPES}
+
+
 def _operators():
-    for width in FORMATS:
-        bits = Range.of_bits(width)
+    for f in TYPES:
+        bits, name = Range.of_bits(f.width), f.name.lower()
         for kind, ufunc in UFUNCS.items():
-            yield f"{ufunc.__name__}-f{width}", (kind, (bits,) * ufunc.nin, width)
-        yield f"f{96 - width}-to-f{width}", (Kind.FCONVERT, (Range.of_bits(96 - width),), width)
+            yield f"{ufunc.__name__}-{name}", (kind, (bits,) * ufunc.nin, f)
+        for target in TYPES:
+            if target is not f:
+                yield f"{name}-to-{target.name.lower()}", (Kind.FCONVERT, (bits,), Conversion(f, target))
         for integer in INTEGERS:
-            yield f"{integer}-to-f{width}", (Kind.ITOF, (integer,), width)
-            yield f"f{width}-to-{integer}", (Kind.FTOI, (bits,), Truncation(width, integer))
+            yield f"{integer}-to-{name}", (Kind.ITOF, (integer,), f)
+            yield f"{name}-to-{integer}", (Kind.FTOI, (bits,), Truncation(f, integer))
 
 
 OPERATORS = dict(_operators())
@@ -82,7 +87,7 @@ def inputs(kind, ranges, count, seed=0):
     rng, width = np.random.default_rng(seed), ranges[0].width
     if kind is Kind.ITOF:
         return [patterns(rng, count, width).astype(f"{'i' if ranges[0].signed else 'u'}{width // 8}")]
-    f = FORMATS[width]
+    f = BY_WIDTH[width]
     first = exponents(rng, count, f)
     operands = [floats(rng, f, first)]
     if len(ranges) == 2:
@@ -107,8 +112,9 @@ def expected(kind, attr, operands):
             # NumPy leaves a value outside the integer type unspecified; the IR wraps it.
             whole = np.nan_to_num(np.trunc(operands[0]), posinf=0, neginf=0)
             return [int(x) % (1 << attr[1].width) for x in whole.tolist()]
-        results = UFUNCS[kind](*operands) if kind in UFUNCS else operands[0].astype(f"f{attr // 8}")
-    return np.where(np.isnan(results), QUIET_NAN[attr], results.view(f"u{attr // 8}")).tolist()
+        f = attr.target if kind is Kind.FCONVERT else attr
+        results = UFUNCS[kind](*operands) if kind in UFUNCS else operands[0].astype(TYPES[f])
+    return np.where(np.isnan(results), f.quiet_nan, results.view(f"u{f.width // 8}")).tolist()
 
 
 def mismatches(name, count):

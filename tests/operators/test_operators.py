@@ -7,6 +7,7 @@ from ipgen.ir.nodes import Kind, Loop
 from ipgen.ir.ops import FLOATS, PURE, evaluate, result_range
 from ipgen.ir.types import Range
 from ipgen.ir.verifier import verify
+from ipgen.numerics.formats import Format
 from ipgen.operators import definition, iterative_definition
 from ipgen.operators.catalog import source
 from ipgen.schedule.iterative import fold, paces
@@ -82,10 +83,10 @@ def test_iterative_operator_matches_the_ir_at_every_pace(name):
         assert got == [evaluate(kind, case, attr) for case in cases], pace
 
 
-@pytest.mark.parametrize("width", [32, 64])
+@pytest.mark.parametrize("f", Format)
 @pytest.mark.parametrize("operand", [Range(0, 1), I8, Range(-9, -3), Range.of_bits(25), I64 | U64], ids=str)
-def test_integer_of_any_range_converts(operand, width):
-    check_compiled(Kind.ITOF, (operand,), width, [(x,) for x in samples(operand, 50)])
+def test_integer_of_any_range_converts(operand, f):
+    check_compiled(Kind.ITOF, (operand,), f, [(x,) for x in samples(operand, 50)])
 
 
 @pytest.mark.parametrize("kind", DIVISIONS)

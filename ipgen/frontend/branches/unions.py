@@ -31,7 +31,7 @@ from ipgen.frontend.tracing.values import (
     settle,
     with_operands,
 )
-from ipgen.frontend.types.numbers import NUMPY_TYPES, bits_of, is_float, range_of
+from ipgen.frontend.types.numbers import NUMPY_TYPES, format_of, is_float, range_of
 from ipgen.ir import floats
 from ipgen.ir.nodes import Op
 from ipgen.ir.semantics import from_bits
@@ -194,11 +194,11 @@ def holds_exactly(kind: type, x: Scalar) -> bool:
     if not is_float(kind):
         return not is_float(x.type) and x.op.type.within(range_of(kind))
     if not is_float(x.type):
-        return floats.holds_exactly(x.op.type, bits_of(kind))
-    if bits_of(kind) >= bits_of(x.type):
+        return floats.holds_exactly(x.op.type, format_of(kind))
+    if format_of(kind).holds(format_of(x.type)):
         return True
-    # A double fits a narrower float only if it is one of a few constants that do.
-    constants = [from_bits(bits, 64) for _, bits in constant_choices(x.op)]
+    # A float fits a narrower format only if it is one of a few constants that do.
+    constants = [from_bits(bits, format_of(x.type)) for _, bits in constant_choices(x.op)]
     with np.errstate(all="ignore"):
         return bool(constants) and all(np.float64(kind(value)) == value or np.isnan(value) for value in constants)
 

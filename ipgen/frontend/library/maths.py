@@ -11,7 +11,7 @@ import numpy as np
 from ipgen.frontend.scalars import arithmetic, comparisons, conversions
 from ipgen.frontend.tracing.trace import Trace
 from ipgen.frontend.tracing.values import Scalar, lift
-from ipgen.frontend.types.numbers import bits_of, is_float, range_of
+from ipgen.frontend.types.numbers import format_of, is_float, range_of
 from ipgen.ir import floats
 from ipgen.ir.nodes import Kind, Op
 
@@ -25,7 +25,7 @@ def ufunc_extreme(ufunc: np.ufunc, t: Trace, a: Scalar, b: Scalar) -> Scalar:
     if not np.signbit(ufunc(zero, -zero)) or np.signbit(ufunc(-zero, zero)):
         x, y = y, x  # which of two equal zeros comes out depends on the processor
     first = comparisons.compare(t, operator.lt if ufunc is np.minimum else operator.gt, x, y).op
-    return Scalar(kind, t.select(t.or_(first, floats.is_nan(t, x.op, bits_of(kind))), x.op, y.op))
+    return Scalar(kind, t.select(t.or_(first, floats.is_nan(t, x.op, format_of(kind))), x.op, y.op))
 
 
 def clip(t: Trace, x: Scalar, low: Scalar, high: Scalar) -> Scalar:
@@ -46,16 +46,16 @@ def rounding(function: Callable[..., Any], kind: Kind, t: Trace, x: Scalar) -> S
         raise t.error("this would round an integer through a double", "write `int(x)`")
     if not is_float(x.type):
         return conversions.cast(t, x, result)
-    return conversions.convert(t, Scalar(x.type, t.op(kind, x.op, attr=bits_of(x.type))), result)
+    return conversions.convert(t, Scalar(x.type, t.op(kind, x.op, attr=format_of(x.type))), result)
 
 
 def truncate(t: Trace, x: Scalar) -> Scalar:
     kind = conversions.result_type(t, np.trunc, x)
     if not is_float(x.type):
         return conversions.cast(t, x, kind)
-    width = bits_of(kind)
-    size = t.wrap(t.op(Kind.FFLOOR, floats.magnitude(t, x.op, width), attr=width), width - 1)
-    return Scalar(kind, t.or_(t.shl(floats.sign(t, x.op, width), width - 1), size))
+    f = format_of(kind)
+    size = t.wrap(t.op(Kind.FFLOOR, floats.magnitude(t, x.op, f), attr=f), f.width - 1)
+    return Scalar(kind, t.or_(t.shl(floats.sign(t, x.op, f), f.width - 1), size))
 
 
 def nearest(function: Callable[..., Any], t: Trace, x: Scalar) -> Scalar:
@@ -63,11 +63,11 @@ def nearest(function: Callable[..., Any], t: Trace, x: Scalar) -> Scalar:
     result = conversions.result_type(t, function, x)
     if not is_float(x.type):
         return conversions.cast(t, x, result)
-    width = bits_of(x.type)
-    size, big = floats.magnitude(t, x.op, width), lift(t, x.type(2 ** floats.FRACTION_BITS[width])).op
-    rounded = t.op(Kind.FADD, t.op(Kind.FADD, size, big, attr=width), floats.negate(t, big, width), attr=width)
-    size = t.select(t.lt(size, big), floats.magnitude(t, rounded, width), size)
-    return conversions.convert(t, Scalar(x.type, t.or_(t.shl(floats.sign(t, x.op, width), width - 1), size)), result)
+    f = format_of(x.type)
+    size, big = floats.magnitude(t, x.op, f), lift(t, x.type(2**f.fraction_bits)).op
+    rounded = t.op(Kind.FADD, t.op(Kind.FADD, size, big, attr=f), floats.negate(t, big, f), attr=f)
+    size = t.select(t.lt(size, big), floats.magnitude(t, rounded, f), size)
+    return conversions.convert(t, Scalar(x.type, t.or_(t.shl(floats.sign(t, x.op, f), f.width - 1), size)), result)
 
 
 def sqrt(function: Callable[..., Any], t: Trace, x: Scalar) -> Scalar:
@@ -85,7 +85,7 @@ def square(t: Trace, x: Scalar) -> Scalar:
 
 
 def classify(function: Callable[..., Any], test: Callable[..., Op], t: Trace, x: Scalar) -> Scalar:
-    answer = test(t, x.op, bits_of(x.type)) if is_float(x.type) else t.value(bool(function(1)))
+    answer = test(t, x.op, format_of(x.type)) if is_float(x.type) else t.value(bool(function(1)))
     return Scalar(conversions.result_type(t, function, x), answer)
 
 

@@ -11,11 +11,12 @@ from ipgen.frontend.scalars.conversions import Operator, cast, convertible, resu
 from ipgen.frontend.tracing.folding import TOO_BIG_HELP, constant_binary
 from ipgen.frontend.tracing.trace import Trace
 from ipgen.frontend.tracing.values import Scalar, lift, settle
-from ipgen.frontend.types.numbers import bits_of, is_float, range_of, type_name
+from ipgen.frontend.types.numbers import bits_of, format_of, is_float, range_of, type_name
 from ipgen.ir import floats
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
 from ipgen.limits import MAX_INTEGER_BITS
+from ipgen.numerics.formats import F64
 
 _INTEGER_KINDS: dict[Operator, Kind] = {
     operator.add: Kind.ADD,
@@ -37,7 +38,7 @@ OPERATORS = (*_INTEGER_KINDS, operator.truediv, operator.lshift, operator.rshift
 
 
 def float_operation(t: Trace, kind: Kind, result: type, operands: list[Op], sources: tuple[Scalar, ...]) -> Scalar:
-    op = t.op(kind, *operands, attr=bits_of(result))
+    op = t.op(kind, *operands, attr=format_of(result))
     if bits_of(result) == 64 and all(x.type is not np.float64 for x in sources):
         given = " and ".join(type_name(x.type) for x in sources)
         message = f"on {given} this is computed in f64, which takes several times the hardware of f32"
@@ -157,13 +158,13 @@ def _float_binary(t: Trace, function: Operator, kind: type, a: Scalar, b: Scalar
         return Scalar(float, t.shl(t.lt(b.op, 0), 63))  # the mean of an empty sum needs no divider
     if (
         kind is float
-        and not all(is_float(x.type) or floats.holds_exactly(x.op.type, 64) for x in (a, b))
+        and not all(is_float(x.type) or floats.holds_exactly(x.op.type, F64) for x in (a, b))
         and float not in (a.type, b.type)
     ):
         return Scalar(float, floats.divide_integers(t, convertible(t, a.op), convertible(t, b.op)))
     x, y = cast(t, a, kind).op, cast(t, b, kind).op
     if function is operator.sub:
-        y = floats.negate(t, y, bits_of(kind))
+        y = floats.negate(t, y, format_of(kind))
     return float_operation(t, _FLOAT_KINDS[function], kind, [x, y], (a, b))
 
 
@@ -173,7 +174,7 @@ def unary(t: Trace, function: Operator, x: Scalar) -> Scalar:
     if function is operator.pos:
         return Scalar(kind, x.op)
     if is_float(kind):
-        return Scalar(kind, (floats.negate if function is operator.neg else floats.magnitude)(t, x.op, bits_of(kind)))
+        return Scalar(kind, (floats.negate if function is operator.neg else floats.magnitude)(t, x.op, format_of(kind)))
     if function is operator.neg:
         return _fit(t, kind, t.sub(0, x.op))
     if function is operator.invert:

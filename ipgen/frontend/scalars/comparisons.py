@@ -8,11 +8,12 @@ import operator
 from ipgen.frontend.scalars.conversions import Operator, cast, result_type
 from ipgen.frontend.tracing.trace import Trace
 from ipgen.frontend.tracing.values import Scalar, settle
-from ipgen.frontend.types.numbers import bits_of, is_float
+from ipgen.frontend.types.numbers import format_of, is_float
 from ipgen.ir import floats
 from ipgen.ir.attributes import Truncation
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
+from ipgen.numerics.formats import F64
 
 
 def compare(t: Trace, function: Operator, a: Scalar, b: Scalar) -> Scalar:
@@ -31,7 +32,7 @@ def _compare(t: Trace, function: Operator, a: Scalar, b: Scalar) -> Op:
     kind = result_type(t, operator.add, a, b)
     if is_float(a.type) != is_float(b.type):
         whole, real = (b, a) if is_float(a.type) else (a, b)
-        exact = floats.holds_exactly(whole.op.type, bits_of(kind))
+        exact = floats.holds_exactly(whole.op.type, format_of(kind))
         bound = settle(cast(t, real, kind))
         if (exact or kind is float) and not isinstance(bound, Scalar) and math.isfinite(bound):
             # Doubled, the constant is an integer, or lies between the same two even numbers as an odd one does.
@@ -49,13 +50,13 @@ def _compare_integers(t: Trace, function: Operator, x: Op, y: Op) -> Op:
 
 def _compare_floats(t: Trace, function: Operator, a: Scalar, b: Scalar) -> Op:
     test = {operator.eq: floats.equal, operator.lt: floats.less, operator.le: floats.less_or_equal}[function]
-    return test(t, a.op, b.op, bits_of(a.type))
+    return test(t, a.op, b.op, format_of(a.type))
 
 
 def _compare_unrounded(t: Trace, function: Operator, a: Scalar, b: Scalar) -> Op:
     """Python compares an int with a float exactly, so a tie after rounding is decided on integers."""
     x, y = cast(t, a, float), cast(t, b, float)
     wide = Range.of_bits(max(n.op.type.width for n in (a, b) if not is_float(n.type)) + 2, signed=True)
-    whole = [t.op(Kind.FTOI, n.op, attr=Truncation(64, wide)) if is_float(n.type) else n.op for n in (a, b)]
+    whole = [t.op(Kind.FTOI, n.op, attr=Truncation(F64, wide)) if is_float(n.type) else n.op for n in (a, b)]
     tie = _compare_floats(t, operator.eq, x, y)
     return t.select(tie, _compare_integers(t, function, *whole), _compare_floats(t, function, x, y))

@@ -12,11 +12,20 @@ from ipgen.frontend.ranges.path_conditions import constant_choices
 from ipgen.frontend.tracing.folding import run
 from ipgen.frontend.tracing.trace import Trace
 from ipgen.frontend.tracing.values import Scalar, lift, settle
-from ipgen.frontend.types.numbers import PYTHON_TYPES, bits_of, is_bool, is_float, number_type, range_of, type_name
+from ipgen.frontend.types.numbers import (
+    PYTHON_TYPES,
+    format_of,
+    is_bool,
+    is_float,
+    number_type,
+    range_of,
+    type_name,
+)
 from ipgen.ir import floats
-from ipgen.ir.attributes import Truncation
+from ipgen.ir.attributes import Conversion, Truncation
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
+from ipgen.numerics.formats import F64, Format
 
 Operator = Callable[..., Any]
 _CONVERTIBLE = Range.of_bits(1000, signed=True)  # integers whose doubles, and quotients, are all normal
@@ -32,7 +41,7 @@ def result_type(t: Trace, function: Operator, *operands: Scalar) -> type:
 
 
 def truth(t: Trace, x: Scalar) -> Op:
-    return t.not_(floats.is_zero(t, x.op, bits_of(x.type)) if is_float(x.type) else t.eq(x.op, 0))
+    return t.not_(floats.is_zero(t, x.op, format_of(x.type)) if is_float(x.type) else t.eq(x.op, 0))
 
 
 def convert(t: Trace, x: Scalar, kind: type) -> Scalar:
@@ -42,10 +51,10 @@ def convert(t: Trace, x: Scalar, kind: type) -> Scalar:
     if is_bool(kind):
         return Scalar(kind, truth(t, x))
     if is_float(kind):
-        return Scalar(kind, _to_float(t, x, bits_of(kind)))
+        return Scalar(kind, _to_float(t, x, format_of(kind)))
     if is_float(x.type):
         target = range_of(np.int64 if kind is int else kind)
-        return Scalar(kind, t.op(Kind.FTOI, x.op, attr=Truncation(bits_of(x.type), target)))
+        return Scalar(kind, t.op(Kind.FTOI, x.op, attr=Truncation(format_of(x.type), target)))
     return Scalar(kind, x.op if kind is int else t.op(Kind.WRAP, x.op, attr=range_of(kind)))
 
 
@@ -53,7 +62,7 @@ def cast(t: Trace, x: Scalar, kind: type) -> Scalar:
     """`x` as a `kind`, in the way of a call of the type, a store or an operand's promotion."""
     if x.type in PYTHON_TYPES and (known := settle(x)) is not x:
         return lift(t, run(t, kind, known))
-    if x.type is int and is_float(kind) and not floats.holds_exactly(x.op.type, 64):
+    if x.type is int and is_float(kind) and not floats.holds_exactly(x.op.type, F64):
         x = convert(t, x, float)  # NumPy takes a Python integer through a double, so it can round twice
     if x.type is int and issubclass(kind, np.integer) and not x.op.type.meet(range_of(kind)):
         raise t.raises(
@@ -62,22 +71,22 @@ def cast(t: Trace, x: Scalar, kind: type) -> Scalar:
     return convert(t, x, kind)
 
 
-def _to_float(t: Trace, x: Scalar, width: int) -> Op:
-    if is_float(x.type) and bits_of(x.type) == width:
+def _to_float(t: Trace, x: Scalar, f: Format) -> Op:
+    if is_float(x.type) and format_of(x.type) is f:
         return x.op
     if len(choices := constant_choices(x.op)) > 1:
         result = t.value(0)
         for at, (path, value) in enumerate(reversed(choices)):
-            converted = _to_float(t, Scalar(x.type, t.value(value)), width)
+            converted = _to_float(t, Scalar(x.type, t.value(value)), f)
             result = t.select(all_of(t, path), converted, result) if at else converted
         return result
     if is_float(x.type):
-        return t.op(Kind.FCONVERT, x.op, attr=width)
-    if width == 64:
+        return t.op(Kind.FCONVERT, x.op, attr=Conversion(format_of(x.type), f))
+    if f is F64:
         return floats.to_double(t, convertible(t, x.op))
     if x.op.type.within(range_of(np.int64) | range_of(np.uint64)):
-        return t.op(Kind.ITOF, x.op, attr=width)
-    return _to_float(t, convert(t, x, float), width)
+        return t.op(Kind.ITOF, x.op, attr=f)
+    return _to_float(t, convert(t, x, float), f)
 
 
 def all_of(t: Trace, conditions: Iterable[tuple[Op, bool]]) -> Op:

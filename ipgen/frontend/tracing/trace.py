@@ -17,7 +17,7 @@ from ipgen.frontend.ranges.path_conditions import PathCondition
 from ipgen.frontend.source.definitions import Source
 from ipgen.frontend.source.liveness import Variables
 from ipgen.frontend.tracing.ledger import Constants
-from ipgen.ir.attributes import Channel, Check, Table
+from ipgen.ir.attributes import Approximation, Channel, Check, Table
 from ipgen.ir.builder import Builder, Operand
 from ipgen.ir.nodes import Kind, Loop, Op, Subscript
 from ipgen.ir.types import NOTHING, Range
@@ -148,6 +148,7 @@ class Trace(Builder):
         self.from_end: list[Subscript] = []  # with a constant negative index
         self.signed_indices: list[SignedIndex] = []
         self.allocated: list[Base] = []
+        self.approximations: list[Approximation] = []
         self.broadcasts: list[tuple[Base, Span]] = []  # of arguments that would not be broadcast at a higher rank
 
         self.certain: list[tuple[int, PathCondition]] = []  # what holds on every way past that many nodes of the body
@@ -189,6 +190,10 @@ class Trace(Builder):
         if self.debug:
             check = Check(self.span.file, self.span.line, problem)
             self.effect(Kind.TRAP, self.and_(self.guard, self.not_(holds)), attr=check)
+
+    def inexact(self, what: str) -> None:
+        """NumPy leaves the last bits of this to the machine, so the kernel is checked within a tolerance."""
+        self.approximations.append(Approximation(self.span.file, self.span.line, what))
 
     def known(self, op: Op) -> Op:
         """`op`, narrowed by the conditions that hold here."""
@@ -253,7 +258,7 @@ class Trace(Builder):
 
     def checkpoint(self) -> Callable[[], None]:
         """A function that forgets all that is traced from now on. The caller throws the IR away."""
-        logs = (self.exits, self.complaints, self.warnings, self.allocated, self.broadcasts)
+        logs = (self.exits, self.complaints, self.warnings, self.allocated, self.broadcasts, self.approximations)
         logs += (self.measured, self.counted_back, self.from_end, self.signed_indices)
         lengths = [len(log) for log in logs]
         state = self.state.copy()

@@ -9,7 +9,7 @@ import numpy as np
 
 from ipgen.errors import Span
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.types.numbers import bits_of, is_float, number_type, range_of, type_name
+from ipgen.frontend.types.numbers import format_of, is_float, number_type, range_of, type_name
 from ipgen.ir.attributes import Global, LiveRegister, Storage
 from ipgen.ir.nodes import LocalArgument, Op
 from ipgen.ir.semantics import from_bits, to_bits
@@ -178,7 +178,7 @@ def lift(t: Trace, value: Value) -> Scalar:
         if isinstance(value, str):
             raise t.error("kernels cannot compute with strings", 'to print a value, write an f-string: `f"x = {x}"`')
         raise t.error(f"a number is needed here, not {describe(value)}", "work on one element at a time, in a loop")
-    return Scalar(kind, t.value(to_bits(value, bits_of(kind)) if is_float(kind) else int(value)))
+    return Scalar(kind, t.value(to_bits(value, format_of(kind)) if is_float(kind) else int(value)))
 
 
 def settle(value: Value) -> Value:
@@ -186,5 +186,5 @@ def settle(value: Value) -> Value:
     if not isinstance(value, Scalar) or (known := value.op.constant) is None:
         return value
     if is_float(value.type):
-        return value.type(from_bits(known, bits_of(value.type)))
+        return value.type(from_bits(known, format_of(value.type)))
     return value.type(known) if value.type is int or value.op.type.within(range_of(value.type)) else value

@@ -9,6 +9,7 @@ import numpy as np
 
 from ipgen.ir.types import BIT, Range
 from ipgen.limits import MAX_INTEGER_BITS
+from ipgen.numerics.formats import Format
 
 PYTHON_TYPES = (bool, int, float)
 NUMPY_TYPES = tuple(np.dtype(code).type for code in ("?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"))
@@ -37,6 +38,12 @@ def is_bool(kind: type) -> bool:
 @functools.cache
 def bits_of(kind: type) -> int:
     return 8 * np.dtype(kind).itemsize
+
+
+@functools.cache
+def format_of(kind: type) -> Format:
+    """Of a float type."""
+    return Format[f"F{bits_of(kind)}"]
 
 
 @functools.cache

@@ -14,6 +14,7 @@ from ipgen.ir.builder import Builder
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.ops import COMMUTATIVE, PURE
 from ipgen.ir.types import Range
+from ipgen.numerics.formats import Format
 from ipgen.passes.loops.reductions.reduction import Dependent, Reduction, Update
 
 
@@ -70,7 +71,7 @@ class Selection(_Choice):
 
     held_first: bool  # whether the comparison is `held < term`, and not `term < held`
     keeps_if_true: bool = False  # if so, a NaN on either side replaces the held value. If not, a NaN never does
-    float_width: int | None = None
+    format: Format | None = None
     or_equal: bool = False  # for floats. With integers, `x <= y` is `not y < x`
     keeps_nan: bool = False  # as `np.maximum` does. A NaN is then simply the value that beats all others
 
@@ -97,23 +98,23 @@ class Selection(_Choice):
     def _variants(cls, values: Range, keeps_if_true: bool) -> Iterator[Selection]:
         for held_first in (True, False):
             yield cls(held_first, keeps_if_true)
-        widths = [width for width in floats.FRACTION_BITS if values.within(Range.of_bits(width))]
-        for width, held_first, or_equal in product(widths, (True, False), (False, True)):
-            yield cls(held_first, keeps_if_true, width, or_equal)
+        formats = [f for f in Format if values.within(Range.of_bits(f.width))]
+        for f, held_first, or_equal in product(formats, (True, False), (False, True)):
+            yield cls(held_first, keeps_if_true, f, or_equal)
             if keeps_if_true:
-                yield cls(held_first, keeps_if_true, width, or_equal, keeps_nan=True)
+                yield cls(held_first, keeps_if_true, f, or_equal, keeps_nan=True)
 
     def test(self, b: Builder, held: Op, term: Op) -> Op:
         """The comparison, as the source has it."""
         x, y = (held, term) if self.held_first else (term, held)
-        if self.float_width is None:
+        if self.format is None:
             return b.lt(x, y)
         compare = floats.less_or_equal if self.or_equal else floats.less
-        holds = compare(b, x, y, self.float_width)
-        return b.or_(holds, floats.is_nan(b, held, self.float_width)) if self.keeps_nan else holds
+        holds = compare(b, x, y, self.format)
+        return b.or_(holds, floats.is_nan(b, held, self.format)) if self.keeps_nan else holds
 
     def combine(self, b: Builder, before: Candidate, term: Op) -> Candidate:
-        nan = floats.is_nan(b, term, self.float_width) if self.float_width and not self.keeps_nan else b.value(0)
+        nan = floats.is_nan(b, term, self.format) if self.format and not self.keeps_nan else b.value(0)
         value = b.select(b.or_(before.absent, self._replaces(b, before.value, term)), term, before.value)
         if self.keeps_if_true:
             return Candidate(value, absent=b.value(0), forced=b.or_(before.forced, nan))

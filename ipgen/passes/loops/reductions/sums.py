@@ -10,6 +10,7 @@ from ipgen.ir.builder import Builder
 from ipgen.ir.nodes import Attribute, Kind, Op
 from ipgen.ir.semantics import to_bits
 from ipgen.ir.types import Range
+from ipgen.numerics.formats import Format
 from ipgen.passes.loops.reductions.reduction import Dependent, Reduction, Update
 
 
@@ -96,12 +97,12 @@ class _FloatFold(Fold):
     exact = False
 
     @property
-    def width(self) -> int:
-        assert isinstance(self.attr, int)
+    def format(self) -> Format:
+        assert isinstance(self.attr, Format)
         return self.attr
 
     def suits(self, accumulator: Range, wraps: Sequence[Range]) -> bool:
-        return not wraps and accumulator == Range.of_bits(self.width)
+        return not wraps and accumulator == Range.of_bits(self.format.width)
 
 
 class FloatSum(_FloatFold):
@@ -109,7 +110,7 @@ class FloatSum(_FloatFold):
 
     @property
     def neutral(self) -> int:
-        return to_bits(0.0, self.width)
+        return to_bits(0.0, self.format)
 
 
 class FloatProduct(_FloatFold):
@@ -117,4 +118,4 @@ class FloatProduct(_FloatFold):
 
     @property
     def neutral(self) -> int:
-        return to_bits(1.0, self.width)
+        return to_bits(1.0, self.format)

@@ -1,35 +1,31 @@
-"""The IEEE 754 binary formats, and kernel-language helpers that take their bit patterns apart and put them together."""
+"""The binary float formats, and kernel-language helpers that take their bit patterns apart and put them together."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from enum import Enum
 
-from ipgen.operators.bits import bit, low
-
-
-@dataclass(frozen=True)
-class Format:
-    width: int
-    fraction_bits: int
-
-    @cached_property
-    def precision(self) -> int:
-        return self.fraction_bits + 1
-
-    @cached_property
-    def exponent_bits(self) -> int:
-        return self.width - self.precision
-
-    @cached_property
-    def special(self) -> int:
-        """The exponent of infinities and NaNs."""
-        return (1 << self.exponent_bits) - 1
-
-    @cached_property
-    def bias(self) -> int:
-        return self.special >> 1
+from ipgen.numerics.bits import bit, low
 
 
-FORMATS = {32: Format(32, 23), 64: Format(64, 52)}
+class Format(Enum):
+    F16 = 16, 10
+    BF16 = 16, 7
+    F32 = 32, 23
+    F64 = 64, 52
+
+    def __init__(self, width: int, fraction_bits: int) -> None:
+        self.width = width
+        self.fraction_bits = fraction_bits
+        self.precision = fraction_bits + 1
+        self.exponent_bits = width - self.precision
+        self.special = (1 << self.exponent_bits) - 1  # the exponent of infinities and NaNs
+        self.bias = self.special >> 1
+        self.quiet_nan = (self.special << 1 | 1) << fraction_bits - 1
+
+    def holds(self, other: "Format") -> bool:
+        """Whether it has every number that the other has."""
+        return self.precision >= other.precision and self.bias >= other.bias
+
+
+F16, BF16, F32, F64 = Format
 
 
 def sign_of(f: Format, x: int) -> int:
