@@ -3,59 +3,48 @@
 import keyword
 from typing import Any
 
-from ipgen.emit.dtypes import c_type, portable
+from ipgen.emit.c_header import SIZES, Header
+from ipgen.emit.checks import portable_checks, watched_kernels
+from ipgen.emit.dtypes import portable
 from ipgen.emit.text import render
 from ipgen.interface.control import BUS_ERROR, Avalon, Axi
+from ipgen.interface.live import LiveValue
 from ipgen.interface.model import Interface, KernelInterface
 from ipgen.interface.names import Namespace
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Parameter, Scalar
 
-_PYTHON_TYPES = {"b": "bool", "i": "int", "u": "int", "f": "float"}  # by NumPy's kind
-_SIZES = ("global_size", "local_size", "num_groups")
+_PYTHON_TYPES = {"b": "bool", "i": "int", "u": "int", "f": "float", "V": "Any"}  # by NumPy's kind
+_POLLS_AFTER_FAULT = 256  # in which a call may still end
 
 
 def _render(template: str, interface: Interface, **values: Any) -> str:
     axi = interface.bus == "axi4"
-    return render(template, name=interface.name, axi=axi, map=Axi if axi else Avalon, bus_error=BUS_ERROR, **values)
+    values |= {"map": Axi if axi else Avalon, "bus_error": BUS_ERROR, "polls_after_fault": _POLLS_AFTER_FAULT}
+    return render(template, name=interface.name, axi=axi, **values)
 
 
 def c_header(interface: Interface) -> str:
-    return _render("driver.h.j2", interface, kernels=[_c_kernel(interface, kernel) for kernel in interface.launched])
-
-
-def _c_kernel(interface: Interface, kernel: KernelInterface) -> dict[str, Any]:
-    registers = [
-        {**vars(register), "size": register.bits // 8, "type": c_type(kernel.dtype_of(register))}
-        for register in kernel.registers
-    ]
-    grid = kernel.function.grid
-    return {
-        "name": kernel.name,
-        "prefix": interface.name if len(interface.launched) == 1 else f"{interface.name}_{kernel.name}",
-        "base": kernel.base,
-        "registers": registers,
-        "arguments": [register for register in registers if register["role"] not in ("return", *_SIZES)],
-        "result": next((register for register in registers if register["role"] == "return"), None),
-        "dimensions": [
-            {size["role"]: size["name"] for size in registers if size["role"] in _SIZES and size["axis"] == axis}
-            for axis in range(len(grid.global_size) if grid else 0)
-        ],
-    }
+    return _render("driver.h.j2", interface, header=Header(interface))
 
 
 def python_driver(interface: Interface) -> str:
+    """The kernels claim their methods' names first, so that nothing else renames them."""
     methods = Namespace(keyword.kwlist)
     kernels = [_python_kernel(interface, kernel, methods) for kernel in interface.launched]
+    live = [_python_live(value, methods) for value in interface.live if value.register]
+    monitors = [_python_monitor(interface, index, methods) for index in range(len(interface.kernels) * interface.debug)]
     class_name = "".join(word[0].upper() + word[1:] for word in interface.name.split("_")) + "Driver"
-    return _render("driver.py.j2", interface, class_name=class_name, kernels=kernels)
+    values = {"kernels": kernels, "live": live, "monitors": monitors, "check": methods.claim("check")}
+    return _render("driver.py.j2", interface, class_name=class_name, **values)
 
 
 def _python_kernel(interface: Interface, kernel: KernelInterface, methods: Namespace) -> dict[str, Any]:
-    function, grid = kernel.function, kernel.function.grid
-    names = Namespace((*keyword.kwlist, "self", "timeout", *(_SIZES if grid else ())))
-    offsets = {role: [register.offset for register in kernel.registers if register.role == role] for role in _SIZES}
+    function, grid, index = kernel.function, kernel.function.grid, interface.kernels.index(kernel)
+    names = Namespace((*keyword.kwlist, "self", "timeout", *(SIZES if grid else ())))
+    offsets = {role: [register.offset for register in kernel.registers if register.role == role] for role in SIZES}
     result = next((register for register in kernel.registers if register.role == "return"), None)
+    returns = "None" if result is None else f"np.{kernel.dtype_of(result).type.__name__}"
     return {
         "method": methods.claim(kernel.name),
         "start": methods.claim(f"start_{kernel.name}"),
@@ -63,7 +52,10 @@ def _python_kernel(interface: Interface, kernel: KernelInterface, methods: Names
         "may_alias": function.may_alias,
         "arguments": [_python_argument(interface, kernel, parameter, names) for parameter in function.parameters],
         "result": result and {"offset": result.offset, "dtype": ascii(portable(kernel.dtype_of(result)))},
-        "returns": "None" if result is None else f"np.{kernel.dtype_of(result).type.__name__}",
+        "several": function.returns_tuple,
+        "returns": "tuple" if function.returns_tuple else returns,
+        "index": index,
+        "watched": watched_kernels(interface, index) if interface.debug else [],
         "grid": grid
         and {
             "offsets": list(zip(*offsets.values(), strict=True)),
@@ -72,10 +64,26 @@ def _python_kernel(interface: Interface, kernel: KernelInterface, methods: Names
     }
 
 
+def _python_live(value: LiveValue, methods: Namespace) -> dict[str, Any]:
+    getter, setter = (methods.claim(f"{verb}_{value.name}") for verb in ("get", "set"))
+    return {"value": value, "dtype": ascii(portable(value.dtype)), "getter": getter, "setter": setter}
+
+
+def _python_monitor(interface: Interface, index: int, methods: Namespace) -> dict[str, Any]:
+    kernel, words = interface.kernels[index], interface.debug_words(index)
+    return {
+        "label": ascii(interface.label(kernel)),
+        "method": methods.claim(f"counters_{kernel.name}"),
+        "fault": words["fault"].offset,
+        "counters": [word.offset for role, word in words.items() if role != "fault"],
+        "checks": [ascii(tuple(check)) for check in portable_checks(kernel)],
+    }
+
+
 def _python_argument(
     interface: Interface, kernel: KernelInterface, parameter: Parameter, names: Namespace
 ) -> dict[str, Any]:
-    """A record's field names are the only text of the user's here, and `ascii` quotes them."""
+    """A record's field names are the user's own text, and `ascii` quotes them."""
     own = [register for register in kernel.registers if register.arg == parameter.name]
     argument = {
         "name": names.claim(parameter.name),

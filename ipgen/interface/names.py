@@ -16,7 +16,8 @@ def _words(file: str) -> frozenset[str]:
 
 # Verilog is often read as SystemVerilog, and a C header as C++, so the lists cover those too.
 VERILOG_KEYWORDS = _words("verilog.txt")
-KEYWORDS = VERILOG_KEYWORDS | _words("c.txt") | frozenset(keyword.kwlist)
+C_KEYWORDS = _words("c.txt")
+KEYWORDS = VERILOG_KEYWORDS | C_KEYWORDS | frozenset(keyword.kwlist)
 
 
 def identifier(text: str) -> str:

@@ -68,7 +68,10 @@ struct System {
     std::deque<uint32_t> avalon_reads;
     uint32_t avalon_word = 0, avalon_beats = 0, cycles = 0;
 
-    System() {
+    System() { reset(); }
+
+    void reset() {
+        axi.ap_rst_n = avalon.resetn = 0;
         for (int k = 0; k < 4; k++) tick();
         axi.ap_rst_n = avalon.resetn = 1;
         tick();
@@ -144,6 +147,11 @@ System &board() {
 }
 
 }  // namespace
+
+void system_reset(void) {
+    board().reset();
+    for (auto &word : memory) word = 0;
+}
 
 uint32_t bus_read(uint32_t address) {
     if (address % 4) puts("unaligned read"), exit(1);

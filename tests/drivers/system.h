@@ -9,6 +9,7 @@
 extern "C" {
 #endif
 extern uint32_t memory[MEMORY_WORDS];
+void system_reset(void);
 uint32_t bus_read(uint32_t address);
 void bus_write(uint32_t address, uint32_t value, unsigned size);
 int interrupt_within(uint32_t base, unsigned cycles);

@@ -1,10 +1,7 @@
 """The C and Python drivers, run against the Verilated IP on both buses."""
 
 import asyncio
-import ctypes
 import runpy
-import subprocess
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,46 +11,24 @@ import ipgen
 from ipgen import Array, i32, kernel
 from tests.drivers.kernels import KERNELS
 from tests.drivers.pynq_buffer import allocate
+from tests.drivers.system import BASES, MEMORY_BYTES, Pynq, build_system, run_firmware
 from tests.ip.samples import flip
 
 # Compiling the system takes most of the time, so one worker does it.
 pytestmark = pytest.mark.xdist_group("drivers")
 
-HERE = Path(__file__).parent
-BASES = {"axi": 0x100000, "avalon": 0x200000}
-MEMORY_BYTES = 4096
 each_ip = pytest.mark.parametrize("name", BASES)
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """Both IPs' files, and the system of `system.h` as a shared library."""
-    folder = tmp_path_factory.mktemp("system")
-    for name, bus in (("axi", "axi4"), ("avalon", "avalon")):
-        ipgen.build(*KERNELS, name=name, bus=bus).write(folder)
-        subprocess.run(["verilator", "--cc", "--Mdir", ".", f"{name}.v"], cwd=folder, check=True)
-    include = Path(subprocess.check_output(["verilator", "--getenv", "VERILATOR_ROOT"], text=True).strip(), "include")
-    # Each unit pays for Verilator's large headers, so there are as few as can be.
-    units = {f"{name}.cpp": folder.glob(f"V{name}*.cpp") for name in BASES}
-    units["runtime.cpp"] = [include / "verilated.cpp", include / "verilated_threads.cpp", HERE / "system.cpp"]
-    for unit, sources in units.items():
-        (folder / unit).write_text("".join(f'#include "{source}"\n' for source in sources))
-    flags = ["-std=c++17", "-shared", "-fPIC", "-pthread", "-DVL_TIME_CONTEXT"]
-    subprocess.run(
-        ["c++", *flags, "-I.", f"-I{include}", f"-I{include}/vltstd", *units, "-o", "system.so"], cwd=folder, check=True
-    )
-    return folder
+    return build_system(tmp_path_factory.mktemp("system"), KERNELS)
 
 
 @each_ip
 def test_firmware_drives_the_ip_through_the_header(folder, name):
-    strict = ["-std=c99", "-pedantic", "-O2", "-Wall", "-Wextra", "-Werror"]
-    defines = [f"-DIP={name}", f"-DBASE={BASES[name]}"]
-    subprocess.run(
-        ["cc", *strict, *defines, "-I.", HERE / "firmware.c", folder / "system.so", "-o", name], cwd=folder, check=True
-    )
     total = 5_000_000_000 + 21 + 6 * 40_000
-    assert subprocess.run([folder / name], capture_output=True, text=True).stdout.splitlines() == [
+    assert run_firmware(folder, name, "firmware.c") == [
         f"total ok {-total - 3}",
         f"again ok {total - 3}",
         "decrement -101",
@@ -64,35 +39,10 @@ def test_firmware_drives_the_ip_through_the_header(folder, name):
     ]
 
 
-class Pynq:
-    """What the driver uses of PYNQ: an IP's `read`, `write` and interrupt, and `allocate`."""
-
-    def __init__(self, library, base):
-        self.library, self.base = library, base
-        self.library.bus_read.restype = ctypes.c_uint32
-        self.memory = np.ctypeslib.as_array((ctypes.c_uint8 * MEMORY_BYTES).in_dll(library, "memory"))
-        self.interrupt = self.kernel_irqs = self
-        self.interrupts = 0
-
-    def read(self, offset):
-        return self.library.bus_read(self.base + offset)
-
-    def write(self, offset, value):
-        assert type(value) is int
-        self.library.bus_write(self.base + offset, ctypes.c_uint32(value), 4)
-
-    async def wait(self):
-        assert self.library.interrupt_within(self.base, 1000)
-        self.interrupts += 1
-
-    def allocate(self, values, dtype, address):
-        return allocate(values, dtype, address, self.memory)
-
-
 @pytest.fixture
 def board(folder, name):
     """PYNQ, the driver and the driver's module."""
-    pynq = Pynq(ctypes.CDLL(str(folder / "system.so")), BASES[name])
+    pynq = Pynq(folder, name)
     module = runpy.run_path(str(folder / f"{name}_driver.py"))
     return pynq, module[f"{name.capitalize()}Driver"](pynq), module
 
