@@ -4,6 +4,7 @@ from ipgen.emit.board_spec import board_spec
 from ipgen.emit.drivers import c_header, python_driver
 from ipgen.emit.manifest import manifest
 from ipgen.emit.platform_designer import hw_tcl
+from ipgen.emit.sources import verilog_files
 from ipgen.emit.text import render
 from ipgen.emit.vitis import kernel_xml, vitis_objection
 from ipgen.emit.vivado import component_xml
@@ -17,8 +18,10 @@ def interface_files(interface: Interface) -> dict[str, str]:
     files = {
         f"{name}.json": manifest(interface),
         "board_spec.xml": board_spec(interface),
-        f"{name}.core": render("core.j2", name=name),
-        f"{name}.veo": render("instance.veo.j2", name=name, groups=pin_groups(interface)),
+        f"{name}.core": render("core.j2", name=name, files=verilog_files(interface)),
+        f"{name}.veo": render(
+            "instance.veo.j2", name=name, files=verilog_files(interface), groups=pin_groups(interface)
+        ),
     }
     if interface.control == "registers":
         files[f"{name}.h"] = c_header(interface)

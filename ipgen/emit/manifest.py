@@ -3,11 +3,17 @@
 import json
 from typing import Any
 
-from ipgen.emit.dtypes import portable
+import numpy as np
+
+from ipgen.emit.checks import portable_checks
+from ipgen.emit.dtypes import plain, portable
+from ipgen.emit.sources import verilog_files
+from ipgen.interface.live import KeptState, LiveValue
 from ipgen.interface.model import Interface, KernelInterface, MemoryPort, Register, StreamPort
 from ipgen.interface.pins import CLOCK, CONTROL, INTERRUPT, RESET_N, PinGroup, pin_groups, stream_pins
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import LocalArgument, Parameter, Scalar
+from ipgen.lang.state import Lasting
 
 FORMAT = 1  # rises only when a key changes its meaning or goes
 _KINDS = {Scalar: "scalar", Global: "global", LocalArgument: "local"}
@@ -18,12 +24,13 @@ def manifest(interface: Interface) -> str:
     name, bus = interface.name, interface.bus
     groups = pin_groups(interface)
     calls = {group.name: group for group in groups if group.kind == "call"}
+    live_pins = {group.port: group for group in groups if isinstance(group.port, LiveValue)}
     wired = interface.control == "wires"
-    content = {
+    content: dict[str, Any] = {
         "format": FORMAT,
         "name": name,
         "top": name,
-        "files": [f"{name}.v"],
+        "files": list(verilog_files(interface)),
         "clock": CLOCK[bus],
         "clock_mhz": interface.clock_mhz,
         **({"part": str(interface.chosen_part)} if interface.chosen_part else {}),
@@ -37,7 +44,49 @@ def manifest(interface: Interface) -> str:
             {"name": pin.name, "direction": pin.direction, "width": pin.width} for group in groups for pin in group.pins
         ],
     }
+    if interface.live and not wired:
+        content["control"] |= {"bytes": interface.control_bytes, "word_order": "lowest_first"}
+    for index, kernel in enumerate(interface.kernels if interface.debug else ()):
+        words = {role: _place(word, live_pins.get(word)) for role, word in interface.debug_words(index).items()}
+        content["kernels"][index]["debug"] = words | {"checks": [check._asdict() for check in portable_checks(kernel)]}
+    extras = {
+        "live": [_live(value, interface, live_pins.get(value)) for value in interface.live if value.register],
+        "states": [_state(state, interface) for state in interface.states],
+        "externs": [{"file": file.name, "modules": file.modules} for file in interface.externs],
+    }
+    content |= {key: items for key, items in extras.items() if items}
     return json.dumps(content, indent=2) + "\n"
+
+
+def _place(value: LiveValue, pins: PinGroup | None) -> dict[str, Any]:
+    if pins is None:
+        return {"offset": value.offset, "stride": value.stride, "bits": value.bits}
+    return {"ports": {pin.role: pin.name for pin in pins.pins}, "bits": value.bits}
+
+
+def _contents(declared: Lasting) -> dict[str, Any]:
+    """One initial value stands for a whole table of equal ones."""
+    elements = np.ascontiguousarray(declared.initial).reshape(-1)
+    rows = elements.view(np.uint8).reshape(len(elements), -1)
+    initial = plain(elements[0]) if (rows == rows[0]).all() else plain(elements)
+    return {"dtype": portable(declared.dtype), "shape": declared.shape, "initial": initial}
+
+
+def _live(value: LiveValue, interface: Interface, pins: PinGroup | None) -> dict[str, Any]:
+    assert value.register is not None
+    labels = [interface.label(kernel) for kernel in interface.kernels]
+    return {
+        "name": value.register.name,
+        "identifier": value.name,
+        **_place(value, pins),
+        "writer": None if value.writer is None else labels[value.writer],
+        "readers": [labels[reader] for reader in value.readers],
+        **_contents(value.register.declared),
+    }
+
+
+def _state(state: KeptState, interface: Interface) -> dict[str, Any]:
+    return {"name": state.name, "kernel": interface.label(interface.kernels[state.kernel]), **_contents(state.declared)}
 
 
 def _memory(port: MemoryPort) -> dict[str, Any]:
@@ -80,6 +129,8 @@ def _kernel(kernel: KernelInterface, interface: Interface, call: PinGroup | None
         "result": None if function.result_dtype is None else portable(function.result_dtype),
         "registers": [_register(register, interface, call) for register in kernel.registers],
     }
+    if function.returns_tuple:
+        content["returns_tuple"] = True
     if (grid := function.grid) is not None:
         content["nd_range"] = {
             "dimensions": len(grid.global_size),

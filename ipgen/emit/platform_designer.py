@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from ipgen.emit.sources import verilog_files
 from ipgen.emit.text import render
 from ipgen.interface.model import Interface, MemoryPort, StreamPort
+from ipgen.interface.names import Namespace
 from ipgen.interface.pins import CLOCK, CONTROL, RESET_N, Pin, PinGroup, pin_groups
 
 _CLOCKED = {"associatedClock": CLOCK["avalon"], "associatedReset": RESET_N["avalon"]}
 # The default unit of an address differs between hosts and agents, so both state theirs.
+# The control agent has no fixed wait: it times itself by `waitrequest` and `readdatavalid`, one read at a time.
 _CONTROL_AGENT = {
     "addressUnits": "WORDS",
     "addressAlignment": "DYNAMIC",
@@ -42,17 +45,20 @@ class _Port:
 
 
 def hw_tcl(interface: Interface) -> str:
-    ports = [port for group in pin_groups(interface) for port in _ports(group)]
-    return render("hw.tcl.j2", name=interface.name, ports=ports)
+    groups = pin_groups(interface)
+    names = Namespace(group.name for group in groups if group.bus_pins)  # a register may be named like a stream
+    ports = [port for group in groups for port in _ports(group, names)]
+    return render("hw.tcl.j2", name=interface.name, ports=ports, files=verilog_files(interface))
 
 
-def _ports(group: PinGroup) -> Iterator[_Port]:
+def _ports(group: PinGroup, names: Namespace) -> Iterator[_Port]:
     if group.bus_pins:
         yield _Port(group.name, *_type_and_properties(group), group.bus_pins)
     # Conduits connect only if all their signals match, so each other wire is one.
     for pin in group.pins:
         if pin not in group.bus_pins:
-            yield _Port(pin.name, "conduit end", {**_CLOCKED}, (replace(pin, role="data"),))
+            name = names.claim(pin.name) if group.kind == "live" else pin.name
+            yield _Port(name, "conduit end", {**_CLOCKED}, (replace(pin, role="data"),))
 
 
 def _sideband_properties(port: StreamPort) -> dict[str, str | int]:

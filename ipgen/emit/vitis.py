@@ -23,6 +23,8 @@ def vitis_objection(interface: Interface) -> str | None:
     """Why Vitis cannot link an IP on AXI4, by the interface requirements of UG1393 and UG1701. None if it can."""
     if interface.control == "wires" and interface.launched:
         return "Vitis links only AXI interfaces, and the IP is started by wires"
+    if interface.control == "wires" and interface.live:
+        return f"Vitis links only AXI interfaces, and {interface.live[0].name} is on wires"
     for port in interface.memories:
         if port.bus != "axi4":
             return f"Vitis links only AXI interfaces, and {port.prefix} is Avalon-MM"
@@ -30,6 +32,11 @@ def vitis_objection(interface: Interface) -> str | None:
         widths = ", ".join(f"{port.prefix} has {port.address_width}" for port in interface.memories)
         return f"Vitis needs 64 address bits on every memory port, or 32 on a Zynq-7000, and {widths}"
     if interface.control == "registers" and control_range(interface) > 1 << _CONTROL_ADDRESS_BITS:
+        if interface.live:
+            return (
+                f"Vitis allows {_CONTROL_ADDRESS_BITS} control address bits, and the IP's kernels and live values "
+                f"need {(control_range(interface) - 1).bit_length()}"
+            )
         return (
             f"Vitis allows {_CONTROL_ADDRESS_BITS} control address bits, which hold the registers of "
             f"{(1 << _CONTROL_ADDRESS_BITS) // KERNEL_SPAN} kernels, and the IP has {len(interface.kernels)}"
@@ -106,7 +113,8 @@ def _arguments(interface: Interface) -> Element:
             if isinstance(array := register.drives, Global):
                 add(name, _GLOBAL, interface.port_of[array].prefix, offset, 8, f"{c_type(array.dtype)}*")
             elif register.role != "return":
-                type = c_type(kernel.dtype_of(register))
+                dtype = kernel.dtype_of(register)
+                type = f"{interface.name}_{name}_t" if dtype.fields else c_type(dtype)
                 add(name, _SCALAR, CONTROL["axi4"], offset, register.bits // 8, type)
     for stream in interface.streams:
         add(stream.prefix, _STREAM, stream.prefix, 0, stream.data_width // 8, "void*")
