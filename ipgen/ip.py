@@ -88,7 +88,7 @@ class IP:
     def estimate(self) -> Estimate:
         """`luts`, `flip_flops`, `dsps` and `block_rams` as `ipgen synth` counts them, with no synthesis.
 
-        It warns if they will not fit the part, and so does `write`.
+        They leave out the user's own Verilog. It warns if they will not fit the part, and so does `write`.
         """
         area = estimate(self._printed[0].netlists, self._interface, self._plans, self._sources)
         warn_of_excess(area, self._interface)
@@ -104,16 +104,17 @@ class IP:
         If this fails or is interrupted, the folder keeps what it held.
         """
         files = {f"{self.name}.v": self._verilog} | interface_files(self._interface) | self._report_files(Path(folder))
-        files |= {file.name: file.contents for file in self._interface.externs}
+        files |= self._externs
         write_files(Path(folder), files, self._inputs)
         return [Path(folder, name) for name in files]
 
     def _report_files(self, folder: Path) -> dict[str, str | bytes]:
         """The page shows what the folder holds about this very Verilog. This IP's own simulation comes first."""
         name, verilog, waits = self.name, self._verilog, [probe.span for probe in self._probes.waits]
-        activity = self._activity or load_activity(folder, name, verilog, waits)
-        page = report_page(self._interface, self.report, self.estimate, synth.load(folder, name, verilog), activity)
-        return {PAGE: page, **(activity_file(name, verilog, self._activity) if self._activity else {})}
+        digest, syntheses = synth.digest(verilog, self._externs), synth.load(folder, name, verilog, self._externs)
+        activity = self._activity or load_activity(folder, name, digest, waits)
+        page = report_page(self._interface, self.report, self.estimate, syntheses, activity)
+        return {PAGE: page, **(activity_file(name, digest, self._activity) if self._activity else {})}
 
     @property
     def _inputs(self) -> list[Path]:
@@ -126,6 +127,11 @@ class IP:
     @property
     def _verilog(self) -> str:
         return self._hardware[0]
+
+    @property
+    def _externs(self) -> dict[str, bytes]:
+        """The user's own Verilog files, by the names of their copies."""
+        return {file.name: file.contents for file in self._interface.externs}
 
     @property
     def _probes(self) -> Probes:

@@ -35,6 +35,8 @@ class LoopReport:
     interlocks: tuple[str, ...] = ()  # the arrays whose reads stall if a write to the same element is in the pipeline
     restarts: bool = False  # whether the loop round it waits a round trip to memory between its runs
     blocking: tuple[str, ...] = ()  # the arrays whose cache misses hold up the pipeline
+    stage: tuple[int, ...] = ()  # its position in a `concurrently`, from 1, after those of the stages round that
+    initializes: tuple[str, ...] = ()  # if it runs only once after reset: the State that it gives its initial value
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,10 @@ class AccessReport:
 
 @dataclass(frozen=True)
 class StorageReport:
-    """An on-chip array or table. Each of its `banks` holds `depth` words of `width` bits."""
+    """An on-chip array or table. Each of its `banks` holds `depth` words of `width` bits.
+
+    A pipe of blocks is listed with its writer, and its banks are its buffers.
+    """
 
     span: Span
     name: str
@@ -60,6 +65,7 @@ class StorageReport:
     depth: int
     width: int
     banks: int = 1
+    role: Literal["array", "state", "blocks"] = "array"
 
 
 @dataclass(frozen=True)
@@ -118,6 +124,17 @@ class OverlapReport:
 
 
 @dataclass(frozen=True)
+class StageReport:
+    """A callable of the `concurrently` at `span`. Its `position` is the `stage` of its loops."""
+
+    span: Span
+    position: tuple[int, ...]
+    name: str
+    reads: tuple[str, ...]  # the names of pipes
+    writes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class KernelReport:
     name: str
     span: Span
@@ -129,6 +146,7 @@ class KernelReport:
     interleaves: tuple[InterleaveReport, ...] = ()
     overlaps: tuple[OverlapReport, ...] = ()
     caches: tuple[CacheReport, ...] = ()
+    stages: tuple[StageReport, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -160,6 +178,10 @@ class Report:
     @property
     def overlaps(self) -> tuple[OverlapReport, ...]:
         return tuple(overlap for kernel in self.kernels for overlap in kernel.overlaps)
+
+    @property
+    def stages(self) -> tuple[StageReport, ...]:
+        return tuple(stage for kernel in self.kernels for stage in kernel.stages)
 
     @property
     def caches(self) -> tuple[CacheReport, ...]:

@@ -27,7 +27,7 @@ def compile_source(options: Namespace) -> compiler.IP:
     kernels = options.source.kernels(dict(options.define))
     given = {name: value for name in BUILD_OPTIONS if (value := getattr(options, name)) is not None}
     name = module_name(next(iter(kernels)) if len(kernels) == 1 else options.source.path.stem)
-    build = functools.partial(compiler.build, *kernels.values(), **{"name": name, **given})
+    build = functools.partial(compiler.build, *kernels.values(), **{"name": name, **given}, debug=options.debug)
     if options.dump_ir is None:
         return build()
     dump = Dump(options.dump_ir)
@@ -89,7 +89,9 @@ def synth(options: Namespace) -> None:
     print(f"Synthesising {ip.name}. The tools' first run on a machine takes a few minutes longer.", file=sys.stderr)
     part = ip._interface.part
     family = options.family or part.family.synthesis
-    result = synthesis.synthesize(ip._verilog, ip.name, family, route=not options.no_route, part=part)
+    result = synthesis.synthesize(
+        ip._verilog, ip.name, family, route=not options.no_route, part=part, externs=ip._externs
+    )
     summary.show_synthesis(result, ip._interface.clock_mhz)
     if options.output is not None:
         ip.write(options.output)

@@ -1,5 +1,6 @@
 """The arguments of `ipgen sim`: from the command line, from `.npy` files, or at random."""
 
+import ast
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 
 from ipgen.cli.parser import shape
 from ipgen.errors import LaunchError
+from ipgen.lang.state import exact_array
 from ipgen.limits import MAX_RANDOM_BYTES
 
 DEFAULT_ELEMENTS = 1024  # in the array of the highest rank, roughly
@@ -40,7 +42,22 @@ class Inputs:
             if array.size != 1:
                 raise LaunchError(f"{name} is one value, but {text} holds {array.size}")
             return array.reshape(1)[0]
-        return self._number(name, text, dtype)
+        return self._literal(name, text, dtype, ()).flat[0] if dtype.names else self._number(name, text, dtype)
+
+    def register(self, name: str, dtype: np.dtype, extent: tuple[int, ...]) -> np.ndarray | None:
+        """None if it was not given, so that it keeps its initial value."""
+        if (text := self._given.get(name)) is None:
+            return None
+        if text.lower().endswith(".npy"):
+            array = self._load(name, text, dtype)
+            if array.shape != extent and array.size != 1:
+                raise LaunchError(f"{name} has the shape {extent}, but {text} has {array.shape}")
+            return array if array.shape == extent else array.reshape(())
+        if ".." in text:
+            return self._draw(dtype, extent, self._range(name, text, dtype))
+        if dtype.names or "," in text or "[" in text:
+            return self._literal(name, text, dtype, extent)
+        return np.array(self._number(name, text, dtype))
 
     def array(self, name: str, dtype: np.dtype, rank: int) -> np.ndarray:
         text = self._text(name) or ""
@@ -50,12 +67,7 @@ class Inputs:
         extent = self._shape(name, lengths) if lengths else (self.size,) * max(rank, 1)
         if math.prod(extent) * dtype.itemsize > MAX_RANDOM_BYTES:
             raise LaunchError(f"{name} would take more than {MAX_RANDOM_BYTES >> 20} MiB; give it a smaller shape")
-        if not bounds:
-            return self._draw(dtype, extent)
-        low, high = (self._number(name, bound, dtype).item() for bound in bounds.split("..", 1))
-        if not (low <= high and math.isfinite(high - low)):
-            raise LaunchError(f"--arg {name}={text}: the range is empty or endless")
-        return self._draw(dtype, extent, (low, high))
+        return self._draw(dtype, extent, self._range(name, text, dtype) if bounds else None)
 
     def shape(self, name: str, default: tuple[int, ...]) -> tuple[int, ...]:
         text = self._text(name)
@@ -77,6 +89,23 @@ class Inputs:
             return shape(text)
         except ValueError:
             raise LaunchError(f"--arg {name}={text}: expected a .npy file, or a shape such as 100 or 32x48") from None
+
+    def _range(self, name: str, text: str, dtype: np.dtype) -> tuple[float, float]:
+        if ".." not in (bounds := text.rpartition(":")[2]):
+            raise LaunchError(f"--arg {name}={text}: expected LOW..HIGH at its end")
+        low, high = (self._number(name, bound, dtype).item() for bound in bounds.split("..", 1))
+        if not (low <= high and math.isfinite(high - low)):
+            raise LaunchError(f"--arg {name}={text}: the range is empty or endless")
+        return low, high
+
+    def _literal(self, name: str, text: str, dtype: np.dtype, extent: tuple[int, ...]) -> np.ndarray:
+        """A record's fields are a tuple, and a table's elements a list."""
+        try:
+            return exact_array(ast.literal_eval(text), dtype, extent)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            wanted = f"a tuple of {', '.join(dtype.names)}" if dtype.names else f"a value of type {dtype}"
+            table = f", or a list of them in the shape {extent}" if extent else ""
+            raise LaunchError(f"--arg {name}: {text!r} is not {wanted}{table}") from None
 
     def _number(self, name: str, text: str, dtype: np.dtype) -> np.generic:
         try:

@@ -53,7 +53,8 @@ SIMULATION_OPTIONS: dict[str, dict[str, Any]] = {
         "action": "append",
         "default": [],
         "metavar": "NAME=VALUE",
-        "help": "a number for a scalar; for an array or input stream a .npy file, or random values as SHAPE, LOW..HIGH "
+        "help": "a number for a scalar or a Register, or a tuple for a record; "
+        "for an array or input stream a .npy file, or random values as SHAPE, LOW..HIGH "
         "or SHAPE:LOW..HIGH; for an output stream, how many elements to read",
     },
     "size": {"type": count, "metavar": "N", "help": "the length of every other axis, and every other integer"},
@@ -93,6 +94,9 @@ def make_parser() -> argparse.ArgumentParser:
         group = command.add_argument_group("build options")
         for option, settings in BUILD_OPTIONS.items():
             group.add_argument(flag(option), **(_listed(option, settings) if lists else settings))
+        group.add_argument(
+            "--debug", action="store_true", help="stop at a failed assert or a bad index, and count cycles and stalls"
+        )
         group.add_argument(
             "-D",
             "--define",

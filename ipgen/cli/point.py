@@ -45,7 +45,7 @@ def findings(request: Record) -> Iterator[Record]:
     routed = None
     if request["synth"]:
         route = request["route"]
-        name = key("synthesis", synth.digest(ip._verilog), str(part), route, _tool_versions())
+        name = key("synthesis", synth.digest(ip._verilog, ip._externs), str(part), route, _tool_versions())
         (counts, routed), news = cached(name, lambda: _synthesize(ip, route))
         yield news
         area = Area(*counts)
@@ -63,13 +63,13 @@ def _simulation_key(ip: IP, options: Namespace) -> str:
     values = (argument.partition("=")[2].strip() for argument in options.arg)
     files = [options.source.path, *(Path(value) for value in values if value.lower().endswith(".npy"))]
     settings = [getattr(options, name) for name in (*SIMULATION_OPTIONS, "define")]
-    design = ip._verilog, interface_files(ip._interface)
+    design = synth.digest(ip._verilog, ip._externs), interface_files(ip._interface)
     return key("simulation", design, settings, [file_digest(file) for file in files], np.__version__)
 
 
 def _synthesize(ip: IP, route: bool) -> list[Any]:
     part = ip._interface.part
-    result = synth.synthesize(ip._verilog, ip.name, part.family.synthesis, route=route, part=part)
+    result = synth.synthesize(ip._verilog, ip.name, part.family.synthesis, route=route, part=part, externs=ip._externs)
     return [[getattr(result, resource) for resource in RESOURCES], result.mhz]
 
 

@@ -1,5 +1,6 @@
 """`ipgen sim`: launches every kernel of an IP once, and checks the hardware against the Python."""
 
+import dataclasses
 import io
 from argparse import Namespace
 from typing import Any
@@ -19,6 +20,8 @@ from ipgen.ir.nodes import Parameter, Scalar
 from ipgen.runtime import LocalAccessor, Queue
 from ipgen.runtime.schedule import Event
 
+_SHOWN_ELEMENTS = 64  # a longer table is shown by its ends
+
 
 def simulate(ip: IP, options: Namespace) -> int:
     """The cycles of the longest launch, or of the whole run if nothing is launched."""
@@ -29,6 +32,11 @@ def simulate(ip: IP, options: Namespace) -> int:
     inputs = Inputs(options.arg, _names(interface), size, options.seed)
     settings = {name: getattr(options, name) for name in ("stall", "seed", "simulator", "waves")}
     with Queue(ip, check=True, latency=options.memory_latency, **settings) as queue:
+        registers = {value: value.register for value in interface.live if value.register}
+        for register in registers.values():
+            declared = register.declared
+            if (given := inputs.register(register.name, declared.dtype, declared.shape)) is not None:
+                queue.set(declared, given)
         events, outputs = _launch_all(ip, queue, inputs, options)
         feeds = {
             port: inputs.array(port.channel.name, port.dtype, 1) for port in interface.streams if port.direction == "in"
@@ -47,9 +55,18 @@ def simulate(ip: IP, options: Namespace) -> int:
         _show(interface, queue, events)
         cycles = max((event.cycles for event in events.values()), default=queue.cycles)
         results = {name: np.array(array) for name, array in outputs.items()}
+        if interface.debug:
+            _show_counters(ip, queue)
+        finals = {value: queue.get(register.declared) for value, register in registers.items()}
+        rows = ((registers[value].name, _text(final)) for value, final in finals.items())
+        summary.show_table(("Register", "Final value"), rows)
+        results |= {f"register.{value.name}": np.array(final) for value, final in finals.items()}
     uses = ip._activity.caches if ip._activity else ()
     hits = ((use.kernel, use.array, f"{use.reads:,}", f"{use.misses:,}", phrases.share(use.hit_rate)) for use in uses)
     summary.show_table(("Kernel", "Cache of", "Reads", "Misses", "Hit rate"), hits)
+    for fill in ip._activity.pipes if ip._activity else ():
+        if fill.advice:
+            summary.say(Text("\nhelp:", "bold"), fill.advice)
     summary.say(Text("\nPASS", "bold green"), "the hardware matches the Python")
     if options.output is not None:
         write_files(options.output, {f"{name}.npy": _npy(array) for name, array in results.items()}, inputs.files)
@@ -66,7 +83,8 @@ def _names(interface: Interface) -> list[str]:
     """What `--arg` can set."""
     arguments = [(interface.label(k), p.name) for k in interface.launched for p in k.function.parameters]
     streams = [port.channel.name for port in interface.streams]
-    return [name for _, name in arguments] + streams + [".".join(pair) for pair in arguments]
+    registers = [value.register.name for value in interface.live if value.register]
+    return [name for _, name in arguments] + streams + registers + [".".join(pair) for pair in arguments]
 
 
 def _launch_all(ip: IP, queue: Queue, inputs: Inputs, options: Namespace) -> tuple[dict[str, Event], dict[str, Any]]:
@@ -117,7 +135,21 @@ def _show(interface: Interface, queue: Queue, events: dict[str, Event]) -> None:
     summary.show_table(("Location", "Read bursts", "Read beats", "Write bursts", "Write beats"), traffic)
 
 
+def _show_counters(ip: IP, queue: Queue) -> None:
+    rows = [
+        (ip._interface.label(kernel), *(f"{count:,}" for count in dataclasses.astuple(queue.counters(source))))
+        for source, kernel in zip(ip._kernels, ip._interface.kernels, strict=True)
+    ]
+    summary.show_table(("Counters of", "Cycles", "Memory stalls", "Pipe stalls"), rows)
+
+
 def _text(result: object) -> str:
+    if isinstance(result, tuple):
+        return f"({', '.join(map(_text, result))})"
+    if isinstance(result, np.void) and result.dtype.names:
+        return f"({', '.join(f'{name}={_text(result[name])}' for name in result.dtype.names)})"
+    if isinstance(result, np.ndarray):
+        return np.array2string(result, threshold=_SHOWN_ELEMENTS)
     return "" if result is None else str(result)
 
 

@@ -49,7 +49,10 @@ def show_build(interface: Interface, report: Report, estimate: Estimate) -> None
     show_table(("Access", "Source", "Array", "Direction", "Bursts"), dict.fromkeys(map(_access, report.accesses)))
     show_table(
         ("Storage", "Name", "Kind", "Size"),
-        ((phrases.position(item.span), item.name, item.kind, phrases.storage_size(item)) for item in report.storage),
+        (
+            (phrases.position(item.span), item.name, phrases.storage_kind(item), phrases.storage_size(item))
+            for item in report.storage
+        ),
     )
     caches = (
         (each.array, ", ".join(map(phrases.position, phrases.one_a_line(each.spans))), phrases.cache_size(each))
@@ -61,7 +64,11 @@ def show_build(interface: Interface, report: Report, estimate: Estimate) -> None
     show_table(("Interface", "Bus", "Details"), phrases.interfaces(interface))
     for sentence in phrases.omissions(interface):
         say(sentence)
+    place = "Address" if interface.control == "registers" else "Pins"
+    show_table((place, "Live value", "Type", "Use"), phrases.live_values(interface))
     _show_estimate(interface, estimate)
+    for sentence in phrases.left_out(interface):
+        say(sentence)
 
 
 def _show_estimate(interface: Interface, estimate: Estimate) -> None:

@@ -31,6 +31,7 @@ def sweep(options: Namespace) -> Sweep:
     lists = {name: getattr(options, name) for name in BUILD_OPTIONS} | {"optimize": options.optimize or GOALS}
     axes = [[_words(flag(name), value) for value in values] for name, values in lists.items() if values]
     axes += [[("-D", f"{name}={value}") for value in values] for name, values in dict(options.define).items()]
+    axes += [[("--debug",)]] * options.debug
     axes = [list(dict.fromkeys(axis)) for axis in axes]
     if (count := math.prod(map(len, axes))) > MAX_POINTS:
         raise Error(f"that is {count:,} points, and the most is {MAX_POINTS:,}\nhelp: give fewer values")

@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
+
 from ipgen.area import RESOURCES, Area, Item
 from ipgen.emit.vitis import vitis_objection
 from ipgen.errors import Span
+from ipgen.interface.live import LiveValue
 from ipgen.interface.model import Interface, MemoryPort
 from ipgen.interface.pins import pin_groups
 from ipgen.report import CacheReport, KernelReport, LoopReport, OperatorReport, StorageReport
@@ -13,6 +16,12 @@ from ipgen.report import CacheReport, KernelReport, LoopReport, OperatorReport, 
 MEMORY_BUSES = {"axi4": "AXI4", "avalon": "Avalon-MM"}
 CONTROL_BUSES = {"axi4": "AXI4-Lite", "avalon": "Avalon-MM"}
 STREAM_BUSES = {"axi4": "AXI4-Stream", "avalon": "Avalon-ST"}
+_DEBUG_WORDS = {
+    "fault": "0, or the number of the check that has stopped",
+    "cycles": "cycles of the latest call of",
+    "memory_stalls": "cycles with a wait for memory in",
+    "pipe_stalls": "cycles with a wait for a pipe in",
+}
 
 
 def position(span: Span) -> str:
@@ -30,6 +39,10 @@ def at_full_rate(loop: LoopReport) -> bool:
 def loop_facts(loop: LoopReport) -> list[str]:
     """The first is the verdict."""
     facts = ["not pipelined"] if loop.ii is None else [f"II {loop.ii}", f"depth {loop.depth}"]
+    if loop.stage:
+        facts.append(f"in {stage_label(loop.stage)}")
+    if loop.initializes:
+        facts.append(f"gives {' and '.join(loop.initializes)} the initial value, once after reset")
     if loop.unroll > 1:
         facts.append(f"unrolled {loop.unroll} times")
     if loop.flattened:
@@ -44,7 +57,7 @@ def loop_facts(loop: LoopReport) -> list[str]:
 
 
 def nest_facts(report: KernelReport) -> Iterator[tuple[Span, str, str]]:
-    """For each loop whose iterations do not run one after another: where it is, a word for how, and the details."""
+    """For each stage, and each loop whose iterations do not run in turn: where it is, a word for how, and details."""
     for each in report.interleaves:
         lanes = f"{each.lanes} lanes" if each.lanes > 1 else "one lane"
         details = f"{lanes} in {_lines(each.inner)}"
@@ -57,6 +70,15 @@ def nest_facts(report: KernelReport) -> Iterator[tuple[Span, str, str]]:
         stages = ", ".join(_lines(spans) if spans else "clearing" for spans in each.stages)
         buffers = "".join(f"; {count} buffers of {name}" for name, count in each.buffers)
         yield each.span, "overlapped", f"{len(each.stages)} stages run at once: {stages}{buffers}{_cost(each.bits)}"
+    for stage in report.stages:
+        pipes = (
+            f"{verb} {', '.join(names)}" for verb, names in (("reads", stage.reads), ("writes", stage.writes)) if names
+        )
+        yield stage.span, stage_label(stage.position), "; ".join(filter(None, (stage.name, *pipes)))
+
+
+def stage_label(position: Iterable[int]) -> str:
+    return f"stage {'.'.join(map(str, position))}"
 
 
 def _lines(spans: Iterable[Span]) -> str:
@@ -78,6 +100,36 @@ def cache_size(cache: CacheReport) -> str:
 def one_a_line(spans: Iterable[Span]) -> list[Span]:
     lines = {(span.file, span.line): span for span in spans}
     return [lines[place] for place in sorted(lines)]
+
+
+def storage_kind(storage: StorageReport) -> str:
+    return storage.kind + {"array": "", "state": ", State", "blocks": ", pipe of blocks"}[storage.role]
+
+
+def live_values(interface: Interface) -> Iterator[tuple[str, str, str, str]]:
+    """For each register and debug word: its address or its pins, its name, its type, and who uses it."""
+    pins = {group.port: group.pins for group in pin_groups(interface) if isinstance(group.port, LiveValue)}
+    labels = [interface.label(kernel) for kernel in interface.kernels]
+    for value in interface.live:
+        where = ", ".join(pin.name for pin in pins[value]) if pins else f"0x{value.offset:04X}"
+        kind = "".join(f"{length} x " for length in value.shape) + type_name(value.dtype)
+        kind += f", {value.stride} bytes apart" * bool(value.shape and not pins)
+        if value.register is None:
+            yield where, value.name, kind, f"{_DEBUG_WORDS[value.role]} {labels[value.writer or 0]}"
+            continue
+        uses = [f"written by {labels[value.writer]}"] if value.writer is not None else []
+        uses += [f"read by {', '.join(labels[reader] for reader in value.readers)}"] * bool(value.readers)
+        yield where, value.register.name, kind, "; ".join(uses)
+
+
+def type_name(dtype: np.dtype) -> str:
+    return f"record of {dtype.itemsize} bytes ({', '.join(dtype.names)})" if dtype.names else str(dtype)
+
+
+def left_out(interface: Interface) -> list[str]:
+    """A sentence on what the estimate does not count, if there is any."""
+    modules = ", ".join(f"{module} in {file.name}" for file in interface.externs for module in file.modules)
+    return [f"The estimate leaves out your own Verilog: {modules}."] if modules else []
 
 
 def storage_size(storage: StorageReport) -> str:

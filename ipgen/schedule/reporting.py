@@ -3,14 +3,25 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from ipgen.errors import Span
-from ipgen.ir.attributes import Storage
+from ipgen.ir.attributes import Channel, Storage
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, Parallel, operations
+from ipgen.ir.stages import by_stage
 from ipgen.ir.types import Range
 from ipgen.ir.units import CachePort
 from ipgen.passes import Context
-from ipgen.report import AccessReport, CacheReport, KernelReport, LoopReport, OperatorReport, Step, StorageReport
+from ipgen.report import (
+    AccessReport,
+    CacheReport,
+    KernelReport,
+    LoopReport,
+    OperatorReport,
+    StageReport,
+    Step,
+    StorageReport,
+)
 from ipgen.schedule.caches import cached_reads
 from ipgen.schedule.explain import describe, is_wiring, limit_of, subject, waits_between_runs, waits_for_memory
 from ipgen.schedule.graph import Why
@@ -18,6 +29,7 @@ from ipgen.schedule.instances import Instance, OperatorType
 from ipgen.schedule.modulo import Schedule
 from ipgen.schedule.pipelines import steps
 from ipgen.schedule.sharing.classes import NAMES, is_costly, own_type
+from ipgen.schedule.stage_names import numbered_stages, stage_name
 
 
 def report_kernel(
@@ -39,6 +51,7 @@ def report_kernel(
         interleaves=tuple(context.interleaves),
         overlaps=tuple(context.overlaps),
         caches=tuple(_caches(function)),
+        stages=tuple(_stages(function)),
     )
 
 
@@ -51,7 +64,10 @@ class _Loops:
     def of(self, block: Block, around: LoopReport | None) -> Iterator[LoopReport]:
         """The user's loops: not their copies that run ahead."""
         for node in block:
-            if isinstance(node, Parallel):
+            if isinstance(node, Parallel) and node.stage:
+                yield from (replace(loop, stage=(node.stage, *loop.stage)) for loop in self.of(node.ahead, around))
+                yield from self.of(node.body, around)
+            elif isinstance(node, Parallel):
                 yield from self.of([*node.ahead, *node.body] if node.peer else node.body, around)
             elif isinstance(node, Loop) and node not in self.schedules:
                 yield (report := self._sequential(node))
@@ -118,7 +134,25 @@ def _pipelined(loop: Loop, schedule: Schedule, context: Context) -> LoopReport:
         schedule.cuts,
         interlocks=tuple(dict.fromkeys(map(subject, schedule.awaited))),
         blocking=_blocking(schedule),
+        initializes=_initialized(loop),
     )
+
+
+def _initialized(loop: Loop) -> tuple[str, ...]:
+    """The loop that fills a State after reset has no line of its own, and so has the State's span."""
+    rams = [op.storage for op in operations(loop.body) if op.kind is Kind.SET and isinstance(op.attr, Storage)]
+    if any(ram.persistent and ram.span == loop.span for ram in rams):
+        return tuple(dict.fromkeys(ram.state_name or ram.name for ram in rams if ram.persistent))
+    return ()
+
+
+def _stages(function: Function) -> Iterator[StageReport]:
+    for stage, position in numbered_stages(function.body):
+        own = (op for op, inner in by_stage(stage.ahead) if not inner)
+        pipes = [op for op in own if isinstance(op.attr, Channel) and op.attr.pipe is not None]
+        reads = dict.fromkeys(op.channel.name for op in pipes if op.kind in (Kind.RECEIVE, Kind.TRY_RECEIVE))
+        writes = dict.fromkeys(op.channel.name for op in pipes if op.kind in (Kind.SEND, Kind.TRY_SEND))
+        yield StageReport(stage.span, position, stage_name(stage), tuple(reads), tuple(writes))
 
 
 def _with_assertions(loop: LoopReport, accesses: Iterable[AccessReport]) -> LoopReport:
@@ -145,15 +179,23 @@ def _operators(schedules: Iterable[Schedule], widths: Mapping[Op, int]) -> Itera
         yield OperatorReport(NAMES[type.kind], max(port.width for port in type.operands), tuple(spans), type.iterative)
 
 
+def _role(storage: Storage) -> Literal["array", "state"]:
+    return "state" if storage.persistent else "array"
+
+
 def _storage(function: Function, context: Context) -> Iterator[StorageReport]:
     for storage in context.registers:
-        yield StorageReport(storage.span, storage.name, "registers", storage.depth, storage.width)
-    tables = {}
+        yield StorageReport(storage.span, storage.name, "registers", storage.depth, storage.width, 1, _role(storage))
+    tables, pipes = {}, {}
     for op in operations(function.body):
-        if isinstance(ram := op.attr, Storage):
-            yield StorageReport(ram.span, ram.name, "ram", ram.depth, ram.width, ram.siblings)
+        if isinstance(ram := op.attr, Storage) and not ram.end:
+            yield StorageReport(ram.span, ram.name, "ram", ram.depth, ram.width, ram.siblings, _role(ram))
+        elif op.kind is Kind.SEND and op.channel.block_words:
+            pipes.setdefault(op.channel, op.span)
         elif op.kind is Kind.LOOKUP:
             tables.setdefault(id(op.attr), op)
+    for pipe, span in pipes.items():
+        yield StorageReport(span, pipe.name, "ram", pipe.block_words, pipe.width, pipe.depth + 2, "blocks")
     for op in tables.values():
         values = op.table.values
         yield StorageReport(op.span, op.attr.name, "rom", len(values), Range(min(values), max(values)).width)

@@ -1,7 +1,7 @@
-"""The block diagram: kernels in a column, pipes and streams on their left, and memories on their right."""
+"""The block diagram: kernels and their stages in a column, pipes and streams on their left, memories on their right."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import mean
 
@@ -9,8 +9,11 @@ from ipgen.emit import phrases
 from ipgen.interface.model import Interface, MemoryPort
 from ipgen.interface.pins import CONTROL
 from ipgen.interface.streams import pipe_ends
-from ipgen.ir.attributes import Channel, Global
-from ipgen.report import KernelReport, Report
+from ipgen.ir.attributes import Access, Callee, Channel, Global, LiveRegister
+from ipgen.ir.nodes import Block, Kind, Op, walk
+from ipgen.ir.stages import by_stage
+from ipgen.report import KernelReport, LoopReport, Report
+from ipgen.schedule.stage_names import numbered_stages, stage_name
 
 # In pixels. All text is monospaced, so that its width is known here.
 _CHARACTER, _ROW, _GAP, _LANE, _CURVE = 7.3, 20, 44, 14, 90
@@ -62,21 +65,32 @@ def block_diagram(interface: Interface, report: Report) -> Diagram:
     return diagram
 
 
+@dataclass(frozen=True)
+class _Unit:
+    """A kernel, or a stage of one. `ops` leaves out those of the stages inside it."""
+
+    kernel: int
+    box: Box
+    ops: list[Op]
+    arrays: list[Global]
+
+
 class _Layout:
-    """Kernels are known by their numbers."""
+    """Units are known by their numbers."""
 
     def __init__(self, interface: Interface, report: Report) -> None:
         self.diagram = Diagram()
         self._interface = interface
-        functions = [kernel.function for kernel in interface.kernels]
+        units = [unit for number, found in enumerate(report.kernels) for unit in _units(interface, number, found)]
+        owners = {op: number for number, unit in enumerate(units) for op in unit.ops}
         self._ends = {
-            channel: {direction: functions.index(function) for direction, (function, _) in ends.items()}
-            for channel, ends in pipe_ends(functions).items()
+            channel: {direction: owners[op] for direction, (_, op) in ends.items()}
+            for channel, ends in pipe_ends([kernel.function for kernel in interface.kernels]).items()
         }
-        self._arrays = [[p for p in function.parameters if isinstance(p, Global)] for function in functions]
-        self._kernels = [_kernel_box(interface, number, found) for number, found in enumerate(report.kernels)]
+        self._arrays, self._kernels = [unit.arrays for unit in units], [unit.box for unit in units]
         links = {(self._ends[pipe]["out"], self._ends[pipe]["in"]): pipe for pipe in interface.pipes}
-        self._order = _flow_order(len(functions), list(links))
+        order = _flow_order(len(interface.kernels), [(units[out].kernel, units[into].kernel) for out, into in links])
+        self._order = sorted(range(len(units)), key=lambda number: order.index(units[number].kernel))
         # One pipe between neighbours runs straight down. Any other takes a lane on the left.
         self._straight = [links[pair] for pair in zip(self._order, self._order[1:], strict=False) if pair in links]
         self._lanes = [pipe for pipe in interface.pipes if pipe not in self._straight]
@@ -136,7 +150,7 @@ class _Layout:
         self.diagram.edge = (self.diagram.edge[0], edge)
         x, control = edge + 40, _control_box(interface)
         outside, free = [], 2
-        if interface.launched:
+        if interface.launched or interface.live:
             control.x, control.y, free = x, free, free + control.height + 16
             outside.append(control)
             self.diagram.arrows.append(Arrow("control", f"M{x} {control.y + control.height // 2}H{edge}"))
@@ -167,22 +181,59 @@ def _flow_order(kernels: int, links: Sequence[tuple[int, int]]) -> list[int]:
     return order
 
 
-def _kernel_box(interface: Interface, number: int, report: KernelReport) -> Box:
+def _units(interface: Interface, number: int, report: KernelReport) -> Iterator[_Unit]:
+    """The kernel, and then its stages. An array goes with each stage that uses it, or else with the kernel."""
     kernel = interface.kernels[number]
-    intervals = sorted({loop.ii for loop in report.loops if loop.ii})
-    facts = [f"II {', '.join(map(str, intervals))}" if intervals else "no loop"]
-    facts += ["waits for memory"] * any(loop.waits for loop in report.loops)
-    facts += ["autorun"] * kernel.function.autorun + ["ND-range"] * bool(kernel.function.grid)
-    lines = [interface.label(kernel), ", ".join(facts)]
-    if report.storage:
-        lines.append(f"on chip: {', '.join(dict.fromkeys(item.name or 'table' for item in report.storage))}")
-    return Box("kernel", lines, f"k{number}")
+    function, label, link = kernel.function, interface.label(kernel), f"k{number}"
+    arrays = [parameter for parameter in function.parameters if isinstance(parameter, Global)]
+
+    def used(ops: Sequence[Op]) -> set[Global]:
+        return {op.array for op in ops if isinstance(op.attr, Access)}
+
+    stages = []
+    for stage, position in numbered_stages(function.body):
+        ops, spans = _own(stage.ahead), {node.span for node in walk(stage.ahead)}
+        loops = [loop for loop in report.loops if loop.stage == position and loop.span in spans]
+        lines = [f"{label}, {phrases.stage_label(position)}", stage_name(stage), ", ".join(_pace(loops)), *_uses(ops)]
+        box = Box("kernel stage", [line for line in lines if line], link)
+        stages.append(_Unit(number, box, ops, [array for array in arrays if array in used(ops)]))
+    ops, loops = _own(function.body), [loop for loop in report.loops if not loop.stage]
+    facts = _pace(loops) if not stages or any(loop.ii and not loop.initializes for loop in loops) else []
+    facts += [f"{len(stages)} stage{'s' * (len(stages) > 1)}"] * bool(stages)
+    facts += ["autorun"] * function.autorun + ["ND-range"] * bool(function.grid)
+    lines = [label, ", ".join(facts), *_uses(ops)]
+    for role, heading in (("array", "on chip"), ("state", "state")):
+        if names := dict.fromkeys(item.name or "table" for item in report.storage if item.role == role):
+            lines.append(f"{heading}: {', '.join(names)}")
+    elsewhere = {array for stage in stages for array in stage.arrays} - used(ops)
+    yield _Unit(number, Box("kernel", lines, link), ops, [array for array in arrays if array not in elsewhere])
+    yield from stages
+
+
+def _own(block: Block) -> list[Op]:
+    return [op for op, path in by_stage(block) if not path]
+
+
+def _pace(loops: Sequence[LoopReport]) -> list[str]:
+    intervals = sorted({loop.ii for loop in loops if loop.ii and not loop.initializes})
+    verdict = f"II {', '.join(map(str, intervals))}" if intervals else "no loop"
+    return [verdict, *["waits for memory"] * any(loop.waits for loop in loops)]
+
+
+def _uses(ops: Sequence[Op]) -> Iterator[str]:
+    """Of registers, and of the user's modules."""
+    for verb, kind in (("reads", Kind.SAMPLE), ("writes", Kind.UPDATE), ("calls", Kind.EXTERN)):
+        named = (op.attr for op in ops if op.kind is kind and isinstance(op.attr, LiveRegister | Callee))
+        if names := dict.fromkeys(each.name for each in named):
+            yield f"{verb}: {', '.join(names)}"
 
 
 def _control_box(interface: Interface) -> Box:
     if interface.control == "wires":
-        return Box("control", ["wires", "start, done and arguments"], "interfaces")
-    return Box("control", [CONTROL[interface.bus], f"{phrases.CONTROL_BUSES[interface.bus]} registers"], "registers")
+        lines = ["start, done and arguments"] * bool(interface.launched) + ["live values"] * bool(interface.live)
+        return Box("control", ["wires", *lines], "interfaces")
+    lines = [CONTROL[interface.bus], f"{phrases.CONTROL_BUSES[interface.bus]} registers"]
+    return Box("control", lines, "registers" if interface.launched else "live")
 
 
 def _memory_box(port: MemoryPort) -> Box:
@@ -191,7 +242,8 @@ def _memory_box(port: MemoryPort) -> Box:
 
 
 def _pipe_label(pipe: Channel) -> str:
-    return f"{_shorten(pipe.name)} [{pipe.depth}]"
+    blocks = f" blocks of {pipe.block_words}" if pipe.block_words else ""
+    return f"{_shorten(pipe.name)} [{pipe.depth}{blocks}]"
 
 
 def _shorten(text: str) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 from ipgen.activity import Activity
 from ipgen.area import RESOURCES, Estimate, excess, shares
 from ipgen.emit import phrases
+from ipgen.emit.checks import portable_checks
 from ipgen.emit.report.diagram import block_diagram
 from ipgen.emit.report.listing import Listings
 from ipgen.emit.report.registers import register_map
@@ -44,6 +45,7 @@ def report_page(
     page = environment.get_template("page.html")
     text = page.render(
         interface=interface,
+        portable_checks=portable_checks,
         report=report,
         kernels=kernels,
         diagram=block_diagram(interface, report),

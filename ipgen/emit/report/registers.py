@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ipgen.emit.phrases import type_name
 from ipgen.interface.control import BUS_ERROR, Avalon, Axi
 from ipgen.interface.model import Interface, KernelInterface, Register
 from ipgen.ir.attributes import Global
@@ -34,7 +35,11 @@ def _meaning(interface: Interface, kernel: KernelInterface, register: Register) 
         return f"`{register.arg}.shape[{register.axis}]`"
     if register.axis is not None:
         return f"`item.{register.role}({register.axis})`"
-    return f"{kernel.dtype_of(register)} {'result' if register.role == 'return' else 'argument'}"
+    dtype = kernel.dtype_of(register)
+    if register.role == "return" and kernel.function.returns_tuple:
+        fields = (dtype.fields or {}).values()
+        return f"results: {', '.join(f'{type_name(field[0])} at byte {field[1]}' for field in fields)}"
+    return f"{type_name(dtype)} {'result' if register.role == 'return' else 'argument'}"
 
 
 def _flags(**masks: int) -> str:

@@ -7,19 +7,18 @@ from pathlib import Path
 
 from ipgen.activity import Activity, CacheUse, Call, PipeFill, PortActivity, Traffic, Wait
 from ipgen.errors import Span
-from ipgen.synth import digest
 
 
-def activity_file(name: str, verilog: str, activity: Activity) -> dict[str, str]:
+def activity_file(name: str, digest: str, activity: Activity) -> dict[str, str]:
     """Its text, by its name. It holds no spans, as lines can move while the hardware stays the same."""
     record = dataclasses.asdict(activity, dict_factory=lambda items: {k: v for k, v in items if k != "span"})
-    return {_file(name): json.dumps({digest(verilog): record}) + "\n"}
+    return {_file(name): json.dumps({digest: record}) + "\n"}
 
 
-def load_activity(folder: Path, name: str, verilog: str, wait_spans: Sequence[Span]) -> Activity | None:
-    """The saved simulation of this very Verilog. A file that is missing or damaged holds none."""
+def load_activity(folder: Path, name: str, digest: str, wait_spans: Sequence[Span]) -> Activity | None:
+    """The saved simulation of the Verilog with this digest. A file that is missing or damaged holds none."""
     try:
-        record = json.loads((folder / _file(name)).read_bytes())[digest(verilog)]
+        record = json.loads((folder / _file(name)).read_bytes())[digest]
         parts = {
             "ports": {
                 int(location): PortActivity(**port | {"traffic": Traffic(**port["traffic"])})
