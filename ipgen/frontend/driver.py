@@ -151,6 +151,7 @@ def _compile(
         max_operators=kernel._max_operators,
         with_lanes=frozenset(t.with_lanes),
         from_end=frozenset({*t.from_end, *discoveries.from_end}),
+        approximations=tuple(dict.fromkeys(t.approximations)),
     )
     if signature.result is not None:
         made = _with_result(t, made, result, signature.result)

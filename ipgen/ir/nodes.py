@@ -24,6 +24,7 @@ import numpy as np
 from ipgen.errors import Span
 from ipgen.ir.attributes import (
     Access,
+    Approximation,
     Callee,
     Channel,
     Check,
@@ -352,6 +353,7 @@ class Function:
     with_lanes: frozenset[Span] = frozenset()  # the loops round one that the user had unrolled in full
     hands_over: bool = False  # whether reads must end before later pipe writes, and writes wait for earlier pipe reads
     from_end: frozenset[Subscript] = frozenset()  # where a negative index counts from the end; elsewhere it is an error
+    approximations: tuple[Approximation, ...] = ()  # with any, the kernel is checked within a tolerance
     carries: list[Carry] = field(default_factory=list)
     returns_tuple: bool = False  # whether the fields of `result_dtype` are separate results
 

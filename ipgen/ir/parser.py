@@ -13,7 +13,7 @@ from typing import Any, cast, get_args, get_origin
 import numpy as np
 
 from ipgen.errors import CompileError, Span
-from ipgen.ir.attributes import Access, Channel, Global, LiveRegister
+from ipgen.ir.attributes import Access, Approximation, Channel, Global, LiveRegister
 from ipgen.ir.nodes import (
     Carry,
     Function,
@@ -37,7 +37,7 @@ __all__ = ["ParseError", "parse_function"]
 
 _KINDS = {kind.name.lower(): kind for kind in OPERATIONS if kind not in LEAVES}
 _CLASSES = {keyword: cls for cls, keyword in SYMBOLS.items()}
-_DECLARATION = rf"({'|'.join(['scalar', 'grid', 'input', 'from_end', *_CLASSES])})\b"
+_DECLARATION = rf"({'|'.join(['scalar', 'grid', 'input', 'from_end', 'inexact', *_CLASSES])})\b"
 _CARRY = rf'%(?:{STRING})?[^="]*=\s*carry\b'
 _LOOP_END = r"next\s+%|while\b"  # `next` with a reader is an operation
 _LONGEST_SHIFT = 1 << 16
@@ -127,6 +127,9 @@ class _Parser:
         elif keyword == "from_end":
             options = self.options(options_of(Subscript))
             function.from_end |= {Subscript(self.finish(), **options)}
+        elif keyword == "inexact":
+            function.approximations += (Approximation(**self.options(options_of(Approximation))),)
+            self.line.end()
         else:
             symbol = self.declare(_CLASSES[keyword])
             if isinstance(symbol, Global | LocalArgument):

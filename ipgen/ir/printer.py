@@ -91,6 +91,8 @@ class _Printer:
             yield self.line(1, ["input", self.input(op)], op)
         subscripts = [self.line(1, ["from_end", *self.options(each)], each) for each in function.from_end]
         yield from sorted(subscripts)
+        for approximation in function.approximations:
+            yield self.line(1, ["inexact", *self.options(approximation)])
         for symbol in self.symbols:
             words = [SYMBOLS[type(symbol)], self.value(symbol), *self.options(symbol)]
             yield self.line(1, words, symbol if has_span(type(symbol)) else None)

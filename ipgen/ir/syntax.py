@@ -42,7 +42,7 @@ WORD = r"[^\W\d]\w*"
 
 # The fields that have a syntax of their own, and so are no options.
 _SPELLED_OUT: dict[type, Collection[str]] = {
-    Function: ("name", "parameters", "body", "result", "result_dtype", "grid", "from_end", "carries"),
+    Function: ("name", "parameters", "body", "result", "result_dtype", "grid", "from_end", "approximations", "carries"),
     Loop: ("guard", "trips", "index", "again", "carries", "body"),
     Parallel: ("ahead", "body"),
     Global: ("name", "dtype", "shape"),
