@@ -51,6 +51,10 @@ class Chip:
     printed: str = ""
     failed: Check | None = None
 
+    def copy(self) -> "Chip":
+        words = defaultdict(dict, {place: dict(own) for place, own in self.words.items()})
+        return Chip(dict(self.carried), words, self.printed, self.failed)
+
 
 def interpret(
     function: Function,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import ipgen
 from tests.fuzz.timing import OutOfOrder
-from tests.fuzz.trial import Disagreement, Trial
+from tests.fuzz.trial import Disagreement, EndlessTrial, Trial
 
 STAGES = ("frontend", "passes", "plan", "rtl")
 CPU_SECONDS = 60  # for one kernel, after which the compiler or the interpreter counts as hung
@@ -63,7 +63,7 @@ def _check(path, seed, stages):
     with warnings.catch_warnings(action="ignore"), _time_limit():
         stage = stages[0]
         try:
-            trial = Trial(path, *random_options(seed))
+            trial = (EndlessTrial if "autorun=True" in path.read_text() else Trial)(path, *random_options(seed))
             for stage in stages:
                 if trial.expected:
                     getattr(trial, stage)()

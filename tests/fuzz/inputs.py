@@ -36,7 +36,7 @@ def make_arguments(launch, names, allocate=None):
         pool, dtype = spec.pool or name, np.dtype(spec.dtype)
         rng = np.random.default_rng([spec.seed, zlib.crc32(pool.encode())])
         if not spec.shape:
-            return spec.dtype(_elements(rng, dtype, 1)[0])
+            return _elements(rng, dtype, 1)[0] if dtype.names else spec.dtype(_elements(rng, dtype, 1)[0])
         if pool not in pools:
             members = [x for x in launch.values() if spec.pool and getattr(x, "pool", None) == pool] or [spec]
             count = max(member.at + math.prod(member.shape) for member in members)

@@ -107,7 +107,8 @@ class TaskKernel(Loops):
             f"dict({', '.join(f'{name}={specs[k]}' for name, specs in given.items())})" for k in range(LAUNCHES)
         ]
         fields = ", ".join(f"({name!r}, {spell(kind)})" for name, kind in self.record.items())
-        result = f" -> {spell(scope.results[0]).replace('np.bool_', 'bool')}" if scope.results else ""
+        kinds = ", ".join(map(spell, scope.results)).replace("np.bool_", "bool")
+        result = kinds and (f" -> tuple[{kinds}]" if scope.results[1:] else f" -> {kinds}")
         signature = self.signature([f"{name}: {annotation}" for name, annotation, _ in parameters])
         return "\n".join(
             [

@@ -156,7 +156,7 @@ class Loops(Statements):
         for array, _ in arrays:
             names.append(name := self.name("x"))
             if len(array.axes) > 1 or isinstance(array.element, dict):
-                inner.arrays.append(Array(name, array.element, array.axes[1:], array.writable, array.on_chip))
+                inner.arrays.append(array.part(name, array.axes[1:]))
             else:
                 inner.readable += [Value(name, array.element)] * 3
         sources = [f"reversed({array.name})" if self.chance(0.15) else array.name for array, _ in arrays]

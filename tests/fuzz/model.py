@@ -98,6 +98,10 @@ class Array:
     below: int | None = None  # it holds indices under this
     subscripted: bool = False  # on every axis at once
     own: str | None = None  # the only subscript that a work-item may use, so that items do not race
+    root: "Array | None" = None  # the array that it names a part of
+
+    def part(self, name, axes):
+        return Array(name, self.element, axes, self.writable, self.on_chip, root=self.root or self)
 
     def length(self, axis):
         return f"{self.name}.shape[{axis}]" if axis else f"len({self.name})"

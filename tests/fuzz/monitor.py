@@ -114,7 +114,9 @@ def monitored(source, filename):
     tree = ast.parse(source)
     for node in tree.body:
         if isinstance(node, ast.FunctionDef):
+            returns, node.returns = node.returns, None  # `tuple[...]` is no subscript to check
             ast.fix_missing_locations(_Instrument(node).visit(node))
+            node.returns = returns
     names = {"__name__": "monitored"}
     exec(compile(tree, filename, "exec"), names)
     return names

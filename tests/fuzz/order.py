@@ -12,8 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ipgen.ir.attributes import Global
-from ipgen.ir.interpreter import InterpreterError, Observer, interpret
+from ipgen.ir.interpreter import Chip, InterpreterError, Observer, interpret
 from ipgen.ir.nodes import Kind
+from ipgen.ir.ops import OBSERVED
 from ipgen.ir.units import CachePort, cache_of
 from ipgen.runtime.arrays import address, relocate
 from tests.fuzz.timing import Clock, Event, OutOfOrder, check_wiring, interlocked, lead, same_run
@@ -23,14 +24,15 @@ _WAITING = {Kind.SEND, Kind.RECEIVE}
 _UNIT_PORTS = (Kind.OPEN, Kind.NEXT, Kind.REQUEST, Kind.REPLY, Kind.WRITE)
 
 
-def interpret_plan(plan, arguments, inputs=None, channels=None):
+def interpret_plan(plan, arguments, inputs=None, channels=None, chip=None):
     """As `interpret` on the plan's function, but raises `OutOfOrder` if the hardware might do otherwise."""
     function = plan.function
     check_wiring(plan)
-    before = _copied(arguments, channels)
+    chip = chip or Chip()
+    before, chip_before = _copied(arguments, channels), chip.copy()
     pairs = zip(function.parameters, arguments, strict=True)
     watcher = _Watcher(plan, {array: address(data) for array, data in pairs if isinstance(array, Global)})
-    result = interpret(function, arguments, inputs, channels, watcher)
+    result = interpret(function, arguments, inputs, channels, watcher, chip)
 
     def matters(races):
         # It runs in place, since an aliased cache's offsets rest on where the arrays are.
@@ -38,7 +40,7 @@ def interpret_plan(plan, arguments, inputs=None, channels=None):
         _restore(arguments, again)
         replay = _Replay(watcher.trace, races)
         try:
-            other = interpret(function, arguments, inputs, queues, replay)
+            other = interpret(function, arguments, inputs, queues, replay, chip_before.copy())
         except (InterpreterError, _Diverged):
             return True
         finally:
@@ -117,7 +119,7 @@ class _Watcher(Observer):
         self._may_alias = plan.function.may_alias
         self._step_of = {}
         self._last_use = {}  # of each port
-        self._last_on_pipe = None
+        self._last_on_pipe = self._last_print = None
         self._last_write = {}  # of each word of a RAM, and of each byte of memory
         self._reads = defaultdict(list)  # likewise, since that write: the event and the bits of its result
         self._asked = defaultdict(deque)  # each unit's items to come: the event that asked, and the offset
@@ -132,7 +134,7 @@ class _Watcher(Observer):
         event = self._clock.event(op)
         self._step_of[event] = len(self.trace)
         self.trace.append(_action(op, operands))
-        if op.kind not in (Kind.GET, Kind.FENCE):
+        if op.kind not in (Kind.GET, Kind.FENCE, *OBSERVED):
             self._use_port(event)
         match op.kind:
             case Kind.GET:
@@ -159,8 +161,12 @@ class _Watcher(Observer):
                     for write in self._in_flight.pop(writer):
                         write.drain = event
                 self._first_request.pop(op.attr, None)
-            case Kind.BOUND:
+            case Kind.BOUND | Kind.TRAP:
                 pass
+            case Kind.PRINT:
+                self._print(event)
+            case Kind.SAMPLE | Kind.UPDATE:
+                pass  # a checked run of the RTL follows each of these
             case Kind.SEND | Kind.RECEIVE | Kind.TRY_SEND | Kind.TRY_RECEIVE:
                 self._use_pipe(event)
             case Kind.FENCE:
@@ -177,6 +183,11 @@ class _Watcher(Observer):
             if earlier and lead(earlier, event) < 1:
                 raise OutOfOrder(f"{event} may not come after {earlier}")
             self._last_use[op.attr, kind] = event
+
+    def _print(self, event):
+        earlier, self._last_print = self._last_print, event
+        if earlier and same_run(earlier, event) and lead(earlier, event) < 0:
+            raise OutOfOrder(f"{event} may come before {earlier}")
 
     def _use_pipe(self, event):
         if event.op.attr.pipe:

@@ -39,7 +39,7 @@ def _replace(parent, field, old, new):
 def _children(tree, kind):
     """Each node of `kind` inside a function, outer ones first, with its parent and the field that holds it."""
     for function in tree.body[::-1]:
-        if isinstance(function, ast.FunctionDef):
+        if isinstance(function, ast.FunctionDef) and "@extern" not in ast.unparse(function):  # a model must stay true
             for parent in [function, *(node for statement in function.body for node in ast.walk(statement))]:
                 for field, value in [("body", function.body)] if parent is function else ast.iter_fields(parent):
                     for child in value[::-1] if isinstance(value, list) else [value]:
@@ -77,7 +77,7 @@ def _without_unused(tree):
     kernel.args.args = [parameter for parameter in kernel.args.args if parameter.arg in used]
     for launch in tree.body[-1].value.elts:
         launch.keywords = [keyword for keyword in launch.keywords if keyword.arg in used]
-    used = _names(tree.body) | {"fuzzed", "consumer", "LAUNCHES"}
+    used = _names(tree.body) | {"fuzzed", "consumer", "LAUNCHES", "BUILD", "POKED"}
     for node in list(tree.body):
         if isinstance(node, ast.ImportFrom):
             node.names = [alias for alias in node.names if alias.name in used]

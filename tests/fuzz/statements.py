@@ -276,7 +276,7 @@ class Statements(Expressions):
             text = subscripts[0]
         else:
             text, axes = self.slice_of(scope, array.axes[0])
-        scope.arrays.append(part := Array(self.name("part"), array.element, axes, array.writable, array.on_chip))
+        scope.arrays.append(part := array.part(self.name("part"), axes))
         return [f"{part.name} = {array.name}[{text}]", *self.store(scope, self.place(scope, array=part))]
 
     def slice_of(self, scope, axis):

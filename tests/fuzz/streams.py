@@ -28,7 +28,10 @@ def run_in_python(names, launch, run):
     try:
         result = run()
     finally:
-        left = {name: _emptied(pipe) for name, pipe in pipes_in(names).items()}
+        left = {name: _emptied(pipe) for name, pipe in pipes_in(names, ("inlet", "outlet")).items()}
+        for pipe in pipes_in(names).values():
+            while pipe.try_read()[0]:
+                pass
     taken = {name: beats[: SUPPLY - len(left[name])] for name, beats in supplies.items()}
     return result, taken, {name: left[name] for name in pipes_in(names, "outlet")}
 

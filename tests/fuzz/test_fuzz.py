@@ -1,12 +1,14 @@
 import collections
+import re
 
 import pytest
 
 from ipgen.ir import ops
 from ipgen.ir.nodes import Kind
+from ipgen.runtime import history
 from tests.fuzz import __main__ as command
 from tests.fuzz.generator import HANDOFF_EVERY, HANDOFF_SEED, generate
-from tests.fuzz.harness import check
+from tests.fuzz.harness import Outcome, check
 from tests.fuzz.reducer import reduce
 
 SAMPLE = """
@@ -70,6 +72,33 @@ def test_random_kernels_agree_with_python(check_source, seeds, last_stage):
     outcomes = {seed: check_source(generate(seed), seed, last_stage) for seed in seeds}
     assert {seed: outcome for seed, outcome in outcomes.items() if outcome.verdict == "failed"} == {}
     assert collections.Counter(outcome.verdict for outcome in outcomes.values())["agreed"] >= 0.75 * len(seeds)
+
+
+def first_seed(family, *patterns):
+    """The first of the family's kernels that has them all."""
+    return next(seed for seed in range(200) if all(re.search(each, generate(seed, family)) for each in patterns))
+
+
+@pytest.mark.parametrize(
+    ("family", "patterns"),
+    [
+        ("lasting", [r"= State\(", r"= Register\(", r"print\(", "POKED"]),
+        ("forks", [r"= Pipe\(.*shape=", r"concurrently\("]),
+        ("retrofits", [r"blend\(tally"]),
+        ("retrofits", ["debug=True", "assert "]),
+        ("live", [r"concurrently\(", r"register\d.* \+= "]),
+    ],
+    ids=["state", "blocks", "extern", "debug", "live"],
+)
+def test_what_lasts_or_runs_side_by_side_agrees_in_rtl(check_source, family, patterns):
+    seed = first_seed(family, *patterns)
+    assert check_source(generate(seed, family), seed, "rtl") == Outcome("agreed")
+
+
+def test_a_replay_that_misplaces_the_hosts_writes_is_found(check_source, monkeypatch):
+    """So the host's writes do meet running kernels."""
+    monkeypatch.setattr(history, "_latest", lambda writes, _: writes[-1] if writes else None)
+    assert any(check_source(generate(seed, "live"), seed, "rtl").cause == "a different result" for seed in range(8))
 
 
 def test_a_seed_always_gives_the_same_kernel():

@@ -26,7 +26,7 @@ class Event:
     iteration: int
     sides: dict  # for each Parallel round it: which run of that, and whether this is the side that is ahead
     step: int  # counts the events of all processes
-    acquired: dict  # for each barrier: its process's last RECEIVE from that, and the SEND which that took
+    acquired: dict  # for each barrier or pipe: its process's last RECEIVE from that, and the SEND which that took
 
     def __str__(self):
         stage = self.schedule.stages[self.op]
@@ -114,9 +114,9 @@ class Clock:
         run, iteration = (self._runs[process], sides), self._iterations[process] if schedule.graph.loop else 0
         stage = tuple(side for side in process if side[0].peer)  # with the processes that open its streams
         event = Event(op, schedule, run, iteration, sides, next(self._steps), self._acquired[stage])
-        if op.kind is Kind.SEND and op.attr.barrier:
+        if op.kind is Kind.SEND and (op.attr.barrier or op.attr.pipe):
             self._released[op.attr].append(event)
-        elif op.kind is Kind.RECEIVE and op.attr.barrier:
+        elif op.kind is Kind.RECEIVE and self._released[op.attr]:
             self._acquired[stage] = {**event.acquired, op.attr: (event, self._released[op.attr].popleft())}
         return event
 

@@ -2,7 +2,11 @@
 
 import contextlib
 import functools
+import io
+import random
+import re
 import runpy
+import traceback
 from collections import deque
 from dataclasses import dataclass
 
@@ -12,13 +16,14 @@ import ipgen
 from ipgen.frontend import compile_kernel
 from ipgen.interface.describe import describe
 from ipgen.interface.options import Options
-from ipgen.ir.attributes import Channel, Global
-from ipgen.ir.interpreter import interpret
+from ipgen.ir.attributes import Channel, Global, LiveRegister, initial_word
+from ipgen.ir.interpreter import Chip, interpret
 from ipgen.ir.nodes import operations
 from ipgen.ir.verifier import verify
+from ipgen.lang.state import Lasting
 from ipgen.passes import Context, optimize
 from ipgen.targets import DEFAULT_PART, Target, find_part
-from tests.fuzz import streams
+from tests.fuzz import host, streams
 from tests.fuzz.inputs import make_arguments, parameter_names
 from tests.fuzz.monitor import Monitor, Unspecified, monitored
 from tests.fuzz.order import interpret_plan
@@ -26,6 +31,7 @@ from tests.fuzz.order import interpret_plan
 # The second, if there is one, reads a pipe from the first. It shares the arguments whose names it has.
 KERNELS = ("fuzzed", "consumer")
 PYTHON_ERRORS = (Unspecified, ArithmeticError, AttributeError, LookupError, NameError, TypeError, ValueError)
+PYTHON_ERRORS += (AssertionError, ipgen.LaunchError, ipgen.SimulationError)
 
 
 class Disagreement(Exception):
@@ -39,6 +45,9 @@ class _Expected:
     results: list  # of each kernel
     taken: dict  # from each inlet
     sent: dict  # to each outlet
+    printed: str
+    registers: dict  # by name, as they are afterwards
+    failed_at: int | None  # the line at which a debug build stops
 
     @property
     def sizes(self):
@@ -49,23 +58,51 @@ class Trial:
     """One method for each stage. `expected` has the launches whose outcome the language specifies."""
 
     def __init__(self, path, build_options, queue_options):
-        self.build_options = build_options
+        self.path, self.file = path, runpy.run_path(str(path))
+        self.build_options = build_options | self.file.get("BUILD", {})
         self.queue_options = queue_options
-        self.file = runpy.run_path(str(path))
+        self.debug = self.build_options.get("debug", False)
         self.kernels = [self.file[name] for name in KERNELS if name in self.file]
         self.names = list(dict.fromkeys(name for kernel in self.kernels for name in parameter_names(kernel)))
-        self.expected = []
-        checked = monitored(path.read_text(), str(path))
+        self.expected = list(self._in_python())
+
+    def _in_python(self):
+        """A launch that is dropped leaves no trace in what lasts."""
+        checked = monitored(self.path.read_text(), str(self.path))
+        lasting = {name: each._own for name, each in checked.items() if isinstance(each, Lasting)}
         for launch in checked["LAUNCHES"]:
-            checked["monitor"] = Monitor()
-            arguments = make_arguments(launch, self.names)
-            run = functools.partial(self._reference(checked, _sizes(launch)), *self._for_each_kernel(arguments))
-            with contextlib.suppress(*PYTHON_ERRORS, ipgen.LaunchError, ipgen.SimulationError):
-                self.expected.append(_Expected(launch, arguments, *streams.run_in_python(checked, launch, run)))
+            before = {name: array.copy() for name, array in lasting.items()}
+            try:
+                yield self._launch_in_python(checked, launch)
+            except PYTHON_ERRORS:
+                for name, array in lasting.items():
+                    array[...] = before[name]
+
+    def _launch_in_python(self, checked, launch):
+        checked["monitor"] = Monitor()
+        arguments, failed_at = make_arguments(launch, self.names), None
+        reference = self._reference(checked, _sizes(launch))
+
+        def run():
+            nonlocal failed_at
+            try:
+                return reference(*self._for_each_kernel(arguments))
+            except (AssertionError, IndexError) as error:
+                frames = traceback.extract_tb(error.__traceback__)
+                alone = not (_sizes(launch) or self.kernels[1:] or any(each.name == "concurrently" for each in frames))
+                if not (self.debug and alone):
+                    raise
+                failed_at = [frame.lineno for frame in frames if frame.filename == str(self.path)][-1]
+                return [None]
+
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            outcome = streams.run_in_python(checked, launch, run)
+        registers = {name: each._own.copy() for name, each in checked.items() if isinstance(each, ipgen.Register)}
+        return _Expected(launch, arguments, *outcome, printed.getvalue(), registers, failed_at)
 
     @functools.cached_property
     def functions(self):
-        return [compile_kernel(kernel) for kernel in self.kernels]
+        return [compile_kernel(kernel, debug=self.debug) for kernel in self.kernels]
 
     @functools.cached_property
     def ip(self):
@@ -102,7 +139,8 @@ class Trial:
     def rtl(self):
         """All launches share one simulation, so whatever one leaves behind meets the next."""
         locations = {array.name: port.buffer_location for array, port in self.ip._interface.port_of.items()}
-        with ipgen.Queue(self.ip, check=True, **self.queue_options) as queue:
+        stops = any(expected.failed_at for expected in self.expected)  # then a checked run would end in the Python
+        with ipgen.Queue(self.ip, check=not stops, **self.queue_options) as queue:
 
             def allocate(name, elements):
                 shared = queue.malloc_shared(len(elements), elements.dtype, locations[name])
@@ -110,13 +148,36 @@ class Trial:
                 return shared
 
             for expected in self.expected:
-                arguments = make_arguments(expected.launch, self.names, allocate)
-                for name, beats in expected.taken.items():
-                    streams.write(queue, self.file[name], beats)
-                launches = zip(self.kernels, self._for_each_kernel(arguments), strict=True)
-                events = [queue.submit(kernel, *own, **expected.sizes) for kernel, own in launches]
+                self._simulate(queue, expected, make_arguments(expected.launch, self.names, allocate))
+                if expected.failed_at:
+                    return
+            rng = random.Random(self.queue_options["seed"])
+            with contextlib.redirect_stdout(io.StringIO()):
+                for expected in self.expected if "POKED" in self.file else ():
+                    self._submit(queue, expected, make_arguments(expected.launch, self.names, allocate))
+                    host.meddle(queue, self.ip._interface, rng, 20)
+                    queue.wait()
+
+    def _submit(self, queue, expected, arguments):
+        for name, beats in expected.taken.items():
+            streams.write(queue, self.file[name], beats)
+        launches = zip(self.kernels, self._for_each_kernel(arguments), strict=True)
+        return [queue.submit(kernel, *own, **expected.sizes) for kernel, own in launches]
+
+    def _simulate(self, queue, expected, arguments):
+        used = [value.register.declared for value in self.ip._interface.live if value.register]
+        sent, results, registers, failed_at = {}, [], {}, None
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            try:
+                events = self._submit(queue, expected, arguments)
                 sent = {name: streams.read(queue, self.file[name], len(beats)) for name, beats in expected.sent.items()}
-                self._compare(expected, arguments, [event.result() for event in events], sent)
+                results = [event.result() for event in events]
+                registers = {register: queue.get(register) for register in used}
+            except ipgen.SimulationError as error:
+                if not (found := re.search(r":(\d+)\S* error: the hardware of .* has stopped", str(error))):
+                    raise
+                failed_at = int(found[1])
+        self._compare(expected, arguments, results, sent, printed.getvalue(), registers, failed_at)
 
     def _interpret(self, run, subjects, functions):
         """`run` takes each of `subjects` as `interpret` takes the function that belongs to it."""
@@ -124,7 +185,10 @@ class Trial:
         arrays = [parameter for parameter in functions[0].parameters if isinstance(parameter, Global)]
         if any(len(shapes[array.name]) > max(len(array.shape), 1) for array in arrays):
             self.expected = []  # an axis is used only in code that can never run, so the launch would be refused
-        attributes = (op.attr for function in functions for op in operations(function.body))
+        attributes = [op.attr for function in functions for op in operations(function.body)]
+        live = {attribute for attribute in attributes if isinstance(attribute, LiveRegister)}
+        chips = [Chip() for _ in functions]
+        chips[-1].words = chips[0].words
         used = {attribute for attribute in attributes if isinstance(attribute, Channel) and attribute.pipe}
         for expected in self.expected:
             words = {pipe: deque() for pipe in streams.pipes_in(self.file).values()}
@@ -132,23 +196,60 @@ class Trial:
             channels = {channel: words[channel.pipe] for channel in used}
             arguments = make_arguments(expected.launch, self.names)
             grid = _grid_inputs(functions[0].grid, **expected.sizes)
-            launches = zip(subjects, self._for_each_kernel(arguments), strict=True)
-            results = [run(subject, own, grid, channels) for subject, own in launches]
+            launches = zip(subjects, self._for_each_kernel(arguments), chips, strict=True)
+            results = [run(subject, own, grid, channels, chip=chip) for subject, own, chip in launches]
             if unread := [name for name in expected.taken if words[self.file[name]]]:
                 raise Disagreement(f"Python reads more of {unread[0]}")
             sent = {name: streams.from_words(self.file[name], words[self.file[name]]) for name in expected.sent}
-            self._compare(expected, arguments, results, sent)
+            registers = {register.declared: _elements(register, chips[0]) for register in live}
+            failed_at = next((chip.failed.line for chip in chips if chip.failed), None)
+            self._compare(expected, arguments, results, sent, chips[0].printed, registers, failed_at)
+            chips[0].printed, chips[0].failed = "", None
 
-    def _compare(self, expected, arguments, results, sent):
+    def _compare(self, expected, arguments, results, sent, printed, registers, failed_at):
+        if failed_at != expected.failed_at:
+            raise Disagreement(f"the line of the failed check is {failed_at}, but Python gives {expected.failed_at}")
+        if _by_process(printed) != _by_process(expected.printed):
+            raise Disagreement(f"it prints\n{printed}but Python prints\n{expected.printed}")
         outcomes = [
             *zip(self.names, arguments, expected.arguments, strict=True),
-            *zip((f"the result of {name}" for name in KERNELS), results, expected.results, strict=False),
             *((name, beats, expected.sent[name]) for name, beats in sent.items()),
         ]
+        for name, ours, theirs in zip(KERNELS, results, expected.results, strict=False):
+            pairs = zip(ours, theirs, strict=True) if isinstance(theirs, tuple) else [(ours, theirs)]
+            outcomes += [(f"the result of {name}", *pair) for pair in pairs]
+        for name, theirs in expected.registers.items():
+            outcomes += [(name, registers[self.file[name]], theirs)] if self.file[name] in registers else []
         for name, ours, theirs in outcomes:
             comparable = isinstance(theirs, np.ndarray | np.generic | bool)
             if comparable and not _same(np.asarray(ours), np.asarray(theirs)):
                 raise Disagreement(f"{name} is\n{ours!r}\nbut Python gives\n{theirs!r}")
+
+
+class EndlessTrial(Trial):
+    """Autorun kernels. Short of the RTL they are only compiled."""
+
+    def _in_python(self):
+        return self.file["LAUNCHES"]
+
+    def _interpret(self, run, subjects, functions):
+        pass
+
+    def rtl(self):
+        with ipgen.Queue(self.ip, check=True, **self.queue_options) as queue:
+            host.stream(
+                queue, self.ip._interface, self.file["inlet0"], self.file["outlet0"], self.expected[0]["streams"]
+            )
+
+
+def _by_process(printed):
+    return sorted(printed.splitlines(), key=lambda line: line.split()[:1])
+
+
+def _elements(register, chip):
+    dtype, words = register.declared.dtype, chip.words[register]
+    raw = (words.get(at, initial_word(register, at)).to_bytes(dtype.itemsize, "little") for at in range(register.depth))
+    return np.frombuffer(b"".join(raw), dtype).reshape(register.declared.shape)
 
 
 def _sizes(launch):
