@@ -129,6 +129,26 @@ def test_a_counter_that_wraps_round_by_a_second_write_keeps_the_pace():
         assert q.read(outlet, 300).tolist() == [1, 2, 3, 4, 0] * 60 and q.cycles < 330
 
 
+def test_a_checked_run_follows_a_counter_that_is_ahead_of_a_full_pipe():
+    inlet, link, outlet, seen = Pipe(f32), Pipe(f32, 1), Pipe(f32), Register(u32)
+
+    @kernel(autorun=True)
+    def cube():
+        while True:
+            x = inlet.read()
+            seen.value += 1
+            link.write(x * x * x)
+
+    @kernel(autorun=True)
+    def tag():
+        while True:
+            outlet.write(link.read() + f32(seen.value))
+
+    with queue(cube, tag) as q:
+        q.write(inlet, np.zeros(40, f32))
+        assert q.read(outlet, 40)[0] > 3  # more than Python alone could have counted by then
+
+
 def test_a_checked_run_compares_what_the_host_reads():
     total = Register(u32)
 

@@ -63,16 +63,18 @@ class _Fifo:
     def __init__(self, device: CpuDevice, channel: Channel, room: float, to_host: bool = False) -> None:
         self.beats: deque[Beat] = deque()
         self.room = room
+        self.overflows = False  # whether the next beat goes in even if there is no room
         self.unended = 0  # beats at the front that are known not to be last
         self._awaited = False  # whether the reader waits, which a pipe with no room needs to pass anything
         self._device, self._channel, self._to_host = device, channel, to_host
 
     def put(self, beat: Beat, *, wait: bool) -> bool:
-        while len(self.beats) >= (self.room or self._awaited):
+        while len(self.beats) >= (self.room or self._awaited) and not self.overflows:
             self._device.give_way((self._channel, False, not wait))
             if not wait:
                 return False
         self.beats.append(beat)
+        self.overflows = False
         self._device.note_move(self._channel, sent=True)
         if self._to_host:  # nothing else would stop a kernel that writes for ever
             self._device.give_way(None)
@@ -281,9 +283,22 @@ class CpuDevice:
             self._serve_reads()
             fruitless = 0 if self.moves != before else fruitless + 1
             # A poll that fails is over, so its kernel may yet go on. After a wait, it cannot.
-            if fruitless > (patience if any(task.polls or (task.refused and task.refused[2]) for task in tasks) else 0):
+            polls = any(task.polls or (task.refused and task.refused[2]) for task in tasks)
+            if fruitless > (patience if polls else 0) and not self._follow_hardware():
                 return satisfied()
         return True
+
+    def _follow_hardware(self) -> bool:
+        """Let a writer past a full pipe, if in hardware it has made a later access to a register.
+
+        A pipeline starts further iterations while an earlier one is yet to write, and others see what those store.
+        """
+        ahead = {key[1:] for key, timeline in (self._timelines or {}).items() if timeline.replayed < timeline.count}
+        for task in self._heads():
+            if (task.launch.kernel, task.path) in ahead and task.refused and not any(task.refused[1:]):
+                self._fifos[task.refused[0].pipe].overflows = True
+                return True
+        return False
 
     def _resume(self, task: _Task) -> None:
         launch = task.launch
