@@ -47,6 +47,8 @@ def extern_files(functions: Sequence[Function], ip_name: str) -> tuple[ExternFil
             _check_component(callee, source, span)
             continue
         path = source.resolve()
+        if callee.name in VERILOG_KEYWORDS:
+            raise CompileError(f"no module can be named `{callee.name}`, which is a Verilog keyword", span, "rename it")
         if callee.name == ip_name or homes.setdefault(callee.name, path) != path:
             raise CompileError(f"the IP would have two modules named `{callee.name}`", span, "rename one of them")
         if path not in contents:

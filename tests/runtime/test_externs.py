@@ -121,6 +121,15 @@ def test_a_module_that_does_not_fit_its_model_is_named(old, new, complaint, tmp_
     assert "@extern" in refusal.value.span.text
 
 
+def test_a_module_named_by_a_keyword_is_refused(tmp_path):
+    @extern(saved(tmp_path, PLAIN.format(latency=1).replace("affine", "table")), latency=1)
+    def table(a: i8, b: u8, negate: bool = False) -> i16:
+        return i16(a) * b
+
+    with pytest.raises(CompileError, match="`table`, which is a Verilog keyword"):
+        ipgen.build(user(table))
+
+
 @pytest.mark.parametrize(
     "source, latency, complaint",
     [
