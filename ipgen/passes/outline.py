@@ -66,6 +66,7 @@ class _Outliner(Rewriter):
         own = (op for op, path in by_stage(function.body) if not path)
         self.arrays = list(dict.fromkeys(op.array for op in own if isinstance(op.attr, Access)))
         self.forks: dict[Channel, _Fork] = {}
+        self.returned: set[Op] = set()  # by the stages so far
 
     def parallel(self, parallel: Parallel) -> None:
         b = self.b
@@ -79,11 +80,12 @@ class _Outliner(Rewriter):
             inner = count_uses(process.ahead)
             own = [value for value in _defined(process.ahead) if self.uses[value] > inner[value]]
             stages.append(
-                _Stage(process, inputs).function(
+                _Stage(process, inputs, self.returned).function(
                     replace(self.whole, body=process.ahead, result=None, carries=[_result(value) for value in own])
                 )
             )
             results += own
+        self.returned.update(results)
         arguments, answers = Record(value.type for value in inputs), Record(value.type for value in results)
         call = Channel("stages", max(arguments.width, 1), 1, None, object(), barrier=True)
         answer = Channel("results", max(answers.width, 1), 1, None, object(), barrier=True)
@@ -124,19 +126,26 @@ def _defined(block: Block) -> list[Op]:
 
 
 class _Stage(Rewriter):
-    """Copies a stage. `inputs` gains an INPUT for each value from outside that it cannot compute again."""
+    """Copies a stage. `inputs` gains an INPUT for each value from outside that it cannot compute again.
 
-    def __init__(self, process: Parallel, inputs: dict[Op, Op]) -> None:
+    It cannot do so for what another stage has `returned`, whose operands stay in that stage.
+    """
+
+    def __init__(self, process: Parallel, inputs: dict[Op, Op], returned: set[Op]) -> None:
         super().__init__(process.span)
+
+        def is_cheap(value: Op) -> bool:
+            return value.kind in _CHEAP and value not in returned
+
         own = set(_defined(process.ahead))
         pending = [value for node in walk(process.ahead) for value in inputs_of(node) if value not in own]
         outside: set[Op] = set()
         while pending:
             if (value := pending.pop()) not in outside and value.kind not in (Kind.CONST, Kind.INPUT):
                 outside.add(value)
-                pending += value.operands if value.kind in _CHEAP else ()
+                pending += value.operands if is_cheap(value) else ()
         for value in sorted(outside, key=lambda value: value.serial):
-            if value.kind in _CHEAP:
+            if is_cheap(value):
                 self.block([value])
             else:
                 self.values[value] = inputs.setdefault(value, self.b.leaf(Kind.INPUT, value.type, value.name))
