@@ -64,7 +64,7 @@ SIMULATION_OPTIONS: dict[str, dict[str, Any]] = {
     "stall": {"type": float, "default": 0.0, "metavar": "P", "help": "the chance that a bus pauses in a cycle"},
     "memory_latency": {"type": count, "metavar": "CYCLES", "help": "(default: what each port was built for)"},
     "simulator": {"metavar": "icarus|verilator", "help": "(default: by the size of the run)"},
-    "rtol": {"type": float, "help": "the tolerance for a kernel with reassociate=True"},
+    "rtol": {"type": float, "help": "the relative tolerance for floats; 0 demands the same bits"},
 }
 
 

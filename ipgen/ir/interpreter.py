@@ -15,7 +15,7 @@ import numpy as np
 
 from ipgen.ir.attributes import Channel, Check, Global, LiveRegister, Storage, Text, initial_word
 from ipgen.ir.nodes import Block, Carry, Function, Kind, Loop, Op, Parallel, Parameter, Scalar
-from ipgen.ir.ops import GUARDED, evaluate
+from ipgen.ir.ops import FLOATS, GUARDED, evaluate
 from ipgen.ir.printing import formatted
 from ipgen.ir.units import Cache, CachePort, Gatherer, Reader, Sweep, Unit, Writer
 
@@ -39,6 +39,10 @@ class Observer:
 
     def effect(self, op: Op, operands: Sequence[int], result: int) -> int:
         """An effect has acted. `operands` leaves out the guard. The run goes on with the result that this returns."""
+        return result
+
+    def computed(self, op: Op, result: int) -> int:
+        """A float operation has its result. The run goes on with the one that this returns."""
         return result
 
 
@@ -215,7 +219,8 @@ class _Machine:
         if op.kind is Kind.ADDRESS:
             return _address(self.arrays[op.array])
         if op.kind not in GUARDED:
-            return evaluate(op.kind, operands, op.attr)
+            result = evaluate(op.kind, operands, op.attr)
+            return self.observer.computed(op, result) if op.kind in FLOATS else result
         guard, *operands = operands
         if not guard:
             return _NOISE

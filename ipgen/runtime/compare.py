@@ -1,18 +1,14 @@
 """Compares what a command produced in hardware with what it produced as Python."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 
 import numpy as np
 
 from ipgen.errors import Mismatch
 from ipgen.runtime.commands import Command, Launch, Read
+from ipgen.runtime.elements import field_at, fields_of, identical
 from ipgen.runtime.streams import columns_of
-
-REASSOCIATED_RTOL = 1e-4
-
-
-def tolerance(launch: Launch) -> float:
-    return launch.rtol if launch.rtol is not None else REASSOCIATED_RTOL * launch.function.reassociate
+from ipgen.runtime.tolerance import Tolerance
 
 
 def outcome_of(command: Command) -> dict[str, np.ndarray]:
@@ -24,8 +20,8 @@ def outcome_of(command: Command) -> dict[str, np.ndarray]:
     return outcome if command.result is None else outcome | {"the result": np.asarray(command.result)}
 
 
-def compare(twin: Command, hardware: dict[str, np.ndarray], rtol: float) -> None:
-    """Raise `Mismatch` unless the outcome of a command's run as Python is the hardware's."""
+def compare(twin: Command, hardware: dict[str, np.ndarray], tolerances: Mapping[str, Tolerance]) -> None:
+    """Raise `Mismatch` unless a command's outcome as Python is the hardware's. What has no tolerance must be exact."""
     if isinstance(twin, Launch):
         subject = f"{twin.function.span}: {twin.function.name!r}"
     else:
@@ -34,37 +30,24 @@ def compare(twin: Command, hardware: dict[str, np.ndarray], rtol: float) -> None
         if (beats := len(hardware["values"])) != len(twin.result):
             raise Mismatch(f"{subject}: a packet ends after {beats} beats in hardware but {len(twin.result)} in Python")
     for name, python in outcome_of(twin).items():
-        compare_arrays(subject, name, hardware[name], python, rtol=rtol)
+        compare_arrays(subject, name, hardware[name], python, tolerances.get(name, Tolerance()))
 
 
-def compare_arrays(subject: str, name: str, hardware: np.ndarray, python: np.ndarray, *, rtol: float) -> None:
-    for path, got, wanted in _fields(hardware, python):
-        wrong = ~_agree(got, wanted, rtol)
+def compare_arrays(subject: str, name: str, hardware: np.ndarray, python: np.ndarray, tolerance: Tolerance) -> None:
+    tolerance.weigh(python)
+    for path in fields_of(python.dtype):
+        got, wanted = field_at(hardware, path), field_at(python, path)
+        with np.errstate(all="ignore"):
+            wrong = np.asarray(tolerance.refuses(path, got, wanted, ~identical(got, wanted)))
         if wrong.any():
             index = np.unravel_index(np.argmax(wrong), wrong.shape)
-            where = f"{name}{_subscript(index[: python.ndim])}{path}{_subscript(index[python.ndim :])}"
+            field = "".join(f"[{key!r}]" for key in path)
+            where = f"{name}{_subscript(index[: python.ndim])}{field}{_subscript(index[python.ndim :])}"
             count = f" ({np.count_nonzero(wrong):,} of {wrong.size:,} differ)" if wrong.ndim else ""
-            within = f", beyond rtol={rtol:g}" if rtol and got.dtype.kind == "f" else ""
+            beyond = f", beyond {limit}" if (limit := tolerance.limit(wanted.dtype)) else ""
             raise Mismatch(
-                f"{subject}: {where} is {got[index]!s} in hardware but {wanted[index]!s} in Python{within}{count}"
+                f"{subject}: {where} is {got[index]!s} in hardware but {wanted[index]!s} in Python{beyond}{count}"
             )
-
-
-def _fields(got: np.ndarray, wanted: np.ndarray, path: str = "") -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Records are compared field by field, because their padding means nothing."""
-    if wanted.dtype.names is None:
-        yield path, got, wanted
-    for name in wanted.dtype.names or ():
-        yield from _fields(got[name], wanted[name], f"{path}[{name!r}]")
-
-
-def _agree(got: np.ndarray, wanted: np.ndarray, rtol: float) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        if wanted.dtype.kind != "f":
-            return np.asarray(got == wanted)
-        if rtol:
-            return np.asarray(np.isclose(got, wanted, rtol=rtol, atol=0, equal_nan=True))
-        return np.asarray((got == wanted) & (np.signbit(got) == np.signbit(wanted)) | np.isnan(got) & np.isnan(wanted))
 
 
 def _subscript(index: tuple[np.intp, ...]) -> str:

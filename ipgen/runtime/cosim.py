@@ -36,7 +36,9 @@ def cosim(
 ) -> Run:
     """Run the IP's one kernel in hardware and as Python, and compare. The arrays end with the hardware's results.
 
-    Floats must agree to the bit, or within `rtol` if that is given or the kernel has `reassociate=True`.
+    Floats must agree to the bit, or within `rtol` if that is given. A kernel with `reassociate=True`, or with an
+    operation whose last bits NumPy leaves to the machine, has a default `rtol` and a further allowance where terms
+    cancel. `rtol=0` demands the same bits of any kernel.
 
     Raises:
         Mismatch: The two disagree.

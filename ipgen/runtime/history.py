@@ -53,6 +53,7 @@ class History:
 
     def __init__(self, register: Register) -> None:
         self.host_writes = self.kernel_writes = 0
+        self.written: list[Any] = []  # the kernel's elements, in order
         self._initial = register.initial.reshape(-1)
         self._host: dict[int, list[_Write]] = defaultdict(list)
         self._kernel: dict[int, list[_Write]] = defaultdict(list)
@@ -65,6 +66,7 @@ class History:
         element = np.zeros(1, self._initial.dtype)
         element[0] = value
         self.kernel_writes += 1
+        self.written.append(element[0])
         self._kernel[position].append(_Write(self.kernel_writes, moment.host_writes, element[0]))
 
     def element(self, position: int, moment: Moment) -> Any:

@@ -1,5 +1,6 @@
 """`check=True` for the host's own accesses to registers: its writes enter the replay, and its reads are compared."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -8,8 +9,9 @@ import numpy as np
 from ipgen.interface.model import Interface
 from ipgen.lang.state import Register
 from ipgen.runtime.commands import Access
-from ipgen.runtime.compare import REASSOCIATED_RTOL, compare_arrays
+from ipgen.runtime.compare import compare_arrays
 from ipgen.runtime.history import OWN_WRITES, History, Moment
+from ipgen.runtime.tolerance import Tolerances
 
 
 class _Reading(NamedTuple):
@@ -24,9 +26,10 @@ class _Reading(NamedTuple):
 
 
 class RegisterCheck:
-    def __init__(self, interface: Interface, histories: Mapping[Register, History]) -> None:
-        self._interface, self._histories = interface, histories
+    def __init__(self, interface: Interface, histories: Mapping[Register, History], tolerances: Tolerances) -> None:
+        self._interface, self._histories, self._tolerances = interface, histories, tolerances
         self._readings: list[_Reading] = []
+        self._weighed: Counter[History] = Counter()  # how many of the kernel's writes the tolerance has seen
 
     def note(self, access: Access) -> None:
         """The hardware has finished it."""
@@ -56,6 +59,8 @@ class RegisterCheck:
             hardware[access.positions] = elements
             for position, kernel_writes in zip(access.positions, access.kernel_writes, strict=True):
                 python[position] = history.element(position, Moment(host_writes, kernel_writes))
-            loose = value.writer is not None and self._interface.kernels[value.writer].function.reassociate
-            shaped = (array.reshape(value.shape) for array in (hardware, python))
-            compare_arrays("the Register", value.name, *shaped, rtol=REASSOCIATED_RTOL * loose)
+            hardware, python = hardware.reshape(value.shape), python.reshape(value.shape)
+            tolerance = self._tolerances.of_place(value.register)
+            tolerance.weigh(np.array(history.written[self._weighed[history] :], value.dtype))
+            self._weighed[history] = history.kernel_writes
+            compare_arrays("the Register", value.name, hardware, python, tolerance)

@@ -15,13 +15,15 @@ from ipgen.ip import IP
 from ipgen.ir.attributes import Channel
 from ipgen.runtime.arrays import as_bytes
 from ipgen.runtime.commands import Access, Command, Copy, Launch, Read, SimulatorFailure
-from ipgen.runtime.compare import compare, outcome_of, tolerance
+from ipgen.runtime.compare import compare, outcome_of
 from ipgen.runtime.cpu.device import CpuDevice
+from ipgen.runtime.perturbation import Rerun
 from ipgen.runtime.races import HOST, RaceDetector
 from ipgen.runtime.register_check import RegisterCheck
 from ipgen.runtime.rtl.device import RtlDevice
 from ipgen.runtime.shadows import Shadows, Use
 from ipgen.runtime.stale import REMEDY, StaleValues
+from ipgen.runtime.tolerance import Tolerances
 
 _RACE_REMEDY = "send an element down a pipe after the one access and read it before the other, or launch with after="
 
@@ -33,7 +35,7 @@ class _Check:
     command: Launch | Read
     twin: Launch | Read  # the same command for Python
     uses: list[Use] = field(default_factory=list)
-    rtol: float = 0.0
+    rerun: Rerun | None = None  # of an inexact launch, while its outcome follows from its arguments alone
     outcome: dict[str, np.ndarray] = field(default_factory=dict)  # the hardware's
     # Bytes that another running kernel may write. They are compared when that one ends.
     unsettled: list[tuple[str, slice]] = field(default_factory=list)
@@ -55,7 +57,10 @@ class ReplayedDevice:
         self._python = CpuDevice(
             ip, self._stale, count_lines=True, listener=self._detector, timelines=hardware.timelines
         )
-        self._registers = RegisterCheck(interface, self._python.histories)
+        self._tolerances = Tolerances(
+            [kernel.function for kernel in interface.kernels], [plan.function for plan in ip._plans]
+        )
+        self._registers = RegisterCheck(interface, self._python.histories, self._tolerances)
         self._has_pipes = bool(interface.pipes or interface.streams)
         self._earlier_lines = 0  # of work that the hardware is known to have finished
         self._checks: dict[Command, _Check] = {}
@@ -131,7 +136,7 @@ class ReplayedDevice:
         uses = self._shadows.open(launch)
         shadows = {use.parameter.name: use.shadow.like(use.array) for use in uses}
         twin = dataclasses.replace(launch, arguments=launch.arguments | shadows)
-        check = _Check(launch, twin, uses, tolerance(launch))
+        check = _Check(launch, twin, uses, self._tolerances.starting(twin))
         if self._detector is None:
             return check
         self._detector.started(launch.kernel)
@@ -145,8 +150,10 @@ class ReplayedDevice:
         return check
 
     def _share(self, check: _Check, peer: _Check, use: Use, other: Use) -> None:
-        if use.parameter.written and other.parameter.written:  # the last to end answers for both
-            check.rtol = peer.rtol = max(check.rtol, peer.rtol)
+        for writer, user, affected in ((use, other, peer), (other, use, check)):
+            if writer.parameter.written:
+                self._tolerances.flow.share(writer.parameter, user.parameter)
+                affected.rerun = None
         kernels = other.launch.kernel, use.launch.kernel
         first, second = (self._names[kernel] for kernel in kernels)
         self._suspicions[f"{first!r} and {second!r} used the same memory at the same time"] = set(kernels)
@@ -154,6 +161,7 @@ class ReplayedDevice:
     def _suspect(self, writer: str, uses: list[Use]) -> None:
         for use in uses:
             kernel = use.launch.kernel
+            self._checks[use.launch].rerun = None
             self._suspicions[f"{writer} wrote {use.parameter.name!r} while {self._names[kernel]!r} ran"] = {kernel}
 
     def _collect(self, checks: list[_Check]) -> None:
@@ -181,8 +189,12 @@ class ReplayedDevice:
         command, python = check.command, outcome_of(check.twin)
         for name, part in check.unsettled:
             as_bytes(check.outcome[name])[part] = as_bytes(python[name])[part]
-        with self._explaining(command.kernel if isinstance(command, Launch) else None):
-            compare(check.twin, check.outcome, check.rtol)
+        if isinstance(command, Launch):
+            kernel, tolerances = command.kernel, self._tolerances.of_launch(command, check.rerun)
+        else:
+            kernel, tolerances = None, {"values": self._tolerances.of_place(command.port.channel)}
+        with self._explaining(kernel):
+            compare(check.twin, check.outcome, tolerances)
         del self._checks[command]
         if isinstance(command, Launch):
             self._shadows.close(command)

@@ -23,6 +23,7 @@ kernel "a kernel" -> float32 level=units may_alias
   grid global_size=[%g] local_size=[%l in [1, 8]] num_groups=[%c] max_group_size=8 grouped
   input %spare in u4
   from_end array="a" position=0
+  inexact file="k.py" line=7 what="np.exp"
   storage t depth=4 width=8 shared
   storage t.1 depth=4 width=8 siblings=2
   table squares values=[0, 1, 4]
