@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from ipgen import math as math
 from ipgen.errors import BoardError, CompileError, CompileWarning, Error, LaunchError, Mismatch, SimulationError
 from ipgen.lang.extern import extern
 from ipgen.lang.hints import pipeline, unroll
@@ -77,4 +78,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return list(__all__)
+    return [*__all__, "math"]

@@ -10,8 +10,8 @@ import ipgen
 # Each part may import those before it.
 LAYERS = {
     "ipgen": """
-        errors limits targets area report activity synth lang numerics ir analysis frontend operators passes schedule
-        board interface hw emit estimate ip runtime explore cli
+        errors limits targets area report activity synth lang numerics math ir analysis frontend operators passes
+        schedule board interface hw emit estimate ip runtime explore cli
     """,
     "ipgen.frontend": """
         source types ranges tracing scalars branches arrays library loops syntax polling dataflow driver

@@ -19,6 +19,7 @@ from ipgen.hw.remarks import Section
 from ipgen.interface.model import Interface
 from ipgen.ir.nodes import walk
 from ipgen.schedule import KernelPlan
+from ipgen.schedule.instances import mnemonic
 
 
 class _Place(NamedTuple):
@@ -29,7 +30,7 @@ class _Place(NamedTuple):
 
 
 _CONTROL = _Place("control", None, None)  # with each kernel's handshake, and the top module's own logic
-_SHARED = re.compile(r"shared_([a-z]+)_\d+_")  # as `hw/core/shared.py` names an operator's wires
+_SHARED = re.compile(r"shared_([a-z0-9]+)_\d+_")  # as `hw/core/shared.py` names an operator's wires
 _CACHE = re.compile(r"(.*)_cache(?:port|writer)?\d+")  # as `hw/memory/system.py` names a cache's units
 
 
@@ -48,8 +49,8 @@ class _Places:
         self._spans: dict[tuple[int | None, Section | str], Span] = {}
         self._users: dict[tuple[int | None, str], list[Span]] = defaultdict(list)
         for number, plan in enumerate(plans):
-            for op, binding in (pair for schedule in plan.schedules.values() for pair in schedule.binding.items()):
-                self._users[number, binding.instance.type.kind.name.lower()].append(op.span)
+            for op in (op for schedule in plan.schedules.values() for op in schedule.binding):
+                self._users[number, mnemonic(op)].append(op.span)
             for span in dict.fromkeys(node.span for node in walk(plan.function.body)):
                 self._spans.setdefault((number, sources.section(span)), span)
             self._spans.update(((number, storage.name), storage.span) for storage in plan.report.storage)

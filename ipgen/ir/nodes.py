@@ -41,6 +41,7 @@ from ipgen.ir.attributes import (
 from ipgen.ir.levels import Level
 from ipgen.ir.types import Range
 from ipgen.ir.units import Cache, Unit
+from ipgen.numerics.elementary import Elementary
 from ipgen.numerics.formats import Format
 
 
@@ -84,6 +85,8 @@ class Kind(Enum):
     FSQRT = auto()
     FFLOOR = auto()
     FCEIL = auto()
+    FMATH = auto()  # a routine of the maths library
+    FMATH2 = auto()  # one of two operands
     FCONVERT = auto()
     ITOF = auto()
     FTOI = auto()  # truncates, then wraps; 0 for infinities and NaN
@@ -122,7 +125,8 @@ class Kind(Enum):
 
 
 _Subject = Table | Callee | Access | Global | Storage | LiveRegister | Channel | Unit
-Attribute = int | Range | Format | Conversion | Truncation | Masks | ItemId | Text | Check | _Subject | None
+_Numeric = Format | Conversion | Truncation | Elementary
+Attribute = int | Range | _Numeric | Masks | ItemId | Text | Check | _Subject | None
 
 _T = TypeVar("_T")
 

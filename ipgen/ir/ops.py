@@ -33,6 +33,7 @@ from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Attribute, Kind, Op
 from ipgen.ir.types import ADDRESS, BIT, EXTENT, Range
 from ipgen.ir.units import Cache, Gatherer, Reader, Sweep, Writer
+from ipgen.numerics import elementary
 from ipgen.numerics.formats import Format
 
 Limit = Callable[[Op], Range] | None  # the range that an operand's type must lie in, given the operation
@@ -71,7 +72,7 @@ def _not_negative(op: Op) -> Range:
 
 
 def _float_bits(op: Op) -> Range:
-    return Range.of_bits(semantics.operand_format(op.attr).width)
+    return Range.of_bits(semantics.operand_width(op.attr))
 
 
 def _word(op: Op) -> Range:
@@ -124,6 +125,17 @@ def _float(value: Callable[..., int], **operands: Limit) -> Definition:
 
 def _ieee(ufunc: np.ufunc) -> Definition:
     return _float(partial(semantics.float_operation, ufunc), **dict.fromkeys("ab"[: ufunc.nin], _float_bits))
+
+
+def _routine(*operands: str) -> Definition:
+    return Definition(
+        Effect.NONE,
+        dict.fromkeys(operands, _float_bits),
+        elementary.Elementary,
+        value=lambda function, *bits: elementary.definition(function)(*bits),
+        range=lambda function, *_: Range.of_bits(function.result_width),
+        floating=True,
+    )
 
 
 def _guarded(
@@ -187,6 +199,8 @@ OPERATIONS: dict[Kind, Definition] = {
     Kind.FSQRT: _ieee(np.sqrt),
     Kind.FFLOOR: _ieee(np.floor),
     Kind.FCEIL: _ieee(np.ceil),
+    Kind.FMATH: _routine("a"),
+    Kind.FMATH2: _routine("a", "b"),
     Kind.FCONVERT: Definition(
         Effect.NONE,
         {"a": _float_bits},
@@ -248,6 +262,7 @@ LEAVES = _where(lambda definition: definition.effect is Effect.LEAF)
 PURE = _where(lambda definition: definition.effect is Effect.NONE)
 GUARDED = _where(lambda definition: "guard" in definition.operands)
 FLOATS = _where(lambda definition: definition.floating)
+MATHS = frozenset({Kind.FMATH, Kind.FMATH2})
 # Someone outside sees these in the order that they happen, so no pass changes that or splits them among processes.
 OBSERVED = frozenset({Kind.SAMPLE, Kind.UPDATE, Kind.PRINT, Kind.TRAP})
 COMMUTATIVE = _where(lambda definition: definition.commutative)

@@ -205,10 +205,10 @@ class _Printer:
                 return str(value).lower()
             case int() | np.integer():
                 return _integer(int(value))
-            case str():
-                return quote(value)
             case Enum():
                 return value.name.lower()
+            case str():
+                return quote(value)
             case Range():
                 return _range(value)
             case Span():

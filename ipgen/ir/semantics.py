@@ -9,6 +9,7 @@ import numpy as np
 from ipgen.ir.attributes import Conversion, Masks, Table, Truncation
 from ipgen.ir.nodes import Attribute
 from ipgen.ir.types import BIT, Range
+from ipgen.numerics.elementary import Elementary
 from ipgen.numerics.formats import BF16, F16, F32, F64, Format
 
 _NUMPY_TYPES = {F16: (np.float16, np.uint16), F32: (np.float32, np.uint32), F64: (np.float64, np.uint64)}
@@ -95,12 +96,14 @@ def to_bits(value: Any, f: Format) -> int:
     return int(floating(value).view(unsigned))
 
 
-def operand_format(attr: Attribute) -> Format:
-    """That of the floats that a float operation takes."""
+def operand_width(attr: Attribute) -> int:
+    """That of the values that a float operation takes."""
     if isinstance(attr, Truncation | Conversion):
-        return attr.source
+        return attr.source.width
+    if isinstance(attr, Elementary):
+        return attr.operand_width
     assert isinstance(attr, Format)
-    return attr
+    return attr.width
 
 
 def float_operation(ufunc: np.ufunc, f: Format, *operands: int) -> int:

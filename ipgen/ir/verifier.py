@@ -7,6 +7,7 @@ from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, Parallel, operations
 from ipgen.ir.ops import LEAVES, OPERATIONS, PURE, result_range
 from ipgen.ir.types import BIT, Range
 from ipgen.ir.units import Reader
+from ipgen.numerics.elementary import Elementary
 
 _CONSTANTS = (Kind.CONST, Kind.INPUT)
 _OF_ITEMS = (Kind.ITEM, Kind.BARRIER)
@@ -122,6 +123,8 @@ class _Verifier:
         if isinstance(op.attr, Access):
             limits += [None] * (max(len(op.attr.array.shape), 1) - 1)
             _require(op.attr.stale_in in (None, self.depth), op.span, "a stale read has left its loop")
+        if isinstance(op.attr, Elementary):
+            _require(op.attr.arity == len(limits), op.span, f"{op.attr.routine} takes {op.attr.arity} operands")
         if len(op.operands) != len(limits):
             raise InvalidIR(f"{op} from {op.span} has {len(op.operands)} operands, not {len(limits)}")
         for operand, limit in zip(op.operands, limits, strict=True):

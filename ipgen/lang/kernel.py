@@ -14,6 +14,8 @@ from ipgen.lang.item import Item
 from ipgen.limits import MAX_GROUP_SIZE
 
 OPERATOR_KINDS = ("mul", "div", "mod", "fadd", "fmul", "fdiv", "fsqrt", "floor", "ceil", "convert")
+OPERATOR_KINDS += ("exp", "exp2", "expm1", "sinh", "cosh", "log", "log2", "log10", "log1p", "pow", "tanh", "erf")
+OPERATOR_KINDS += ("angle", "sin", "tan", "asin", "acos", "atan", "atan2", "hypot", "rsqrt", "cbrt", "fmod")
 
 
 class Kernel:

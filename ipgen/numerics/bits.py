@@ -11,6 +11,12 @@ def bit(x: int, position: int) -> int:
     return x >> position & 1
 
 
+def signed(x: int, width: int) -> int:
+    """The low `width` bits, read as two's complement. The front end knows this function, and makes wires of it."""
+    half = 1 << width - 1
+    return (x + half & 2 * half - 1) - half
+
+
 def inverted_if(x: int, invert: int) -> int:
     return ~x if invert else x
 

@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from ipgen.numerics.bits import bit, low
+from ipgen.numerics.bits import bit, low, normalize
 
 
 class Format(Enum):
@@ -57,6 +57,13 @@ def unpack(f: Format, x: int) -> tuple[int, int]:
     exponent = exponent_of(f, x)
     subnormal = int(exponent == 0)
     return exponent | subnormal, (subnormal ^ 1) << f.fraction_bits | low(x, f.fraction_bits)
+
+
+def unpack_normalized(f: Format, x: int) -> tuple[int, int]:
+    """As `unpack`, but a subnormal gets a leading bit, and an exponent below 1."""
+    exponent, significand = unpack(f, x)
+    significand, distance = normalize(significand, f.precision)
+    return exponent - distance, significand
 
 
 def pack(f: Format, sign: int, exponent: int, significand: int, infinite: bool, nan: bool) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ipgen.lang.hints import pipeline, unroll
-from ipgen.numerics.bits import bit, jam, leading_zeros, low, nonrestoring_step, normalize, shift_and_jam
+from ipgen.numerics.bits import bit, jam, leading_zeros, low, nonrestoring_step, shift_and_jam
 from ipgen.numerics.formats import (
     Format,
     exponent_of,
@@ -16,6 +16,7 @@ from ipgen.numerics.formats import (
     sign_of,
     sum_fields,
     unpack,
+    unpack_normalized,
 )
 
 
@@ -89,13 +90,6 @@ def multiplier(f: Format) -> Callable[[int, int], int]:
         return sum_fields(f, sign, field, significand, rounds_up(unrounded), special | (overflow == 1), nan)
 
     return fmul
-
-
-def unpack_normalized(f: Format, x: int) -> tuple[int, int]:
-    """As `unpack`, but a subnormal gets a leading bit, and an exponent below 1."""
-    exponent, significand = unpack(f, x)
-    significand, distance = normalize(significand, f.precision)
-    return exponent - distance, significand
 
 
 def divider(f: Format, *, iterative: bool = False) -> Callable[[int, int], int]:

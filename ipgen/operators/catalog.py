@@ -10,6 +10,7 @@ from ipgen.ir.builder import Builder
 from ipgen.ir.nodes import Function, Kind, Loop
 from ipgen.ir.ops import result_range
 from ipgen.ir.types import Range
+from ipgen.numerics import elementary
 from ipgen.operators import arithmetic, conversions, division
 
 _BY_FORMAT: dict[Kind, Callable[..., Callable[..., int]]] = {
@@ -32,6 +33,8 @@ def source(kind: Kind, operand_ranges: tuple[Range, ...], attr: Any) -> Callable
             return division.long_divider(dividend, divisor, modulo=kind is Kind.MOD)
         case Kind.FCONVERT:
             return (conversions.widener if attr.target.holds(attr.source) else conversions.narrower)(*attr)
+        case Kind.FMATH | Kind.FMATH2:
+            return elementary.definition(attr)
         case Kind.ITOF:
             return conversions.from_integer(attr, operand_ranges[0])
         case Kind.FTOI:

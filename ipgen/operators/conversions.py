@@ -14,8 +14,8 @@ from ipgen.numerics.formats import (
     round_and_pack,
     sign_of,
     unpack,
+    unpack_normalized,
 )
-from ipgen.operators.arithmetic import unpack_normalized
 
 
 def rounder(f: Format, upwards: bool) -> Callable[[int], int]:

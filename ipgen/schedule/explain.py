@@ -8,6 +8,7 @@ from ipgen.ir.nodes import Carry, Kind, Op
 from ipgen.ir.ops import FLOATS
 from ipgen.ir.units import Unit, Writer
 from ipgen.schedule.graph import Edge, Why
+from ipgen.schedule.instances import mnemonic
 from ipgen.schedule.modulo import Schedule
 
 _WIRING = frozenset({Kind.WRAP, Kind.ASSUME, Kind.CARRIED, Kind.FENCE})
@@ -44,7 +45,7 @@ def is_wiring(op: Op) -> bool:
 
 
 def describe(op: Op) -> str:
-    return _WORDS.get(op.kind, op.kind.name.lower().replace("_", " "))
+    return _WORDS.get(op.kind, mnemonic(op).replace("_", " "))
 
 
 def subject(op: Op) -> str:

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from ipgen.ir.nodes import Attribute, Kind, Op
 from ipgen.ir.ops import FLOATS
-from ipgen.ir.semantics import operand_format
+from ipgen.ir.semantics import operand_width
 from ipgen.ir.types import Range
+from ipgen.numerics.elementary import Elementary
 
 OPERATORS = FLOATS | {Kind.FLOORDIV, Kind.MOD}  # always a module of their own. A multiplier is one only if it is shared
 
@@ -46,6 +47,11 @@ class Window(NamedTuple):
     gated: bool = False  # whether an iteration may come out of step, and must then wait in `first` for its turn
 
 
+def mnemonic(what: Op | OperatorType) -> str:
+    """A word for what an operator does."""
+    return what.attr.routine.value if isinstance(what.attr, Elementary) else what.kind.name.lower()
+
+
 def whole_bits(values: Range) -> Range:
     return Range.of_bits(values.width, values.signed)
 
@@ -54,5 +60,5 @@ def private_type(op: Op) -> OperatorType:
     """That of a float or division operator which serves this operation alone."""
     types = [operand.type for operand in op.operands]
     if op.kind in FLOATS and op.kind is not Kind.ITOF:
-        types = [Range.of_bits(operand_format(op.attr).width)] * len(types)
+        types = [Range.of_bits(operand_width(op.attr))] * len(types)
     return OperatorType(op.kind, tuple(map(whole_bits, types)), op.attr)

@@ -10,14 +10,17 @@ from ipgen.analysis.widths import built_widths
 from ipgen.errors import Span
 from ipgen.ir.builder import Builder
 from ipgen.ir.nodes import Function, Kind, Loop, Op, Parameter, Scalar, operations
+from ipgen.ir.ops import MATHS
+from ipgen.numerics.elementary import Elementary
 from ipgen.numerics.formats import BF16
 from ipgen.passes import Context
 from ipgen.passes.scalar.cleanup import clean_up
 from ipgen.passes.scalar.strength_reduce import reduce_strength
-from ipgen.schedule.instances import OperatorType
+from ipgen.schedule.instances import OperatorType, mnemonic
 from ipgen.schedule.iterative import fold, paces, parts
 from ipgen.schedule.legalize import legalize
 from ipgen.schedule.modulo import Schedule
+from ipgen.schedule.sink import sink_operations
 from ipgen.targets import Target
 
 Straight = Callable[[Sequence[Op], Mapping[Op, int]], Schedule]  # schedules code that has no loop
@@ -61,6 +64,8 @@ def plan_pipelined(type: OperatorType, target: Target, straight: Straight) -> Op
     assert function.result is not None
     inputs, widths = _inputs(function), built_widths(function.body, [function.result])
     schedule = straight([*inputs, *operations(function.body)], widths)
+    if type.kind in MATHS:
+        schedule = sink_operations(schedule, widths, target.budget_ps, tables=True)
     latency, finish_ps = schedule.result_stage(function.result), schedule.finish_ps[function.result]
     if type.multiplexer_ps and not latency:
         latency, finish_ps = 1, 0  # without a register, the multiplexers of two operators could close a loop of logic
@@ -100,8 +105,10 @@ def _inputs(function: Function) -> list[Op]:
 
 
 def _name(type: OperatorType, result: Op) -> str:
-    words = [type.kind.name.lower(), *map(str, type.operands), str(result.type.width)]
+    words = [mnemonic(type), *map(str, type.operands), str(result.type.width)]
     words += ["bfloat"] * (BF16 in (type.attr if isinstance(type.attr, tuple) else [type.attr]))
+    if isinstance(type.attr, Elementary) and type.attr.constant is not None:
+        words.append(f"with_{type.attr.constant:x}")
     words += ["iterative"] * type.iterative + [f"after_{type.multiplexer_ps}ps"] * bool(type.multiplexer_ps)
     return "_".join(words)
 

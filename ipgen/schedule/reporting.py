@@ -28,7 +28,7 @@ from ipgen.schedule.graph import Why
 from ipgen.schedule.instances import Instance, OperatorType
 from ipgen.schedule.modulo import Schedule
 from ipgen.schedule.pipelines import steps
-from ipgen.schedule.sharing.classes import NAMES, is_costly, own_type
+from ipgen.schedule.sharing.classes import is_costly, name_of, own_type
 from ipgen.schedule.stage_names import numbered_stages, stage_name
 
 
@@ -176,7 +176,7 @@ def _operators(schedules: Iterable[Schedule], widths: Mapping[Op, int]) -> Itera
             binding = schedule.binding.get(op)
             users[(binding.instance.type, binding.instance) if binding else (own_type(op, widths), op)].append(op.span)
     for (type, _), spans in users.items():
-        yield OperatorReport(NAMES[type.kind], max(port.width for port in type.operands), tuple(spans), type.iterative)
+        yield OperatorReport(name_of(type), max(port.width for port in type.operands), tuple(spans), type.iterative)
 
 
 def _role(storage: Storage) -> Literal["array", "state"]:

@@ -21,8 +21,11 @@ _LOGIC = PURE - OPERATORS
 _MANY_USERS = 8
 
 
-def sink_operations(schedule: Schedule, widths: Mapping[Op, int], budget_ps: int) -> Schedule:
-    """A schedule with the same II and depth that needs fewer register bits, or else `schedule` itself."""
+def sink_operations(schedule: Schedule, widths: Mapping[Op, int], budget_ps: int, *, tables: bool = False) -> Schedule:
+    """A schedule with the same II and depth that needs fewer register bits, or else `schedule` itself.
+
+    With `tables`, clocked reads of constant tables move too.
+    """
     uses: dict[Task, list[Edge]] = defaultdict(list)
     followers: dict[Task, list[Edge]] = defaultdict(list)
     for edge in schedule.graph.edges:
@@ -37,7 +40,7 @@ def sink_operations(schedule: Schedule, widths: Mapping[Op, int], budget_ps: int
 
     windows = window_of_each(schedule)
     counters = _independent_recurrences(schedule)
-    sinking, rootless = _worth_sinking(schedule, uses, widths, {task for tasks in counters for task in tasks})
+    sinking, rootless = _worth_sinking(schedule, uses, widths, {task for tasks in counters for task in tasks}, tables)
     for op in reversed(sinking):
         delay = schedule.graph.timings[op].setup_ps
         stage, ready_ps = min(deadline(edge.sink) for edge in uses[op])
@@ -92,7 +95,7 @@ def _independent_recurrences(schedule: Schedule) -> list[set[Task]]:
 
 
 def _worth_sinking(
-    schedule: Schedule, uses: Mapping[Task, list[Edge]], widths: Mapping[Op, int], counters: set[Task]
+    schedule: Schedule, uses: Mapping[Task, list[Edge]], widths: Mapping[Op, int], counters: set[Task], tables: bool
 ) -> tuple[list[Op], set[Task]]:
     """The logic whose result is at least as wide as the operands that would have to wait in its place.
 
@@ -104,7 +107,7 @@ def _worth_sinking(
     for op, timing in schedule.graph.timings.items():
         if not isinstance(op, Op) or op in counters:
             continue
-        is_operator = op.kind in OPERATORS or op in schedule.binding
+        is_operator = op.kind in OPERATORS or op in schedule.binding or (tables and op.kind is Kind.LOOKUP)
         if (is_operator or (op.kind in _LOGIC and timing.output_ps is None)) and uses.get(op):
             inside = [operand for operand in op.operands if operand in schedule.stages]
             waiting = [operand for operand in inside if operand not in free]

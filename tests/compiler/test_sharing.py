@@ -10,6 +10,7 @@ import ipgen
 from ipgen import Pipe, f32, i32, kernel
 from ipgen.ir.nodes import Kind
 from ipgen.lang.kernel import OPERATOR_KINDS
+from ipgen.numerics.elementary import Routine
 from ipgen.schedule.check import InvalidSchedule, check_schedule
 from ipgen.schedule.sharing.classes import NAMES
 from tests.frontend.support import load
@@ -148,7 +149,7 @@ def test_a_bad_limit_is_refused_at_its_line(tmp_path, limits, message):
 
 
 def test_every_kind_can_be_limited():
-    assert set(NAMES.values()) == set(OPERATOR_KINDS)
+    assert {*NAMES.values(), *Routine} == set(OPERATOR_KINDS)
 
 
 @pytest.mark.parametrize(("ii", "iterative"), [(1, False), (4, False), (32, True)])

@@ -68,6 +68,9 @@ def compare(tmp_path, expression, combinations):
                 continue
             interpret(function, (*got, *values))
             same = got[0].tobytes() == want[0].tobytes() or (math.isnan(got[0][0]) and math.isnan(want[0][0]))
+            if function.approximations and not same:
+                np.testing.assert_allclose(got[0], want[0], rtol=4e-7, err_msg=f"{combinations[number]} {values}")
+                continue
             assert same and got[1] == want[1], f"{combinations[number]} {values}: {got}, not {want}"
     return accepted
 

@@ -14,7 +14,7 @@ from ipgen.frontend.arrays import elements, sequences
 from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.if_conversion import choose, truth
 from ipgen.frontend.branches.unions import refine
-from ipgen.frontend.library import maths
+from ipgen.frontend.library import elementary, maths
 from ipgen.frontend.scalars import arithmetic, comparisons, conversions
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Trace, Value
@@ -23,6 +23,7 @@ from ipgen.frontend.types.numbers import NUMPY_TYPES, PYTHON_TYPES, bits_of, is_
 from ipgen.ir import floats
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
+from ipgen.numerics.bits import signed
 
 Handler = Callable[..., Value]  # takes the Trace, then the call's own arguments
 Key = Callable[[Value], Value]  # traces a call of the user's `key=`
@@ -116,10 +117,14 @@ def _quantifier(combine: Callable[..., Op], empty: bool, t: Trace, values: Value
     return refine(t, Scalar(bool, functools.reduce(functools.partial(combine, t), bits))) if bits else empty
 
 
-def _on_scalars(function: Callable[..., Scalar], count: int = 1, arithmetic: bool = False) -> Handler:
+def _on_scalars(function: Callable[..., Scalar], count: int | range = 1, arithmetic: bool = False) -> Handler:
+    counts = count if isinstance(count, range) else range(count, count + 1)
+
     def handler(t: Trace, *values: Value) -> Value:
-        if len(values) != count:
-            raise t.error(f"in a kernel this takes {count} argument{'s' * (count > 1)}", "leave the others out")
+        if len(values) not in counts:
+            nearest = counts[0] if len(values) < counts[0] else counts[-1]
+            remedy = "give them all" if len(values) < nearest else "leave the others out"
+            raise t.error(f"in a kernel this takes {nearest} argument{'s' * (nearest > 1)}", remedy)
         return apply(t, functools.partial(function, t), *values, arithmetic=arithmetic)
 
     return handler
@@ -151,5 +156,8 @@ HANDLERS: dict[Any, Handler] = {
     **{f: _on_scalars(_bind(maths.classify, f, floats.is_nan)) for f in (np.isnan, math.isnan)},
     **{f: _on_scalars(_bind(maths.classify, f, floats.is_infinite)) for f in (np.isinf, math.isinf)},
     **{f: _on_scalars(_bind(maths.classify, f, floats.is_finite)) for f in (np.isfinite, math.isfinite)},
+    **{f: _on_scalars(*entry, arithmetic=True) for f, entry in elementary.FUNCTIONS.items()},
+    np.divmod: lambda t, a, b: (HANDLERS[np.floor_divide](t, a, b), HANDLERS[np.remainder](t, a, b)),
+    signed: lambda t, x, width: apply(t, lambda x: Scalar(int, t.wrap(x.op, width, signed=True)), x),
     **{f: lambda t, *xs, f=f: operate(t, f, *xs) for f in (*COMPARISONS, *arithmetic.OPERATORS)},
 }

@@ -17,7 +17,7 @@ from ipgen.limits import MAX_INTEGER_BITS
 
 _PURE_BUILTINS = {abs, all, any, bin, bool, bytes, chr, divmod, float, hex, int, isinstance, issubclass, max, min}
 _PURE_BUILTINS |= {ord, pow, round, slice, sorted, str, sum, type}
-_PURE_MODULES = {"math", "cmath", "numpy", "numpy.linalg", "numpy.fft"}
+_PURE_MODULES = {"ipgen.math", "math", "cmath", "numpy", "numpy.linalg", "numpy.fft"}
 _IMPURE_NUMPY = ("load", "save", "fromfile", "fromregex", "genfromtxt", "memmap", "set", "show", "test", "info")
 _IMMUTABLE = (int, float, complex, str, bytes, tuple, range, frozenset, np.generic, np.ndarray, np.dtype, np.ufunc)
 _READING_METHODS = {"get", "keys", "values", "items", "index", "count"}

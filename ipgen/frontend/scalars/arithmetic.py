@@ -7,6 +7,7 @@ import operator
 import numpy as np
 
 from ipgen.frontend.ranges.path_conditions import unassumed
+from ipgen.frontend.scalars import powers, remainders
 from ipgen.frontend.scalars.conversions import Operator, cast, convertible, result_type
 from ipgen.frontend.tracing.folding import TOO_BIG_HELP, constant_binary
 from ipgen.frontend.tracing.trace import Trace
@@ -38,12 +39,17 @@ OPERATORS = (*_INTEGER_KINDS, operator.truediv, operator.lshift, operator.rshift
 
 
 def float_operation(t: Trace, kind: Kind, result: type, operands: list[Op], sources: tuple[Scalar, ...]) -> Scalar:
-    op = t.op(kind, *operands, attr=format_of(result))
-    if bits_of(result) == 64 and all(x.type is not np.float64 for x in sources):
+    return noting_doubles(t, Scalar(result, t.op(kind, *operands, attr=format_of(result))), sources)
+
+
+def noting_doubles(t: Trace, value: Scalar, sources: tuple[Scalar, ...]) -> Scalar:
+    """Warn if `value` is an f64 that nobody asked for."""
+    result, op = value.type, value.op
+    if bits_of(result) == 64 and all(x.type is not np.float64 and x.op is not op for x in sources):
         given = " and ".join(type_name(x.type) for x in sources)
         message = f"on {given} this is computed in f64, which takes several times the hardware of f32"
         t.warnings.append((message, t.span, "cast the operands with `f32(x)`, or one with `f64(x)` to keep it", op))
-    return Scalar(result, op)
+    return value
 
 
 def binary(t: Trace, function: Operator, a: Scalar, b: Scalar) -> Scalar:
@@ -125,12 +131,7 @@ def _shift(t: Trace, kind: type, x: Op, count: Op, left: bool) -> Op:
 def _power(t: Trace, base: Scalar, exponent: Scalar) -> Scalar:
     kind, known = result_type(t, operator.pow, base, exponent), settle(exponent)
     if is_float(kind):
-        if known is not exponent and known in (0, 1):
-            return cast(t, base, kind) if known else lift(t, kind(1))
-        raise t.error(
-            "`**` on floats calls the C library's pow, whose last bit differs from a product's and between machines",
-            "write `x * x`, `np.sqrt(x)` or `1 / x`",
-        )
+        return noting_doubles(t, powers.float_power(t, operator.pow, "**", kind, base, exponent), (base, exponent))
     if known is exponent:
         radix = base.op.constant or 0
         if radix < 2 or radix.bit_count() != 1 or (kind is int and exponent.op.type.signed):
@@ -148,12 +149,12 @@ def _power(t: Trace, base: Scalar, exponent: Scalar) -> Scalar:
 
 def _float_binary(t: Trace, function: Operator, kind: type, a: Scalar, b: Scalar) -> Scalar:
     if function not in _FLOAT_KINDS:
-        both_integers = not is_float(a.type) and not is_float(b.type)
-        raise t.error(
-            "`//` and `%` work on integers only"
-            + (f", and NumPy makes f64 of {type_name(a.type)} with {type_name(b.type)}" if both_integers else ""),
-            "cast both to one integer type" if both_integers else "use `np.floor(a / b)`, which rounds differently",
-        )
+        if not is_float(a.type) and not is_float(b.type):
+            raise t.error(
+                f"NumPy makes f64 of {type_name(a.type)} with {type_name(b.type)}", "cast both to one integer type"
+            )
+        divide = remainders.modulo if function is operator.mod else remainders.floor_quotient
+        return noting_doubles(t, divide(t, cast(t, a, kind), cast(t, b, kind)), (a, b))
     if kind is float and a.op.constant == 0 and function is operator.truediv and not is_float(b.type):
         return Scalar(float, t.shl(t.lt(b.op, 0), 63))  # the mean of an empty sum needs no divider
     if (

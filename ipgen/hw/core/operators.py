@@ -7,9 +7,10 @@ from amaranth import ClockSignal, Instance, Module, Shape, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from ipgen.hw.core import tables
 from ipgen.hw.core.datapath import Datapath
 from ipgen.hw.core.logic import constant
-from ipgen.hw.core.roles import Roles
+from ipgen.hw.core.roles import Roles, subject
 from ipgen.hw.core.sections import RESULT, Sources, into_stage
 from ipgen.hw.core.signals import Signals
 from ipgen.hw.remarks import Remark, counted, remarked
@@ -55,7 +56,7 @@ class Operator(wiring.Component):
         path = Datapath(plan.schedule, signals, constant, spacing=1)
         for op, name in zip(plan.inputs, OPERAND_NAMES, strict=False):
             path.define(op, getattr(self, name), optional=True)
-        _compute(path)
+        _compute(path, self.advance)
         remarked(self.result, Remark(RESULT))
         if plan.recurrence:
             self._iterate(path, plan.recurrence)
@@ -85,7 +86,7 @@ class Operator(wiring.Component):
             return state[op]
 
         step, tail = (Datapath(part, signals, steady, spacing=1, m=m) for part in (recurrence.step, recurrence.tail))
-        _compute(step)
+        _compute(step, self.advance[loads])
         stepped = [state[carry.current].eq(step.at(carry.next, 0)) for carry in recurrence.loop.carries]
         for op in (task for task in recurrence.tail.graph.timings if isinstance(task, Op)):
             # The next operation may load as this one leaves, so the tail takes all that it needs at once.
@@ -103,10 +104,15 @@ class Operator(wiring.Component):
             m.d.sync += stepped
 
 
-def _compute(path: Datapath) -> None:
-    for task in path.schedule.graph.timings:
-        if isinstance(task, Op) and task.kind is not Kind.INPUT:
-            path.compute(task)
+def _compute(path: Datapath, advance: Value) -> None:
+    for op in (task for task in path.schedule.graph.timings if isinstance(task, Op)):
+        if op.kind is Kind.LOOKUP:
+            stage = path.schedule.stages[op]
+            path.m.submodules[path.signals.roles.fresh(subject(op))] = memory = tables.rom_of(op.table)
+            word = tables.read(path.m, memory, op.table, advance.bit_select(stage, 1), *path.operands(op))
+            path.define(op, path.registered(op, word, stage + 1))
+        elif op.kind is not Kind.INPUT:
+            path.compute(op)
 
 
 class OperatorModules:

@@ -28,7 +28,7 @@ from ipgen.ir.attributes import Callee, Text
 from ipgen.ir.nodes import Carry, Kind, Op, Parallel
 from ipgen.ir.ops import GUARDED
 from ipgen.schedule import KernelPlan
-from ipgen.schedule.instances import OPERATORS
+from ipgen.schedule.instances import OPERATORS, mnemonic
 from ipgen.schedule.modulo import Schedule
 from ipgen.schedule.queues import wait_at
 
@@ -123,7 +123,7 @@ class Pipeline:
         elif op.kind in OPERATORS:
             plan = around.plan.scheduler.operator(op)
             advance = Cat(self.flow.operator_enables(stage, plan.latency))
-            name = f"{op.kind.name.lower()}_{number}"
+            name = f"{mnemonic(op)}_{number}"
             remark = around.signals.remark(around.signals.sources.section(op.span), optional=True)
             path.define(op, around.operators.place(self.m, name, plan, path.operands(op), advance, remark))
         elif op.kind is Kind.LOOKUP:

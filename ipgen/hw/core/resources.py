@@ -10,11 +10,11 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream
 from amaranth.lib.memory import Memory
 
-from ipgen.hw.amaranth_internals import rom
+from ipgen.hw.core import tables
 from ipgen.hw.core.roles import subject
 from ipgen.hw.core.sections import PORTS
 from ipgen.hw.fifo import Fifo
@@ -24,7 +24,6 @@ from ipgen.hw.remarks import Remark, remark_on, remarked
 from ipgen.hw.reorder import ReorderBuffer
 from ipgen.ir.attributes import Channel, Global, LiveRegister, Storage, Table
 from ipgen.ir.nodes import Kind, Op
-from ipgen.ir.types import Range
 from ipgen.ir.units import Reader, Unit
 from ipgen.schedule.hard_blocks import is_logic
 from ipgen.schedule.live import writes_ram
@@ -151,17 +150,10 @@ class Resources:
         return word
 
     def look_up(self, table: Table, advance: Value, index: Value) -> Value:
-        def make() -> Memory:
-            values = Range(min(table.values), max(table.values))
-            return self._add(table.name, rom(Shape(values.width, values.signed), table.values))
-
         copy = self._clocked_lookups[table] // _MOST_READ_PORTS
-        port = self._once((table, copy), make).read_port(domain="comb" if is_logic(table) else "sync")
-        self.m.d.comb += port.addr.eq(index)
-        if not is_logic(table):
-            self._clocked_lookups[table] += 1
-            self.m.d.comb += port.en.eq(advance)
-        return port.data
+        memory = self._once((table, copy), lambda: self._add(table.name, tables.rom_of(table)))
+        self._clocked_lookups[table] += not is_logic(table)
+        return tables.read(self.m, memory, table, advance, index)
 
     def connect(self) -> None:
         """Build the multiplexers, once every user is known."""

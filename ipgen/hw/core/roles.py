@@ -13,6 +13,7 @@ from ipgen.ir.attributes import Callee, Channel, LiveRegister, Storage, Table
 from ipgen.ir.nodes import Kind, Loop, Node, Op
 from ipgen.ir.types import BIT
 from ipgen.ir.units import Reader
+from ipgen.schedule.instances import mnemonic
 
 _identifier = functools.lru_cache(maxsize=1024)(identifier)  # a pipe's name may be any text
 
@@ -175,7 +176,7 @@ class Roles:
                 word, words = "minus", [words[0], words[1].removeprefix("minus")]
             text = f"{words[0]}_{word}_{words[1]}"
         else:
-            noun = _NOUNS.get(op.kind, op.kind.name.lower())
+            noun = _NOUNS.get(op.kind, mnemonic(op))
             text = f"{words[0]}_{noun}" if len(words) == 1 else noun
         is_clear = len(text) <= _LONGEST_DESCRIPTION and not text[0].isdigit() and not _is_compound(op, words)
         return text if is_clear else noun

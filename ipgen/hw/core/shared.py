@@ -8,7 +8,7 @@ from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 from ipgen.hw.core.operators import OPERAND_NAMES, OperatorModules
 from ipgen.hw.core.sections import PORTS
 from ipgen.hw.remarks import Remark, remarked
-from ipgen.schedule.instances import Instance
+from ipgen.schedule.instances import Instance, mnemonic
 from ipgen.schedule.scheduler import Scheduler
 
 
@@ -88,7 +88,7 @@ class SharedOperators:
 
     def __getitem__(self, instance: Instance) -> SharedOperator:
         if instance not in self._made:
-            name = f"shared_{instance.type.kind.name.lower()}_{len(self._made)}"
+            name = f"shared_{mnemonic(instance.type)}_{len(self._made)}"
             self._made[instance] = SharedOperator(self.m, name, instance, self.scheduler, self.modules)
         return self._made[instance]
 

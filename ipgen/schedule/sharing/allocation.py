@@ -78,7 +78,7 @@ class Allocator:
             need = max(Counter(schedule.stages[op] + late for op in ops for late in range(interval)).values())
         if interval > 1 and not self.policy.insists(job.pipeline):
             return need  # a limit bounds the number of operators, and gives no leave to slow them down
-        return min(need, self.policy.limit(type.kind, job.pipeline) or need)
+        return min(need, self.policy.limit(type, job.pipeline) or need)
 
     def schedules(self) -> list[Schedule]:
         shared = [self._schedule(number, job) for number, job in enumerate(self.jobs)]
@@ -91,12 +91,12 @@ class Allocator:
 
     def _schedule(self, number: int, job: Job) -> Schedule:
         pipeline, policy = job.pipeline, self.policy
-        limited = [op for op in pipeline.ops if op in self.type_of and policy.limit(op.kind, pipeline)]
-        optional = [op for op in pipeline.ops if op in self.type_of and not policy.limit(op.kind, pipeline)]
+        limited = [op for op in pipeline.ops if op in self.type_of and policy.limit(op, pipeline)]
+        optional = [op for op in pipeline.ops if op in self.type_of and not policy.limit(op, pipeline)]
 
         def search(ops: list[Op]) -> Search:
             types = {op: self.type_of[op] for op in ops}
-            limits = {type: limit for type in types.values() if (limit := policy.limit(type.kind, pipeline))}
+            limits = {type: limit for type in types.values() if (limit := policy.limit(type, pipeline))}
             return Search(pipeline, self.process, self.scheduler, self.widths, types, limits)
 
         base = search(limited).at_any_cost() if limited else job.schedule

@@ -8,10 +8,10 @@ from operator import or_
 
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
-from ipgen.schedule.instances import OPERATORS, OperatorType, private_type, whole_bits
+from ipgen.schedule.instances import OPERATORS, OperatorType, mnemonic, private_type, whole_bits
 from ipgen.targets import Dsp, Fabric
 
-# The names by which users limit operators, and the report lists them.
+# The names by which users limit operators, and the report lists them. The maths routines go by their own.
 NAMES = {
     Kind.FADD: "fadd",
     Kind.FMUL: "fmul",
@@ -31,6 +31,10 @@ _ANY_WIDTH = (Kind.MUL, Kind.FLOORDIV, Kind.MOD, Kind.ITOF)  # a wider operator 
 _FEWEST_PRODUCT_BITS = 9  # tools build a shorter product from LUTs, and it is then no larger than its multiplexers
 _FEWEST_DIVIDEND_BITS = 5
 _MULTIPLEXER_WAYS = 4  # in one level of logic
+
+
+def name_of(what: Op | OperatorType) -> str:
+    return NAMES.get(what.kind) or mnemonic(what)
 
 
 def is_costly(op: Op, widths: Mapping[Op, int]) -> bool:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from ipgen.analysis.counters import Counters
 from ipgen.errors import Span
 from ipgen.ir.nodes import Kind, Loop, Op
+from ipgen.schedule.instances import OperatorType
 from ipgen.schedule.modulo import Schedule
 from ipgen.schedule.pipelines import Pipeline
-from ipgen.schedule.sharing.classes import NAMES
+from ipgen.schedule.sharing.classes import NAMES, name_of
 from ipgen.targets import Goal
 
 _SPARE_STAGES = 2
@@ -31,9 +32,9 @@ class Policy:
     def limited_kinds(self) -> set[Kind]:
         return {kind for kind, name in NAMES.items() if name in self.limits or self.goal == "area"}
 
-    def limit(self, kind: Kind, pipeline: Pipeline) -> int | None:
+    def limit(self, what: Op | OperatorType, pipeline: Pipeline) -> int | None:
         """The most operators of one type that the pipeline may have, whatever that costs in cycles."""
-        return 1 if self.insists(pipeline) else self.limits.get(NAMES[kind])
+        return 1 if self.insists(pipeline) else self.limits.get(name_of(what))
 
     def spare_stages(self, pipeline: Pipeline, schedule: Schedule, ops: Iterable[Op]) -> float:
         """By how much the pipeline may grow, so that these operations can share."""
