@@ -96,14 +96,19 @@ def to_bits(value: Any, f: Format) -> int:
     return int(floating(value).view(unsigned))
 
 
-def operand_width(attr: Attribute) -> int:
-    """That of the values that a float operation takes."""
+def operand_format(attr: Attribute) -> Format:
+    """That of the floats that a float operation takes."""
     if isinstance(attr, Truncation | Conversion):
-        return attr.source.width
+        return attr.source
     if isinstance(attr, Elementary):
-        return attr.operand_width
+        return attr.format
     assert isinstance(attr, Format)
-    return attr.width
+    return attr
+
+
+def operand_width(attr: Attribute) -> int:
+    """That of the values that a float operation takes. A reduced angle is wider than its float."""
+    return attr.operand_width if isinstance(attr, Elementary) else operand_format(attr).width
 
 
 def float_operation(ufunc: np.ufunc, f: Format, *operands: int) -> int:
