@@ -135,6 +135,14 @@ class StageReport:
 
 
 @dataclass(frozen=True)
+class ApproximationReport:
+    """A line whose last bits NumPy leaves to the machine, so that its kernel is checked within a tolerance."""
+
+    span: Span
+    operations: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class KernelReport:
     name: str
     span: Span
@@ -147,6 +155,7 @@ class KernelReport:
     overlaps: tuple[OverlapReport, ...] = ()
     caches: tuple[CacheReport, ...] = ()
     stages: tuple[StageReport, ...] = ()
+    approximations: tuple[ApproximationReport, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -186,3 +195,7 @@ class Report:
     @property
     def caches(self) -> tuple[CacheReport, ...]:
         return tuple(cache for kernel in self.kernels for cache in kernel.caches)
+
+    @property
+    def approximations(self) -> tuple[ApproximationReport, ...]:
+        return tuple(line for kernel in self.kernels for line in kernel.approximations)

@@ -61,6 +61,11 @@ def show_build(interface: Interface, report: Report, estimate: Estimate) -> None
     show_table(("Cache of", "For the reads at", "Size"), caches)
     operators = ((*row, ", ".join(map(phrases.position, spans))) for *row, spans in phrases.operators(report.operators))
     show_table(("Operator", "Built", "Operations", "Where"), operators)
+    approximations = (
+        (phrases.position(line.span), line.span.text.strip(), ", ".join(line.operations))
+        for line in report.approximations
+    )
+    show_table(("Inexact", "Source", "Checked within rtol, because of"), dict.fromkeys(approximations))
     show_table(("Interface", "Bus", "Details"), phrases.interfaces(interface))
     for sentence in phrases.omissions(interface):
         say(sentence)

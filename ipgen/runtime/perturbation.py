@@ -15,7 +15,6 @@ import numpy as np
 from ipgen.ir.attributes import Channel, Conversion, Storage
 from ipgen.ir.interpreter import InterpreterError, Observer, interpret
 from ipgen.ir.nodes import Function, Kind, Loop, Op, Parallel, operations
-from ipgen.ir.semantics import operand_format
 from ipgen.numerics.formats import BF16, F16, F32, F64, Format, is_special, is_zero, magnitude_of, sign_of
 from ipgen.passes.loops.ndrange import lower_ndrange
 from ipgen.runtime.arrays import address, relocate
@@ -33,12 +32,13 @@ _CORRECTLY_ROUNDED = frozenset({Kind.FADD, Kind.FMUL, Kind.FDIV, Kind.FSQRT, Kin
 
 
 def rounded_to(op: Op) -> Format | None:
-    """The format of a float operation's results, if a small change of its operands can change how they round."""
+    """The format of a float operation's result, if a small change of its operands can change how that rounds."""
     if op.kind in _NEVER_DIFFER:
         return None
     if isinstance(op.attr, Conversion):
         return None if op.attr.target.holds(op.attr.source) else op.attr.target
-    return operand_format(op.attr)
+    f = op.attr if isinstance(op.attr, Format) else getattr(op.attr, "format", None)
+    return f if f and op.type.width == f.width else None  # a function's first half may give something else
 
 
 def is_replayable(function: Function) -> bool:
@@ -134,12 +134,8 @@ class _Perturber(Observer):
             raise InterpreterError(f"{node.span}: the loop does not end")
 
     def computed(self, op: Op, result: int) -> int:
-        if (f := rounded_to(op)) is None:
-            return result
-        moved = 0
-        for shift in range(0, op.type.width, f.width):  # several results are packed side by side
-            moved |= _moved(f, result >> shift & (1 << f.width) - 1, self._step(op, f)) << shift
-        return moved
+        f = rounded_to(op)
+        return _moved(f, result, self._step(op, f)) if f else result
 
 
 def _moved(f: Format, bits: int, ulps: int) -> int:

@@ -14,6 +14,7 @@ from ipgen.ir.units import CachePort
 from ipgen.passes import Context
 from ipgen.report import (
     AccessReport,
+    ApproximationReport,
     CacheReport,
     KernelReport,
     LoopReport,
@@ -52,7 +53,15 @@ def report_kernel(
         overlaps=tuple(context.overlaps),
         caches=tuple(_caches(function)),
         stages=tuple(_stages(function)),
+        approximations=tuple(_approximations(function)),
     )
+
+
+def _approximations(function: Function) -> Iterator[ApproximationReport]:
+    by_line: dict[Span, list[str]] = {}
+    for file, line, what in function.approximations:
+        by_line.setdefault(Span(file, line), []).append(what)
+    return (ApproximationReport(span, tuple(names)) for span, names in by_line.items())
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,7 @@ class Listings:
         self._lines: dict[_Place, Line] = {}
         spans = [function.span, *(op.span for op in operations(function.body))]
         spans += [found.span for found in (*report.loops, *report.accesses, *report.storage, *report.stages)]
+        spans += [found.span for found in report.approximations]
         for file, number in dict.fromkeys(_places(spans)):
             if (file, number) not in self._lines:
                 self._list(file, number)
