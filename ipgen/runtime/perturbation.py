@@ -15,6 +15,7 @@ import numpy as np
 from ipgen.ir.attributes import Channel, Conversion, Storage
 from ipgen.ir.interpreter import InterpreterError, Observer, interpret
 from ipgen.ir.nodes import Function, Kind, Loop, Op, Parallel, operations
+from ipgen.ir.semantics import operand_format
 from ipgen.numerics.formats import BF16, F16, F32, F64, Format, is_special, is_zero, magnitude_of, sign_of
 from ipgen.passes.loops.ndrange import lower_ndrange
 from ipgen.runtime.arrays import address, relocate
@@ -37,8 +38,8 @@ def rounded_to(op: Op) -> Format | None:
         return None
     if isinstance(op.attr, Conversion):
         return None if op.attr.target.holds(op.attr.source) else op.attr.target
-    f = op.attr if isinstance(op.attr, Format) else getattr(op.attr, "format", None)
-    return f if f and op.type.width == f.width else None  # a function's first half may give something else
+    f = operand_format(op.attr)
+    return f if op.type.width == f.width else None  # a reduced angle is no float
 
 
 def is_replayable(function: Function) -> bool:

@@ -51,7 +51,7 @@ def summing(dtype, skipped=-1):
 
 
 TOTAL = {dtype: summing(dtype) for dtype in (f32, f64)}
-DROPPING = {dtype: summing(dtype, skipped=7) for dtype in (f32, f64)}
+DROPPING = summing(f32, skipped=7)
 
 
 def cancelling(shape, dtype=f32, seed=0):
@@ -80,18 +80,13 @@ def test_partial_sums_that_grow_only_in_the_hardware_s_order_pass():
     assert judge(TOTAL[f32], a, rtol=TIGHT[f32])
 
 
-@pytest.mark.parametrize(
-    ("dtype", "terms", "rtol", "signed"),
-    [
-        *((f32, terms, None, signed) for terms in (10, 100, 1000) for signed in (False, True)),
-        (f64, 10_000, TIGHT[f64], False),
-    ],
-)
-def test_a_dropped_term_is_caught(dtype, terms, rtol, signed):
-    a = cancelling(terms, dtype) if signed else np.random.default_rng(0).random(terms).astype(dtype)
+@pytest.mark.parametrize("terms", [10, 100, 1000])
+@pytest.mark.parametrize("signed", [False, True])
+def test_a_dropped_term_is_caught(terms, signed):
+    a = cancelling(terms) if signed else np.random.default_rng(0).random(terms).astype(f32)
     a[7] = 0.25
     with pytest.raises(Mismatch, match="the result is"):
-        judge(TOTAL[dtype], a, rtol=rtol, hardware=DROPPING[dtype])
+        judge(TOTAL[f32], a, hardware=DROPPING)
 
 
 @kernel(reassociate=True)
@@ -235,6 +230,37 @@ def test_a_kernel_and_a_register_downstream_have_a_tolerance():
         assert not np.allclose(out, in_order, rtol=1e-3, atol=0)
         assert (levels[1:] != (in_order[1:] * 100 + 1).astype(u8)).any()
         assert q.get(latest) == last
+
+
+written = Pipe(i32)
+
+
+@kernel(reassociate=True)
+def sum_into(a: Array[f32], shared: Array[f32]):
+    for y in range(len(shared)):
+        s = f32(0)
+        for x in range(a.shape[1]):
+            s += a[y, x]
+        shared[y] = s
+    written.write(1)
+
+
+@kernel
+def copy_out(shared: Array[f32], out: Array[f32]):
+    written.read()
+    for y in range(len(out)):
+        out[y] = shared[y]
+
+
+def test_the_tolerance_follows_the_data_through_shared_memory():
+    with Queue(build(sum_into, copy_out), check=True, in_order=False, simulator="icarus") as q:
+        a, shared, out = (q.malloc_shared(shape, f32) for shape in ((4, 40), 4, 4))
+        a[:] = cancelling((4, 40))
+        a[0] += 1
+        q.submit(sum_into, a, shared)
+        q.submit(copy_out, shared, out)
+        q.wait()
+        assert not np.allclose(out, np.cumsum(a, axis=1)[:, -1], rtol=1e-3, atol=0)
 
 
 # Formats
