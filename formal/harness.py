@@ -66,6 +66,10 @@ class Harness:
         stalled, offer = self.last(valid & ~ready), Cat(valid, *payload)
         self.check(offer == self.last(offer), "an offer holds still while it is stalled", stalled)
 
+    def assume_stable(self, valid: Value, ready: Value, *payload: Any) -> None:
+        stalled, offer = self.last(valid & ~ready), Cat(valid, *payload)
+        self.assume(~stalled | ResetSignal() | (offer == self.last(offer)))
+
     def check_low_in_reset(self, valids: Value) -> None:
         self.m.d.comb += Assert(~(ResetSignal() & valids.any()), "nothing is offered or taken in reset")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from formal import caches, control, designs, memory
+from formal import caches, control, designs, live, memory, stores
 from formal.harness import Harness
 from ipgen import IP
 from ipgen.interface.model import MemoryPort
@@ -39,8 +39,8 @@ def bounded(depth: int, build: Callable[..., None], /, **parameters: Any) -> Pro
     return Proof(partial(build, **parameters), depth)
 
 
-def inductive(build: Callable[..., None], **parameters: Any) -> Proof:
-    return Proof(partial(build, **parameters), 6, inductive=True)
+def inductive(build: Callable[..., None], steps: int = 6, /, **parameters: Any) -> Proof:
+    return Proof(partial(build, **parameters), steps, inductive=True)
 
 
 # Sizes are small so that queues fill, and counters wrap, within the depth that a solver can reach.
@@ -89,6 +89,17 @@ PROOFS: dict[str, Proof | Equivalence] = {
     "registers-axi4": inductive(control.axi_registers),
     "registers-avalon": inductive(control.avalon_registers),
     **{f"done-{bus}": bounded(20, control.done_bit, kind=bus) for bus in ("axi4", "avalon")},
+    "live-axi4": inductive(live.axi_rules, 22),
+    "live-avalon": inductive(live.avalon_rules, 15),
+    **{f"whole-reads-{bus}": inductive(live.whole_reads, 9, kind=bus) for bus in ("axi4", "avalon")},
+    **{f"whole-writes-{bus}": inductive(live.whole_writes, 9, kind=bus) for bus in ("axi4", "avalon")},
+    "whole-reads-ram": inductive(live.whole_reads, 9, kind="axi4", ram=True),
+    "whole-writes-ram": inductive(live.whole_writes, 9, kind="axi4", ram=True),
+    "whole-reads-pins": bounded(16, live.whole_reads, kind="axi4", invariants=False),
+    "store-flip-flops": inductive(stores.register, depth=5, initial=(9, 3, 12), writers=2),
+    "store-ram": inductive(stores.register, 12, depth=5, initial=(9, 3, 12), writers=2, ram=True),
+    "store-ram-shared": inductive(stores.register, 9, depth=4, initial=(6,), writers=0, ram=True),
+    **{f"ping-pong-{depth}": bounded(14, stores.ping_pong, depth=depth) for depth in (0, 1, 2)},
     "verilog-small": Equivalence(designs.small),
     "verilog-ram-rom": Equivalence(designs.ram_and_rom),
     "verilog-floats": Equivalence(designs.floats),
@@ -98,6 +109,18 @@ PROOFS: dict[str, Proof | Equivalence] = {
 
 def in_writer(file: str, right: str, wrong: str, proof: str = "verilog-small") -> Fault:
     return Fault(proof, f"emit/verilog/{file}", right, wrong)
+
+
+def in_live_bus(proof: str, right: str, wrong: str) -> Fault:
+    return Fault(proof, "hw/control/live.py", right, wrong)
+
+
+def in_store(proof: str, right: str, wrong: str) -> Fault:
+    return Fault(proof, "hw/register_store.py", right, wrong)
+
+
+def in_ping_pong(proof: str, right: str, wrong: str) -> Fault:
+    return Fault(proof, "hw/ping_pong.py", right, wrong)
 
 
 FAULTS = {
@@ -130,6 +153,26 @@ FAULTS = {
     "burst-skips-a-word": Fault("coalescer", "hw/memory/coalescer.py", "length + follows", "length + 1"),
     "response-dropped": Fault("registers-axi4", "hw/control/axi.py", "write | bus.bvalid & ~bus.bready", "write"),
     "done-lost": Fault("done-avalon", "hw/control/avalon.py", "done.eq(call.done)", "done.eq(0)"),
+    "response-overwritten": Fault("live-axi4", "hw/control/axi.py", "eq(bus.arvalid & ~bus.rvalid)", "eq(bus.arvalid)"),
+    "read-never-taken": Fault("live-avalon", "hw/control/avalon.py", "~(live.written | live.fetched)", "~live.written"),
+    "access-made-twice": in_live_bus("live-avalon", "& ~step.any() &", "& ~step[:5].any() &"),
+    "read-tears": in_live_bus("whole-reads-pins", "first | ~has_copy | (copied != element)", "1"),
+    "copy-of-another": in_live_bus("whole-reads-pins", " | (copied != element)", ""),
+    "answer-before-copy": in_live_bus("whole-reads-avalon", "step[3] & reads & known", "step[4] & reads & known"),
+    "wrong-word-read": in_live_bus("whole-reads-axi4", "word_select(part, bits)", "word_select(0, bits)"),
+    "read-before-fill": in_live_bus("whole-reads-ram", " & Cat(store.ready for store in stores).all()", ""),
+    "stale-copy": in_live_bus("whole-reads-pins", "first | ~has_copy", "~has_copy"),
+    "write-tears": in_live_bus(
+        "whole-writes-axi4", "self._touches(value, value.dtype.itemsize - 1)", "self._chosen[value]"
+    ),
+    "strobes-ignored": in_live_bus("whole-writes-avalon", " & self._strobes[lane]", ""),
+    "write-before-fill": in_live_bus("whole-writes-ram", " & Cat(store.ready for store in stores).all()", ""),
+    "host-write-lost": in_store("store-flip-flops", "[*self._writes, self.host]", "[self.host, *self._writes]"),
+    "port-not-yielded": in_store("store-ram", "writable = ~self.host.enable", "writable = Const(1)"),
+    "last-word-unfilled": in_store("store-ram-shared", "index == register.depth - 1", "index == register.depth - 2"),
+    "block-freed-early": in_ping_pong("ping-pong-0", "free + release - push", "free + pop - push"),
+    "buffers-out-of-order": in_ping_pong("ping-pong-1", 'init=count - 1, name="reading"', 'init=1, name="reading"'),
+    "writer-in-read-buffer": in_ping_pong("ping-pong-2", "Cat(given.addr, filling)", "Cat(given.addr, filling[0])"),
     "shift-loses-sign": in_writer("expressions.py", ") >>> {", ") >> {"),
     "parentheses-dropped": in_writer("expressions.py", 'else f"({text})"', "else text"),
     "sign-not-extended": in_writer("graph.py", "x.width) if signed else", "x.width) if False else"),
@@ -144,13 +187,16 @@ FAULTS = {
     ),
 }
 
-# What CI runs, slowest first: every induction, every equivalence, and some faults of each kind.
+# What CI runs, slowest first: every equivalence, and some proofs and faults of each kind.
 QUICK = (
     "verilog-floats",
     "verilog-ram-rom",
     "verilog-gather-pipes",
     "write-arbiter",
     "write-ack",
+    "live-avalon",
+    "whole-reads-axi4",
+    "whole-writes-axi4",
     "avalon-allowance",
     "avalon-skid",
     "read-arbiter",
@@ -164,6 +210,8 @@ QUICK = (
     "adapter-write-ack",
     "cache-table",
     "interlock",
+    "store-ram",
+    "ping-pong-0",
     "fifo-2",
     "fifo-4",
     *(name for name, fault in FAULTS.items() if fault.proof == "verilog-small"),
@@ -171,4 +219,6 @@ QUICK = (
     "done-lost",
     "match-left-behind",
     "epoch-returns",
+    "write-tears",
+    "block-freed-early",
 )

@@ -38,6 +38,7 @@ class RegisterStore(Elaboratable):
         self._writes: list[Write] = []
         self._cells: dict[int, Signal] = {}
         self._rams: list[Memory] = []
+        self._filling = Signal(name="filling")
 
     def cell(self, index: int) -> Signal:
         """An element, in flip-flops."""
@@ -114,7 +115,7 @@ class RegisterStore(Elaboratable):
         register = self.register
         ahead = Signal(range(register.depth), name="next_to_fill")
         index = Signal(range(register.depth), name="to_fill")
-        filling = Signal(name="filling")
+        filling = self._filling
         last = filling & (index == register.depth - 1)
         with m.If(~self.ready):
             m.d.sync += [ahead.eq(ahead + 1), index.eq(ahead), filling.eq(~last), self.ready.eq(last)]

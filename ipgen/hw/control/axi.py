@@ -24,12 +24,13 @@ class AxiRegisters(Elaboratable):
 
     def __init__(self, bus: Any, interrupt: Signal, calls: Sequence[Call], live: LiveBus | None = None) -> None:
         self._bus, self._interrupt, self._calls, self._live = bus, interrupt, calls, live
+        self.addressed = Signal(name="addressed")  # a write has given its address, and not yet its data
 
     def elaborate(self, platform: object) -> Module:
         m, bus = Module(), self._bus
         write, read = Signal(name="write"), Signal(name="read")
         read_data = Signal(Axi.WORD_BITS, reset_less=True)
-        addressed = Signal()
+        addressed = self.addressed
         awake = ~ResetSignal(allow_reset_less=True)
         live = self._live
         m.d.comb += [

@@ -45,6 +45,9 @@ class LiveBus(Elaboratable):
         self._chosen = {value: Signal(name=f"at_{value.name}", reset_less=True) for value in values}
         # One bit for each step of an access: decode, act, wait for the store, take its word, answer.
         self._step = Signal(6, name="step")
+        self._copy = Signal(max(value.bits for value in values), name="copy", reset_less=True)
+        self._copied = Signal(address_bits, name="copied_element", reset_less=True)
+        self._has_copy = Signal(name="has_copy")
 
     def elaborate(self, platform: object) -> Module:
         m, step = Module(), self._step
@@ -100,9 +103,7 @@ class LiveBus(Elaboratable):
 
     def _read(self, m: Module) -> None:
         step, bits = self._step, 8 * self._word_bytes
-        copy = Signal(max(value.bits for value in self._values), name="copy", reset_less=True)
-        copied = Signal(len(self._address), name="copied_element", reset_less=True)
-        has_copy = Signal(name="has_copy")
+        copy, copied, has_copy = self._copy, self._copied, self._has_copy
         reads = ~self._writing
 
         def of_chosen(field: Mapping[LiveValue, Value]) -> Value:
