@@ -2,7 +2,7 @@
 RUN := scripts/with-tools
 WORKERS ?= 2
 
-.PHONY: demo test test-newest lint formal formal-quick bench bench-suites rivals simulators
+.PHONY: demo test test-newest lint formal formal-quick bench bench-suites bench-maths rivals simulators
 
 demo: simulators
 	$(RUN) python examples/vadd.py
@@ -37,6 +37,9 @@ bench: simulators rivals .venv/.bench
 
 bench-suites: simulators
 	$(RUN) python -m benchmarks.suites $(BENCH_ARGS)
+
+bench-maths: rivals .venv/.bench
+	$(RUN) python -m benchmarks.maths $(BENCH_ARGS)
 
 rivals: .venv/.rivals
 

@@ -4,14 +4,13 @@ They take NumPy scalars and arrays, with NumPy's promotion, and Python numbers, 
 values are those of C99 and NumPy: nothing raises or warns. There is one NaN.
 """
 
-import functools
 import struct
 from typing import Any
 
 import numpy as np
 
 from ipgen.numerics.elementary import on_bits
-from ipgen.numerics.formats import BF16, F16, F32, F64, Format
+from ipgen.numerics.formats import BF16, F16, F32, F64
 
 __all__ = [
     "acos",
@@ -39,7 +38,16 @@ __all__ = [
 
 _FORMATS = {"float16": F16, "bfloat16": BF16, "float32": F32, "float64": F64}
 _PYTHON_NUMBERS = (bool, int, float)
-_DOUBLE, _WORD = struct.Struct("d"), struct.Struct("Q")
+# A scalar of these types becomes bits, and back, several times faster through `struct` than through a view.
+_SCALARS = {
+    kind: (f, struct.Struct(codes[0]), struct.Struct(codes[1]))
+    for kind, f, codes in (
+        (np.float16, F16, "eH"),
+        (np.float32, F32, "fI"),
+        (np.float64, F64, "dQ"),
+        (float, F64, "dQ"),
+    )
+}
 
 
 def exp(x: Any, /) -> Any:
@@ -148,33 +156,27 @@ def rsqrt(x: Any, /) -> Any:
 
 
 def _apply(name: str, *operands: Any) -> Any:
-    kinds = set(map(type, operands))
-    if kinds.issubset(_PYTHON_NUMBERS):
-        words = [_WORD.unpack(_DOUBLE.pack(float(x)))[0] for x in operands]
-        return _DOUBLE.unpack(_WORD.pack(on_bits(name, F64)(*words)))[0]
-    if len(kinds) == 1 and (layout := _layout(*kinds)):
-        f, word = layout
-        return word(on_bits(name, f)(*[int(x.view(word)) for x in operands])).view(*kinds)
-    return _promoted(name, [x if type(x) in _PYTHON_NUMBERS else np.asarray(x) for x in operands])
+    kind = type(operands[0])
+    if kind in _SCALARS and type(operands[-1]) is kind:
+        f, number, word = _SCALARS[kind]
+        bits = on_bits(name, f)(*[word.unpack(number.pack(x))[0] for x in operands])
+        return kind(number.unpack(word.pack(bits))[0])
+    if all(type(x) in _PYTHON_NUMBERS for x in operands):
+        return _apply(name, *map(float, operands))
+    return _elementwise(name, [x if type(x) in _PYTHON_NUMBERS else np.asarray(x) for x in operands])
 
 
-@functools.cache
-def _layout(kind: type) -> tuple[Format, Any] | None:
-    """The format of a NumPy float type, and the unsigned type of its size."""
-    f = _FORMATS.get(np.dtype(kind).name) if issubclass(kind, np.generic) else None
-    return (f, np.dtype(f"u{f.width // 8}").type) if f else None
-
-
-def _promoted(name: str, operands: list[Any]) -> Any:
+def _elementwise(name: str, operands: list[Any]) -> Any:
     for dtype in (x.dtype for x in operands if isinstance(x, np.ndarray)):
-        if dtype.kind not in "biu" and not _layout(dtype.type):
+        if dtype.kind not in "biu" and dtype.name not in _FORMATS:
             raise TypeError(f"ipgen.math.{name} takes real numbers of up to 64 bits, not {dtype}")
     dtype = np.result_type(*operands)
-    kind = np.promote_types(dtype, np.float16).type if dtype.kind in "biu" else dtype.type
-    layout = _layout(kind)
-    assert layout is not None
-    f, word = layout
+    if dtype.kind in "biu":
+        dtype = np.promote_types(dtype, np.float16)
+    word = f"u{dtype.itemsize}"
     with np.errstate(all="ignore"):
-        arrays = np.broadcast_arrays(*(np.asarray(x, kind) for x in operands))
-    results = list(map(on_bits(name, f), *(array.view(word).ravel().tolist() for array in arrays)))
-    return np.array(results, word).view(kind).reshape(arrays[0].shape)[()]
+        arrays = [np.asarray(x, dtype.type) for x in operands]
+    if len(arrays) > 1 and arrays[0].shape != arrays[1].shape:
+        arrays = np.broadcast_arrays(*arrays)
+    results = map(on_bits(name, _FORMATS[dtype.name]), *(array.view(word).ravel().tolist() for array in arrays))
+    return np.fromiter(results, word).view(dtype.type).reshape(arrays[0].shape)[()]

@@ -25,11 +25,14 @@ endmodule
 HANDSHAKE = ".clk(clk), .rst(rst), .in_valid(in_valid), .out_valid(out_valid)"
 
 # Each has registers at both ends, so that the router times all of its logic. The rest is as holoso has them.
+A, B = ".a(in_data[31:0])", ".b(in_data[63:32])"
 ZKF = {
-    "fadd": ("zkf_add", ".STAGE_DECODE(1)", ".b(in_data[63:32])"),
-    "fmul": ("zkf_mul", ".STAGE_PRODUCT(2)", ".b(in_data[63:32])"),
-    "fdiv": ("zkf_divsqrt", ".MODE(0)", ".b(in_data[63:32]), .op_sqrt(1'b0)"),
-    "fsqrt": ("zkf_divsqrt", ".MODE(1)", ".b(32'd0), .op_sqrt(1'b1)"),
+    "fadd": ("zkf_add", ".STAGE_DECODE(1)", f"{A}, {B}"),
+    "fmul": ("zkf_mul", ".STAGE_PRODUCT(2)", f"{A}, {B}"),
+    "fdiv": ("zkf_divsqrt", ".MODE(0)", f"{A}, {B}, .op_sqrt(1'b0)"),
+    "fsqrt": ("zkf_divsqrt", ".MODE(1)", f"{A}, .b(32'd0), .op_sqrt(1'b1)"),
+    "exp2": ("zkf_exp2", ".STAGE_PRODUCT(0)", ".x(in_data)"),
+    "log2": ("zkf_log2", ".STAGE_PRODUCT(0)", ".x(in_data)"),
 }
 
 
@@ -65,10 +68,11 @@ def zkf(name, scratch):
     import zkf
 
     module, parameters, ports = ZKF[name]
-    body = f"""assign in_ready = 1'b1;
+    # Macros name the tables' modules, so `with_its_modules` must find them here. Yosys also elaborates the default.
+    body = f"""assign in_ready = 1'b1;  // _{module}_m18 _{module}_m24
 {module} #(.WEXP(8), .WMAN(24), .STAGE_INPUT(1), .STAGE_OUTPUT(1), {parameters})
-  core({HANDSHAKE}, .a(in_data[31:0]), {ports}, .y(out_data));"""
-    return zkf.get_rtl_bundle(), SHELL.format(name=name, inputs=31 if name == "fsqrt" else 63, outputs=31, body=body)
+  core({HANDSHAKE}, {ports}, .y(out_data));"""
+    return zkf.get_rtl_bundle(), SHELL.format(name=name, inputs=63 if B in ports else 31, outputs=31, body=body)
 
 
 def da4ml(name, scratch):

@@ -38,6 +38,24 @@ def normalize(x: int, width: int) -> tuple[int, int]:
     return low(x << distance, width), distance
 
 
+def shifted_right(x: int, count: int, width: int) -> int:
+    """`x >> count`, for an `x` of `width` bits. Any count that is out of range gives 0, and a negative one too.
+
+    The count saturates, which takes far less logic than a shifter with a row for each of its bits.
+    """
+    stages = width.bit_length()
+    return x >> ((1 << stages) - 1 if count >> stages else low(count, stages))
+
+
+def top_bits(x: int, distance: int, width: int, kept: int) -> int:
+    """The top `kept` of `width` bits, after a left shift. Long steps come first, so that the rows get narrower."""
+    for fine_bits in unroll((4, 2)):
+        dropped = max(width - kept - (1 << fine_bits) + 1, 0)
+        x = low(x << (distance >> fine_bits << fine_bits), width) >> dropped
+        distance, width = low(distance, fine_bits), width - dropped
+    return low(x << distance, width) >> width - kept
+
+
 def jam(x: int, count: int) -> int:
     """Shift right by a constant. The lowest bit is sticky: it is set if any set bit was dropped."""
     return x >> count | int(low(x, count) != 0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ipgen.numerics.bits import low
+from ipgen.numerics.bits import low, shifted_right, top_bits
 from ipgen.numerics.formats import Format
 
 
@@ -19,17 +19,19 @@ def rounder(f: Format, width: int, slack: int, *, subnormal: bool = False) -> Ca
         if not slack:
             return field, value >> unused
         # A marker bit stops the normalisation where the result becomes subnormal.
-        marker = 1 << slack >> field if subnormal else 0
+        marker = shifted_right(1 << slack, field, slack + 1) if subnormal else 0
         distance = slack - (low(value >> below_slack + 1, slack) | marker >> 1).bit_length()
-        return field - distance, low(value << distance, width) >> unused
+        if slack < 4:
+            return field - distance, low(value << distance, width) >> unused
+        return field - distance, top_bits(value, distance, width, f.precision + 1)
 
     return parts
 
 
-def denormalize(exponent: int, value: int) -> tuple[int, int]:
+def denormalize(exponent: int, value: int, width: int) -> tuple[int, int]:
     """The same number with an exponent of at least 1."""
-    deficit = 1 - exponent
-    return (exponent if deficit < 0 else 1), value >> (0 if deficit < 0 else deficit)
+    normal = exponent - 1 >= 0
+    return (exponent if normal else 1), shifted_right(value, 0 if normal else 1 - exponent, width)
 
 
 def join(f: Format, sign: int, parts: tuple[int, int], zero: bool, infinite: bool, nan: bool) -> int:

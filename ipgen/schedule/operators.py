@@ -16,6 +16,7 @@ from ipgen.numerics.formats import BF16
 from ipgen.passes import Context
 from ipgen.passes.scalar.cleanup import clean_up
 from ipgen.passes.scalar.strength_reduce import reduce_strength
+from ipgen.schedule.check import check_schedule
 from ipgen.schedule.instances import OperatorType, mnemonic
 from ipgen.schedule.iterative import fold, paces, parts
 from ipgen.schedule.legalize import legalize
@@ -66,6 +67,7 @@ def plan_pipelined(type: OperatorType, target: Target, straight: Straight) -> Op
     schedule = straight([*inputs, *operations(function.body)], widths)
     if type.kind in MATHS:
         schedule = sink_operations(schedule, widths, target.budget_ps, tables=True)
+        check_schedule(schedule, target.budget_ps)
     latency, finish_ps = schedule.result_stage(function.result), schedule.finish_ps[function.result]
     if type.multiplexer_ps and not latency:
         latency, finish_ps = 1, 0  # without a register, the multiplexers of two operators could close a loop of logic

@@ -1,6 +1,7 @@
 """The maths library's definitions: their errors, their compiled form, and the public functions that run them."""
 
 import math
+import re
 import subprocess
 import sys
 from fractions import Fraction
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import ipgen
+from benchmarks.maths import __main__ as sweep
 from benchmarks.maths.errors import errors_of
 from benchmarks.maths.inputs import BINARY, UNARY, corners, decode, encode, inputs
 from benchmarks.maths.vectorised import compiled_results
@@ -192,3 +194,10 @@ def test_tables_do_not_depend_on_the_users_mpmath_and_wait_for_their_first_use()
     program += "print(ipgen.math.sin(1e22))"
     printed = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert printed == ["False", str(ipgen.math.sin(1e22))]
+
+
+def test_the_sweep_prints_a_row_and_notices_a_wrong_result(capsys, monkeypatch):
+    assert sweep.main(["atan2", "--scale", "0.001", "--no-area", "-j", "1"]) == 0
+    assert re.search(r"`atan2` +(\| +0\.[5-8]\d ){3}", capsys.readouterr().out)
+    monkeypatch.setattr(sweep, "compiled_results", lambda *arguments: compiled_results(*arguments) ^ 2)
+    assert sweep.worst_error("exp", F32, 0.001) > 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ipgen.numerics.bits import bit, inverted_if, low, normalize
+from ipgen.numerics.bits import bit, inverted_if, low, normalize, shifted_right
 from ipgen.numerics.formats import Format, is_nan, is_special, magnitude_of, sign_of, unpack, unpack_normalized
 from ipgen.numerics.functions.roots import by_size, reciprocal, square_root
 from ipgen.numerics.polynomials import piecewise
@@ -22,7 +22,7 @@ def _arc(f: Format, point: int) -> Callable[[int, int, _Number, int], tuple[int,
     def arc(right_angles: int, subtract: int, number: _Number, ratio: int) -> tuple[int, int]:
         exponent, factor = number
         target = f.bias if right_angles else max(exponent, 0)
-        term = times(factor, ratio, 0) >> low(target - exponent, f.exponent_bits + 2)
+        term = shifted_right(times(factor, ratio, 0), target - exponent, width)
         offset = straight if bit(right_angles, 1) else right if right_angles else 0
         return parts(target + 1, low(offset + inverted_if(term, subtract), width))
 
@@ -36,7 +36,7 @@ def _nothing(point: int) -> int:
 
 def arcsine(f: Format, complement: bool) -> Callable[[int], int]:
     """`acos` if `complement`. From 1/2 up, the arccosine is the root of `1 - x` times a ratio."""
-    point, bits = f.precision + 5, f.precision + 3
+    point, bits = f.precision + 4, f.precision + 2
     curves = [lambda u: real.asin(u / 2) / (u / 2), lambda u: real.acos((1 + u) / 2) / real.sqrt((1 - u) / 2)]
     curve, root, arc = piecewise(curves, bits - 1, point), square_root(f.fraction_bits, point), _arc(f, point)
     one, nothing = f.bias << f.fraction_bits, _nothing(point)
@@ -44,7 +44,7 @@ def arcsine(f: Format, complement: bool) -> Callable[[int], int]:
     def asin_or_acos(x: int) -> int:
         negative = sign_of(f, x)
         exponent, significand = unpack(f, x)
-        ratio = curve(low(significand << bits - f.fraction_bits >> low(f.bias - exponent, f.exponent_bits), bits))
+        ratio = curve(shifted_right(significand << bits - f.precision, f.bias - 1 - exponent, bits))
         large = int(exponent >= f.bias - 1)
         if large:
             rest, distance = normalize(low(-significand, f.precision), f.precision)
@@ -69,14 +69,14 @@ def _ratio_of_tangent(f: Format, point: int) -> Callable[[_Number], int]:
 
     def ratio(number: _Number) -> int:
         exponent, factor = number
-        position = factor >> point - bits >> low(f.bias - exponent, f.exponent_bits + 2)
+        position = shifted_right(factor >> point - bits, f.bias - exponent, bits + 2)
         return curve((1 << bits) - 1 if bit(position, bits) else low(position, bits))
 
     return ratio
 
 
 def arctangent(f: Format) -> Callable[[int], int]:
-    point = f.precision + 5
+    point = f.precision + 4
     inverse, ratio, arc = reciprocal(f.fraction_bits, point), _ratio_of_tangent(f, point), _arc(f, point)
     nothing = _nothing(point)
 
@@ -95,7 +95,7 @@ def arctangent(f: Format) -> Callable[[int], int]:
 
 
 def arctangent_of_two(f: Format) -> Callable[[int, int], int]:
-    point = f.precision + 5
+    point = f.precision + 4
     inverse, ratio, arc = reciprocal(f.fraction_bits, point), _ratio_of_tangent(f, point), _arc(f, point)
     times, nothing = truncated_product(f.precision, point + 2, f.fraction_bits), _nothing(point)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ipgen.numerics.bits import bit, inverted_if, low
+from ipgen.numerics.bits import bit, inverted_if, low, shifted_right
 from ipgen.numerics.formats import Format, is_nan, is_special, sign_of, unpack
 from ipgen.numerics.polynomials import piecewise
 from ipgen.numerics.products import truncated_product
@@ -22,7 +22,7 @@ def to_fixed(f: Format, exponent: int, product: int, point: int) -> tuple[int, b
     """
     whole = (f.bias + f.precision + 1).bit_length()
     count = whole - 1 - exponent
-    t = product >> (0 if count < 0 else count)
+    t = shifted_right(product, count, whole + point + 1)
     return low(t, whole + point), (count < 0) | (bit(t, whole + point) == 1)
 
 
@@ -50,7 +50,7 @@ def power_of_two(f: Format, point: int) -> Callable[[int, int, int, bool, bool],
     def raised(sign: int, negative: int, t: int, huge: bool, nan: bool) -> int:
         signed = inverted_if(t, negative)
         significand = curve(low(signed, point)) >> result_point - f.precision
-        exponent, significand = denormalize((signed >> point) + f.bias, significand)
+        exponent, significand = denormalize((signed >> point) + f.bias, significand, f.precision + 2)
         return join(f, sign, parts(exponent, significand), huge, huge & (negative == 0), nan)
 
     return raised
@@ -70,7 +70,7 @@ def exponential(f: Format, base: Real) -> Callable[[int], int]:
 
 def exponential_less_one(f: Format) -> Callable[[int], int]:
     """Where `t` is under 1, the subtraction would cancel. There the result is `x` times a ratio."""
-    point, whole = f.precision + 5, whole_bits(f)
+    point, whole = f.precision + 4, whole_bits(f)
     scaled = _scaler(f, 1 / real.ln2, point)
     curves = [
         lambda u: 2**u,
@@ -94,9 +94,9 @@ def exponential_less_one(f: Format) -> Callable[[int], int]:
         if small:
             value = times(significand, value, 0)
         elif negative:
-            exponent, value = f.bias, (1 << point) - (value >> n)
+            exponent, value = f.bias, (1 << point) - shifted_right(value, n, point + 2)
         else:
-            exponent, value = n + f.bias, value - (1 << point >> n)
+            exponent, value = n + f.bias, value - shifted_right(1 << point, n, point + 1)
         return join(f, negative, parts(exponent + 1, low(value, point + 2)), False, False, is_nan(f, x))
 
     return expm1
@@ -104,7 +104,7 @@ def exponential_less_one(f: Format) -> Callable[[int], int]:
 
 def hyperbolic(f: Format, odd: bool) -> Callable[[int], int]:
     """`sinh` if `odd`, else `cosh`: half of `2**t` less or plus `2**-t`. A small `sinh` is `x` times a ratio."""
-    point = f.precision + 4 + odd
+    point = f.precision + 3 + odd
     scaled = _scaler(f, 1 / real.ln2, point)
     rising = piecewise([lambda u: 2**u], point, point, truncated=True)
     curves = [lambda u: 2**-u, lambda u: real.sinh(u * real.ln2) / (u * real.ln2)]
@@ -121,7 +121,7 @@ def hyperbolic(f: Format, odd: bool) -> Callable[[int], int]:
             exponent, significand = unpack(f, x)
             exponent, value = exponent + 1, times(significand, lesser, 0)
         else:
-            lesser >>= n << 1
+            lesser = shifted_right(lesser, n << 1, point + 1)
             exponent, value = n + f.bias, rising(fraction) - lesser if odd else rising(fraction) + lesser
         return join(f, sign_of(f, x) if odd else 0, parts(exponent, low(value, point + 2)), False, huge, is_nan(f, x))
 

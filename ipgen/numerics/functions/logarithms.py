@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ipgen.numerics.bits import bit, inverted_if, low, negated_if, normalize, signed
+from ipgen.numerics.bits import bit, inverted_if, low, negated_if, normalize, shifted_right, signed
 from ipgen.numerics.formats import (
     Format,
     is_nan,
@@ -15,7 +15,7 @@ from ipgen.numerics.formats import (
 )
 from ipgen.numerics.polynomials import piecewise
 from ipgen.numerics.products import truncated_product
-from ipgen.numerics.reals import Real, fixed, normalized, real
+from ipgen.numerics.reals import Real, fixed, real
 from ipgen.numerics.rounding import join, rounder
 
 
@@ -50,9 +50,10 @@ def fixed_logarithm(f: Format, scale: Real, point: int) -> tuple[Callable[[int],
 
 
 def logarithm(f: Format, base: Real) -> Callable[[int], int]:
-    point = f.precision + 4
-    doublings = -normalized(1 / real.ln(base), point)[0]
-    size_of, whole = fixed_logarithm(f, real.ldexp(1 / real.ln(base), doublings), point)
+    doublings = 1 - real.frexp(1 / real.ln(base))[1]
+    scale = real.ldexp(1 / real.ln(base), doublings)
+    point = f.precision + 3 + (scale < real.sqrt(2))  # a larger scale gives a significant bit by itself
+    size_of, whole = fixed_logarithm(f, scale, point)
     parts = rounder(f, whole + point + f.fraction_bits, whole + f.precision)
     one, exponent = f.bias << f.fraction_bits, f.bias + whole - 1 - doublings
 
@@ -81,7 +82,7 @@ def logarithm_of_one_more(f: Format) -> Callable[[int], int]:
             n, gap, larger, smaller = 0, f.bias - exponent, 1 << f.fraction_bits, significand
         else:
             n, gap, larger, smaller = exponent - f.bias, exponent - f.bias, significand, 1 << f.fraction_bits
-        aligned = smaller << guard >> gap
+        aligned = shifted_right(smaller << guard, gap, bits)
         total = low((larger << guard) + negated_if(aligned, negative), bits + 1)
         total, distance = normalize(total, bits + 1)
         fraction, halved = low(total, bits), bit(total, bits - 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ipgen.numerics.bits import low, normalize
+from ipgen.numerics.bits import leading_zeros, shifted_right, top_bits
 from ipgen.numerics.formats import Format, is_nan, is_special, is_zero, magnitude_of, sign_of, unpack
 from ipgen.numerics.functions.exponentials import exponential, power_of_two, to_fixed, whole_bits
 from ipgen.numerics.functions.logarithms import fixed_logarithm
@@ -15,7 +15,7 @@ def _parity(f: Format, y: int) -> tuple[bool, bool]:
     exponent, significand = unpack(f, y)
     if exponent < f.bias:
         return is_zero(f, y), False
-    below_twos = (1 << f.precision) - 1 >> exponent - f.bias
+    below_twos = shifted_right((1 << f.precision) - 1, exponent - f.bias, f.precision)
     whole = significand & below_twos >> 1 == 0
     return whole, whole & (significand & below_twos != 0)
 
@@ -32,8 +32,8 @@ def power(f: Format) -> Callable[[int, int], int]:
 
     def pow(x: int, y: int) -> int:
         below_one, size = size_of(x)
-        distance = normalize(size >> width - kept, kept)[1]
-        logarithm = low(size << distance, width) >> width - bits - 2
+        distance = leading_zeros(size >> width - kept, kept)
+        logarithm = top_bits(size, distance, width, bits + 2)
         exponent, significand = unpack(f, y)
         t, huge = to_fixed(f, exponent + (whole - 1 - f.bias) - distance, times(significand, logarithm, 0), point)
 

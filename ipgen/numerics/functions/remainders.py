@@ -38,7 +38,7 @@ def _finisher(f: Format) -> Callable[[int, int, int, bool, bool], int]:
 
     def finish(x: int, exponent: int, rest: int, unchanged: bool, nan: bool) -> int:
         zero = rest == 0
-        exponent, rest = denormalize(exponent, rest)
+        exponent, rest = denormalize(exponent, rest, f.precision)
         nan |= is_special(f, x)
         result = join(f, sign_of(f, x), parts(exponent, rest << 1), zero, False, nan)
         return x if unchanged & (nan ^ True) else result

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ipgen.numerics.bits import bit, low
+from ipgen.numerics.bits import bit, low, shifted_right
 from ipgen.numerics.formats import Format, is_nan, is_special, is_zero, magnitude_of, sign_of, unpack_normalized
 from ipgen.numerics.polynomials import piecewise
 from ipgen.numerics.products import truncated_product
@@ -71,12 +71,12 @@ def hypotenuse(f: Format) -> Callable[[int, int], int]:
         _, larger, smaller = by_size(f, x, y)
         exponent, a = unpack_normalized(f, larger)
         other, b = unpack_normalized(f, smaller)
-        b = b << guard >> low(exponent - other, f.exponent_bits + 1)
+        b = shifted_right(b << guard, exponent - other, point)
         total = square(b, b, a * a << point >> 2 * f.fraction_bits)  # from 1 to 8
         fours, twos = bit(total, point + 2), bit(total, point + 1)
         total = total >> 2 if fours else total >> 1 if twos else total
         value = root((twos & (fours ^ 1)) << point | low(total, point))
-        exponent, value = denormalize(exponent + fours, value >> point - f.precision)
+        exponent, value = denormalize(exponent + fours, value >> point - f.precision, f.precision + 2)
         nan = is_nan(f, larger) & (smaller != infinity)
         return join(f, 0, parts(exponent, value), larger == 0, is_special(f, larger), nan)
 

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable
 
-from ipgen.numerics.bits import low
+from ipgen.numerics.bits import low, shifted_right
 from ipgen.numerics.formats import Format, is_nan, sign_of, unpack
 from ipgen.numerics.polynomials import Curve, piecewise
 from ipgen.numerics.products import truncated_product
@@ -13,7 +13,7 @@ from ipgen.numerics.rounding import join, rounder
 
 def sigmoid(f: Format, curve: Curve) -> Callable[[int], int]:
     """Below 1 it is `x` times a ratio. Above, each binade has a curve, so segments widen as the function flattens."""
-    point, bits = f.precision + 5, f.precision + 3
+    point, bits = f.precision + 4, f.precision + 2
     binades = next(n for n in itertools.count() if 1 - curve(2**n) < real.ldexp(1, -f.precision - 1))
     curves = [lambda u: curve(u) / u, *(lambda u, n=n: curve(2**n * (1 + u)) for n in range(binades))]
     polynomial, times = piecewise(curves, bits, point), truncated_product(f.precision, point + 1, f.fraction_bits)
@@ -23,7 +23,7 @@ def sigmoid(f: Format, curve: Curve) -> Callable[[int], int]:
         exponent, significand = unpack(f, x)
         level, scaled = exponent >= f.bias + binades, significand << bits - f.fraction_bits
         if exponent < f.bias:
-            argument = scaled >> f.bias - exponent
+            argument = shifted_right(scaled >> 1, f.bias - 1 - exponent, bits)
         else:
             argument = (0 if level else exponent - (f.bias - 1)) << bits | low(scaled, bits)
             exponent, significand = f.bias, 1 << f.fraction_bits

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 
 from ipgen.numerics.angles import Angle
-from ipgen.numerics.bits import bit, inverted_if, leading_zeros, low
+from ipgen.numerics.bits import bit, inverted_if, leading_zeros, low, top_bits
 from ipgen.numerics.formats import Format, is_special, sign_of, unpack
 from ipgen.numerics.functions.roots import reciprocal
 from ipgen.numerics.polynomials import piecewise
@@ -66,7 +66,7 @@ def reduction(f: Format) -> Callable[[int], int]:
         else:
             distance = leading_zeros(rest >> bits - slack, slack - 1)
             exponent = f.bias - 2 - distance
-            significand = low(rest << distance, bits - 1) >> bits - 2 - point
+            significand = top_bits(rest, distance, bits - 1, point + 1)
         size = exponent, significand, rest >> bits - 1 - point
         return layout.pack(quadrant, negative ^ past_half, is_special(f, x), tiny, size)
 
@@ -80,7 +80,7 @@ def _finisher(f: Format, width: int, slack: int) -> Callable[[int, int], tuple[i
         return lambda exponent, value: parts(low(exponent, f.exponent_bits), low(value, width))
 
     def underflowing(exponent: int, value: int) -> tuple[int, int]:
-        exponent, value = denormalize(exponent, low(value, width))
+        exponent, value = denormalize(exponent, low(value, width), width)
         return parts(exponent, value)
 
     return underflowing
@@ -114,18 +114,18 @@ def tangent(f: Format) -> Callable[[int], int]:
     layout = Angle(f)
     point = layout.point
     curves = [lambda u: real.tan(real.pi * u / 4) / (u / 2), lambda u: u * real.cot(real.pi * u / 4)]
-    curve, inverse = piecewise(curves, point, point + 1, truncated=True), reciprocal(point, point + 1)
-    times, parts = truncated_product(point + 3, point + 3, point + 2), _finisher(f, point + 3, 3)
+    curve, inverse = piecewise(curves, point, point, truncated=True), reciprocal(point, point)
+    times, parts = truncated_product(point + 2, point + 2, point), _finisher(f, point + 3, 3)
 
     def tan(angle: int) -> int:
         quadrant, negative, nan, tiny = layout.flags(angle)
         exponent, significand, position = layout.size(angle)
         odd = bit(quadrant, 0)
-        ratio, factor = curve(odd << point | position), significand << 1
+        ratio, factor = curve(odd << point | position), significand
         if odd:
             exponent, factor = 2 * f.bias - 2 - exponent, inverse(low(significand, point))
         elif tiny:
-            ratio = 2 << point
+            ratio = 1 << point
         value = times(factor, ratio, 0)
         return join(f, negative ^ odd, parts(exponent + 2, value), False, False, nan)
 
