@@ -10,6 +10,7 @@ from ipgen.lang.hints import pipeline, unroll
 from ipgen.lang.item import Item, address_of, local
 from ipgen.lang.kernel import kernel
 from ipgen.lang.memory import Cache, Local, Memory
+from ipgen.lang.numbers.types import Fixed, Int, UInt
 from ipgen.lang.pipe import Pipe
 from ipgen.lang.stages import concurrently
 from ipgen.lang.state import Register, State
@@ -28,6 +29,8 @@ __all__ = [
     "CompileError",
     "CompileWarning",
     "Error",
+    "Fixed",
+    "Int",
     "Item",
     "LaunchError",
     "Local",
@@ -39,6 +42,7 @@ __all__ = [
     "Register",
     "SimulationError",
     "State",
+    "UInt",
     "address_of",
     "build",
     "concurrently",

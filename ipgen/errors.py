@@ -66,6 +66,19 @@ class CompileError(Error):
         self.span = span
 
 
+class NumberError(CompileError, ValueError):
+    """A sized type that cannot exist, or a value that one cannot hold."""
+
+    def __init__(self, message: str, help: str | None = None) -> None:
+        super().__init__(message, caller_span(), help)
+        self.message, self.help = message, help
+
+
+def reason(error: Exception) -> str:
+    """The text of an error that is told as part of another."""
+    return error.message if isinstance(error, NumberError) else str(error)
+
+
 class BoardError(Error):
     """A board spec that is malformed, or that lacks a memory that a kernel asks for."""
 

@@ -79,8 +79,8 @@ def _type_and_properties(group: PinGroup) -> tuple[str, dict[str, str | int | bo
     if isinstance(port, StreamPort):
         return f"avalon_streaming {'sink' if port.direction == 'in' else 'source'}", {
             **_CLOCKED,
-            "dataBitsPerSymbol": 8,
-            "symbolsPerBeat": port.data_width // 8,
+            "dataBitsPerSymbol": port.symbol_bits,
+            "symbolsPerBeat": port.data_width // port.symbol_bits,
             "firstSymbolInHighOrderBits": False,  # byte 0 of an element is in the lowest bits
             "readyLatency": 0,
             **_sideband_properties(port),

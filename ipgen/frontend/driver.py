@@ -15,12 +15,13 @@ import numpy as np
 from ipgen.analysis.uses import Needs, keep_only
 from ipgen.errors import CompileWarning
 from ipgen.frontend.arrays.bulk import bits_of
-from ipgen.frontend.arrays.elements import packed_record
+from ipgen.frontend.arrays.elements import from_raw, packed_record, to_raw
 from ipgen.frontend.arrays.shapes import narrow_shapes
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.dataflow import check_stages
 from ipgen.frontend.library.blocks import share_buffers
 from ipgen.frontend.library.work_items import WorkItem, use_groups
+from ipgen.frontend.numbers import casts
 from ipgen.frontend.polling import refuse_polling
 from ipgen.frontend.ranges.negative_indices import from_the_end
 from ipgen.frontend.source.definitions import find_definition
@@ -29,6 +30,10 @@ from ipgen.frontend.syntax.inlining import inline, run_function
 from ipgen.frontend.tracing.tables import check_dtype, check_size, flat_view
 from ipgen.frontend.tracing.trace import Discoveries, Frame, ResultType, Retrace, Trace, Unreachable, Value
 from ipgen.frontend.tracing.values import Axis, Base, Scalar, View, lift, settle
+from ipgen.frontend.types.numbers import (
+    COMPLEX_TYPES,
+    range_of,
+)
 from ipgen.frontend.types.signature import Declared, Signature, read_signature
 from ipgen.ir import nodes
 from ipgen.ir.attributes import Global
@@ -39,6 +44,10 @@ from ipgen.ir.types import EXTENT, Range
 from ipgen.lang.item import LocalLayout
 from ipgen.lang.kernel import Kernel
 from ipgen.lang.memory import Local
+from ipgen.lang.numbers.dtypes import (
+    as_dtype,
+)
+from ipgen.lang.numbers.types import Sized
 from ipgen.limits import MAX_NESTING
 
 _FRAMES_PER_LEVEL = 16  # of Python's stack, for each level of the kernel's nesting
@@ -117,12 +126,15 @@ def _compile(
     for declared in signature.parameters:
         with t.setting(span=declared.span):
             if (kind := declared.scalar) is not None:
-                dtype = check_dtype(t, np.dtype(kind))
-                op = t.leaf(Kind.INPUT, scalar_range(dtype), declared.name)
-                parameters.append(nodes.Scalar(declared.name, dtype, op, declared.span))
-                arguments[op.name] = (
-                    Scalar(kind, op) if isinstance(kind, type) else packed_record(t, op.name, dtype, op)
+                dtype = check_dtype(t, as_dtype(kind))
+                op = t.leaf(
+                    Kind.INPUT, range_of(kind) if isinstance(kind, Sized) else scalar_range(dtype), declared.name
                 )
+                parameters.append(nodes.Scalar(declared.name, dtype, op, declared.span))
+                if isinstance(kind, type):
+                    arguments[op.name] = casts.cast(t, from_raw(t, op, dtype), kind)
+                else:
+                    arguments[op.name] = packed_record(t, op.name, dtype, op)
             elif declared.element is not None:
                 arguments[declared.name] = view = _array_argument(t, declared, declared.element, layout)
                 parameters += filter(None, [view.base.parameter])
@@ -174,9 +186,10 @@ def _compile(
 def _with_result(t: Trace, function: Function, value: Value, kind: ResultType) -> Function:
     """Several results are the fields of one record, laid out as C lays out a struct."""
     if isinstance(kind, type):
-        return replace(function, result=lift(t, value).op, result_dtype=np.dtype(kind))
+        result = to_raw(t, value, np.dtype(kind)) if kind in COMPLEX_TYPES else lift(t, value).op
+        return replace(function, result=result, result_dtype=as_dtype(kind))
     several = isinstance(kind, tuple)
-    dtype = check_dtype(t, np.dtype([("", each) for each in kind], align=True) if several else kind)
+    dtype = check_dtype(t, np.dtype([("", as_dtype(each)) for each in kind], align=True) if several else kind)
     return replace(function, result=bits_of(t, value, dtype), result_dtype=dtype, returns_tuple=several)
 
 

@@ -27,7 +27,7 @@ def check_writes(m: Module, channel: Channel, writes: Any) -> None:
 
 def check_input(m: Module, port: StreamPort, outside: Any) -> None:
     """Watch the TKEEP or `empty` that a neighbour drives."""
-    beat, size, width = outside.payload, port.dtype.itemsize, port.data_width // 8
+    beat, size, width = outside.payload, port.element_bytes, port.data_width // 8
     if port.bus == "axi4":
         pin, shown = beat.keep, "TKEEP {:x}"
         rules = {

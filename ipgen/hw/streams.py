@@ -10,6 +10,7 @@ from ipgen.hw.fifo import Fifo
 from ipgen.hw.stream_checks import check_input, check_writes
 from ipgen.interface.model import StreamPort
 from ipgen.interface.pins import Pin, carried_fields, stream_pins
+from ipgen.lang.numbers.dtypes import sized_type
 
 _COUNT_PINS = {"tkeep": "keep", "empty": "empty"}  # and their names in the payload
 
@@ -36,7 +37,7 @@ def stream_pin(port: StreamPort, outside: Any, pin: Pin) -> Value:
         case "tready" | "ready":
             return outside.ready
         case "tdata" | "data":
-            return outside.payload.data if port.fields else outside.payload
+            return _data(port, outside.payload)
     parts = [outside.payload[name] for name in carried_fields(port)[pin.role]]
     return parts[0] if len(parts) == 1 and not parts[0].shape().signed else Cat(parts)
 
@@ -44,7 +45,7 @@ def stream_pin(port: StreamPort, outside: Any, pin: Pin) -> Value:
 def join_stream(m: Module, port: StreamPort, outside: Any, fifo: Fifo) -> None:
     """The pipe's queue registers the port. Nothing crosses during reset, when the queue would lose it."""
     source, sink = (outside, fifo.i) if port.direction == "in" else (fifo.o, outside)
-    if not port.counted and not port.implies_first:
+    if not port.counted and not port.implies_first and port.data_width == port.pipe._data_bits:
         m.d.comb += Value.cast(sink.payload).eq(source.payload)
     elif port.direction == "in":
         _receive(m, port, outside, fifo.i.payload)
@@ -58,6 +59,10 @@ def join_stream(m: Module, port: StreamPort, outside: Any, fifo: Fifo) -> None:
     ]
 
 
+def _data(port: StreamPort, payload: Any) -> Value:
+    return payload.data if port.fields else payload
+
+
 def _wired(port: StreamPort) -> list[str]:
     """The fields that the pins and the queue hold alike."""
     return [name for name in port.fields if name != "count" and not (name == "first" and port.implies_first)]
@@ -65,8 +70,8 @@ def _wired(port: StreamPort) -> list[str]:
 
 def _receive(m: Module, port: StreamPort, outside: Any, word: Value) -> None:
     """Null bytes become zero here, so that whatever the source leaves in them reaches no kernel."""
-    beat, size, width = outside.payload, port.dtype.itemsize, port.data_width // 8
-    parts = {"data": beat.data} | {name: beat[name] for name in _wired(port)}
+    beat, size, width = outside.payload, port.element_bytes, port.data_width // 8
+    parts = {"data": _data(port, beat)[: port.pipe._data_bits]} | {name: beat[name] for name in _wired(port)}
     if port.counted:
         keep = Signal(width, name=f"{port.prefix}_kept")
         count = Signal(port.fields["count"].bits, name=f"{port.prefix}_count")
@@ -91,11 +96,12 @@ def _send(m: Module, port: StreamPort, beat: Any, word: Value) -> None:
         bits = port.pipe._bits_of(name)
         return word[bits.start : bits.stop]
 
-    m.d.comb += beat.data.eq(word[: port.data_width])
+    sized, bits = sized_type(port.dtype), word[: port.pipe._data_bits]
+    m.d.comb += _data(port, beat).eq(bits.as_signed() if sized and sized.signed else bits)
     m.d.comb += [beat[name].eq(field(name)) for name in _wired(port)]
     if not port.counted:
         return
-    size, lanes = port.dtype.itemsize, port.pipe.lanes or 1
+    size, lanes = port.element_bytes, port.pipe.lanes or 1
     count = Signal(port.fields["count"].bits, name=f"{port.prefix}_count")
     m.d.comb += count.eq(field("count"))
     if port.bus == "axi4":

@@ -10,6 +10,7 @@ from ipgen.interface.externs import ExternFile
 from ipgen.interface.live import KeptState, LiveValue
 from ipgen.ir.attributes import Channel, Check, Global
 from ipgen.ir.nodes import Function, Op, operations
+from ipgen.lang.numbers.dtypes import sized_type
 from ipgen.lang.pipe import Field, Pipe
 from ipgen.targets import DEFAULT_TARGET, Goal, Part
 
@@ -90,7 +91,17 @@ class StreamPort:
 
     @property
     def data_width(self) -> int:
-        return 8 * self.pipe._data_bytes
+        """AXI4-Stream carries whole bytes."""
+        return 8 * self.pipe._data_bytes if self.bus == "axi4" else self.pipe._data_bits
+
+    @property
+    def element_bytes(self) -> int:
+        return self.pipe._element_bytes
+
+    @property
+    def symbol_bits(self) -> int:
+        """Avalon's unit: a byte, or else the whole element."""
+        return self.data_width if self.data_width % 8 else 8
 
     @property
     def fields(self) -> dict[str, Field]:
@@ -159,6 +170,10 @@ class KernelInterface:
         if register.role == "return":
             return np.dtype(self.function.result_dtype)
         return np.dtype(f"uint{register.bits}")
+
+    def pin_bits(self, register: Register) -> int:
+        """A sized type has just its own bits on a wire. On a control bus it is extended to fill its storage."""
+        return sized.bits if (sized := sized_type(self.dtype_of(register))) else register.bits
 
 
 @dataclass(frozen=True)

@@ -149,7 +149,7 @@ def _stream(port: StreamPort) -> Shapes:
     if port.bus == "axi4":
         keep = dict(keep=data // 8) if port.counted else {}
         return _handshaken("t", port.direction, data=data, **keep, **{role[1:]: bits for role, bits in fields.items()})
-    if port.packets and data > 8:
+    if port.packets and data > port.symbol_bits:
         fields["empty"] = (data // 8 - 1).bit_length()  # it counts bytes, so a beat of one byte has none
     return _handshaken("", port.direction, data=data, **fields)
 
@@ -164,9 +164,9 @@ def _call(kernel: KernelInterface, bus: str, *, alone: bool) -> PinGroup:
     pins = [Pin(own + role, *shape, role) for role, shape in (handshake | _going("out", bus_error=1)).items()]
     for register in kernel.registers:
         if register.role == "return":
-            pins.append(Pin(f"{own}return", "out", register.bits, "result"))
+            pins.append(Pin(f"{own}return", "out", kernel.pin_bits(register), "result"))
         else:
-            pins.append(Pin(f"{prefix}arg_{register.name}", "in", register.bits, f"arg_{register.name}"))
+            pins.append(Pin(f"{prefix}arg_{register.name}", "in", kernel.pin_bits(register), f"arg_{register.name}"))
     return PinGroup("call", kernel.name, tuple(pins), kernel)
 
 

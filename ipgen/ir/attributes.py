@@ -176,6 +176,7 @@ class Printed:
     dtype: np.dtype
     python: bool = False
     shape: tuple[int, ...] = ()
+    fraction_bits: int | None = None  # if the integer is the raw value of a fixed-point number
 
 
 class Text(NamedTuple):

@@ -18,6 +18,7 @@ from ipgen.ir.nodes import Block, Carry, Function, Kind, Loop, Op, Parallel, Par
 from ipgen.ir.ops import FLOATS, GUARDED, evaluate
 from ipgen.ir.printing import formatted
 from ipgen.ir.units import Cache, CachePort, Gatherer, Reader, Sweep, Unit, Writer
+from ipgen.lang.numbers.dtypes import element_from_bits
 
 _NOISE = 0x5A3C_96E1_D2B4_78F0_5A3C_96E1_D2B4_78F1  # stands in for every unspecified value
 _NOISE_BYTE = b"\xa5"
@@ -89,7 +90,7 @@ def interpret(
         return None
     size = function.result_dtype.itemsize
     raw = machine.read(function.result) % (1 << 8 * size)
-    return np.frombuffer(raw.to_bytes(size, "little"), function.result_dtype)[0]
+    return element_from_bits(raw, function.result_dtype)
 
 
 def _address(array: np.ndarray) -> int:

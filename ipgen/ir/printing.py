@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ipgen.ir.attributes import Printed, Text
+from ipgen.lang.numbers.fixed_point import point
 
 
 def formatted(text: Text, operand: int) -> str:
@@ -23,7 +24,7 @@ def fields(text: Text) -> Iterator[tuple[Printed, int]]:
 
 def _value(printed: Printed, bits: int) -> Any:
     if printed.python and printed.dtype.kind == "i":
-        return bits
+        return bits if printed.fraction_bits is None else point(printed.fraction_bits)(bits)
     size = printed.dtype.itemsize * math.prod(printed.shape)
     value = np.frombuffer((bits % (1 << 8 * size)).to_bytes(size, "little"), printed.dtype).reshape(printed.shape)
     return value.item() if printed.python else value[()]

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ipgen.errors import LaunchError
+from ipgen.lang.numbers.arrays import SizedArray
+from ipgen.lang.numbers.dtypes import as_dtype, typed
 
 ARGUMENT_ALIGNMENT = 32  # bytes; `Local` arguments start at a multiple of it
 
@@ -77,12 +79,13 @@ class Item:
 
 def local(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """Declare an array that the items of a work-group share. It starts uninitialised."""
-    return _group("local").local(shape, np.dtype(dtype))
+    dtype = as_dtype(dtype)
+    return typed(_group("local").local(shape, dtype), dtype)
 
 
 def address_of(array: NDArray[Any], index: Any) -> int:
     """The byte offset of `array[index]` in the kernel's local memory."""
-    return _group("address_of").address_of(array, index)
+    return _group("address_of").address_of(array.raw if isinstance(array, SizedArray) else array, index)
 
 
 def _group(caller: str) -> WorkGroup:

@@ -11,6 +11,10 @@ import numpy as np
 from ipgen.errors import CompileError, LaunchError, Span
 from ipgen.lang.annotations import Annotations, bare_signature
 from ipgen.lang.item import Item
+from ipgen.lang.numbers.arrays import SizedArray
+from ipgen.lang.numbers.fixed_point import FixedPoint
+from ipgen.lang.numbers.types import Sized
+from ipgen.lang.state import Lasting
 from ipgen.limits import MAX_GROUP_SIZE
 
 OPERATOR_KINDS = ("mul", "div", "mod", "fadd", "fmul", "fdiv", "fsqrt", "floor", "ceil", "convert")
@@ -61,6 +65,8 @@ class Kernel:
                 bound.arguments[name] = kind(value)
             elif isinstance(record := annotation_of(self, name), np.dtype):
                 bound.arguments[name] = _converted(value, record)
+            elif isinstance(element := element_of(annotation_of(self, name)), Sized):
+                bound.arguments[name] = _sized_array(name, value, element)
         with np.errstate(all="ignore"):
             result = self.__wrapped__(*bound.args, **bound.kwargs)
             return None if result is None else _converted(result, annotation_of(self, "return"))
@@ -97,10 +103,33 @@ def results_of(annotation: Any) -> tuple[Any, ...]:
     return typing.get_args(annotation) if typing.get_origin(annotation) is tuple else ()
 
 
+def element_of(annotation: Any) -> Any:
+    """The `T` of `Array[T]`, which NumPy spells `ndarray[shape, dtype[T]]`."""
+    arguments = typing.get_args(annotation := _bare(annotation))
+    if typing.get_origin(annotation) is not np.ndarray or len(arguments) != 2:
+        return None
+    arguments = typing.get_args(arguments[1])
+    return arguments[0] if len(arguments) == 1 else None
+
+
+def _bare(annotation: Any) -> Any:
+    return typing.get_args(annotation)[0] if typing.get_origin(annotation) is Annotated else annotation
+
+
 def _number_type(annotation: Any) -> type | None:
-    if typing.get_origin(annotation) is Annotated:
-        annotation = typing.get_args(annotation)[0]
-    return annotation if isinstance(annotation, type) and issubclass(annotation, bool | np.generic) else None
+    kind = _bare(annotation)
+    is_number = isinstance(kind, Sized) or (isinstance(kind, type) and issubclass(kind, bool | complex | np.generic))
+    return kind if is_number else None
+
+
+def _sized_array(name: str, array: Any, element: Sized) -> SizedArray:
+    if isinstance(array, Lasting):
+        array = array[:]
+    if not isinstance(array, SizedArray) and getattr(array, "dtype", None) == element.storage:
+        return SizedArray(array, element)
+    if isinstance(array, SizedArray) and array.type is element:
+        return array
+    raise TypeError(f"`{name}` takes the raw values of {element}, in an array of {element.storage}; see `encode`")
 
 
 def _converted(value: Any, annotation: Any) -> Any:
@@ -110,9 +139,13 @@ def _converted(value: Any, annotation: Any) -> Any:
         return np.array([value], annotation)[0]
     if (kind := _number_type(annotation)) is None:
         return value
+    if isinstance(kind, Sized):
+        return kind(value)
+    if isinstance(value, FixedPoint) and issubclass(kind, np.integer):
+        value = int(value)
     if isinstance(value, int) and issubclass(kind, np.integer):
         value = np.uint64(value % 2**64)
-    return bool(value) if kind is bool else np.asarray(value).astype(kind)[()]
+    return kind(value) if kind in (bool, complex) else np.asarray(value).astype(kind)[()]
 
 
 @overload

@@ -11,6 +11,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ipgen.errors import CompileError, SimulationError, caller_span
+from ipgen.lang.numbers.dtypes import (
+    as_dtype,
+    dtype_name,
+    from_wires,
+    is_float_dtype,
+    loaded,
+    sized_type,
+    typed,
+    wire_bits,
+)
+from ipgen.lang.numbers.types import Fixed
 from ipgen.lang.stages import pass_turn, wait_until
 from ipgen.limits import MAX_ON_CHIP_BYTES, MAX_RANK
 
@@ -86,13 +97,16 @@ class Pipe:
         id: np.dtype | type | None = None,
         error: np.dtype | type | None = None,
     ) -> None:
-        self.dtype = np.dtype(dtype)
-        most = max(_WIDEST_BEAT // max(self.dtype.itemsize, 1), 1)
+        self.dtype = as_dtype(dtype)
+        sized = sized_type(self.dtype)
+        self._element_bytes = -(-sized.bits // 8) if sized else self.dtype.itemsize
+        most = max(_WIDEST_BEAT // max(self._element_bytes, 1), 1)
         if lanes is not None and (not _is_whole(lanes) or not 1 <= lanes <= most):
             raise CompileError(f"a pipe of {self.dtype} has from 1 to {most} lanes, not {lanes!r}")
         self.lanes = None if lanes is None else int(lanes)
         self.shape = () if shape is None else _block_shape(shape, self.dtype)
-        self._data_bytes = self.dtype.itemsize * (self.lanes or math.prod(self.shape))
+        self._data_bytes = self._element_bytes * (self.lanes or math.prod(self.shape))
+        self._data_bits = sized.bits if sized and not self.lanes else 8 * self._data_bytes
         least, deepest = 0 if self.shape else 1, MAX_ON_CHIP_BYTES // max(self._data_bytes, 1)
         depth = 16 * least if depth is None else depth
         if not isinstance(depth, int | np.integer) or not least <= depth <= deepest:
@@ -119,8 +133,10 @@ class Pipe:
 
     def __repr__(self) -> str:
         more = f", lanes={self.lanes}" if self.lanes else f", shape={self.shape}" if self.shape else ""
-        more += "".join(f", {name}={field.dtype}" for name, field in self._fields.items() if name in SIDEBANDS)
-        return f"Pipe({self.dtype}, depth={self.depth}, name={self.name!r}, packets={self.packets}{more})"
+        more += "".join(
+            f", {name}={dtype_name(field.dtype)}" for name, field in self._fields.items() if name in SIDEBANDS
+        )
+        return f"Pipe({dtype_name(self.dtype)}, depth={self.depth}, name={self.name!r}, packets={self.packets}{more})"
 
     def write(self, value: Any, *, count: Any = None, first: Any = False, last: Any = False, **sidebands: Any) -> None:
         """Send one beat, waiting for room. `count` defaults to the length of `value`, and a sideband to zero."""
@@ -150,7 +166,8 @@ class Pipe:
         for name in [*sidebands, *["count"] * (count is not None)]:
             if name not in self._fields:
                 raise TypeError(f"this pipe carries no `{name}`")
-        cells = np.zeros(self.shape or self.lanes or 1, self.dtype)
+        raw = np.zeros(self.shape or self.lanes or 1, self.dtype)
+        cells = typed(raw, self.dtype)
         if self.shape:
             cells[...] = value
         elif self.lanes:
@@ -158,14 +175,24 @@ class Pipe:
         else:
             cells[0] = value
         given = {"count": count, "first": bool(first), "last": bool(last), **sidebands}
-        beat = cells.tobytes()
+        beat = (self._rows(raw) if self.dtype.metadata else raw).tobytes()
         for name, dtype, _ in self._fields.values():
             cell = np.zeros(1, dtype)
-            cell[0] = given.get(name, 0)
+            typed(cell, dtype)[0] = given.get(name, 0)
             beat += cell.tobytes()
         return beat
 
-    def _fill(self, cells: np.ndarray, values: Any, count: Any, last: bool) -> int:
+    def _rows(self, elements: np.ndarray) -> np.ndarray:
+        """The bytes that a beat has of each element."""
+        return elements.reshape(-1).view(np.uint8).reshape(-1, self.dtype.itemsize)[:, : self._element_bytes]
+
+    def _elements(self, data: bytes) -> np.ndarray:
+        """The inverse of `_rows`."""
+        if not self.dtype.metadata:
+            return np.frombuffer(bytearray(data), self.dtype)
+        return from_wires(np.frombuffer(data, np.uint8).reshape(-1, self._element_bytes), self.dtype)
+
+    def _fill(self, cells: Any, values: Any, count: Any, last: bool) -> int:
         """Put the first `count` values in their lanes, and return that count."""
         lanes, given = len(cells), len(values)
         if given > lanes or (given < lanes and not self.packets):
@@ -185,20 +212,23 @@ class Pipe:
         return count
 
     def _unpack(self, beat: Beat | None) -> tuple[Any, ...]:
-        raw = bytearray(beat or self._beat.itemsize)
+        raw = beat or bytes(self._beat.itemsize)
+        cells = typed(self._elements(raw[: self._data_bytes]), self.dtype)
         if self.shape:
-            return (np.frombuffer(raw, self.dtype).reshape(self.shape),)
-        cells = np.frombuffer(raw, self.dtype, self.lanes or 1)
+            return (cells.reshape(self.shape),)
         parts = [cells if self.lanes else cells[0]]
         if self._fields:
             record = np.frombuffer(raw, self._beat)[0]
-            parts += [record[name] if name in SIDEBANDS else record[name].item() for name in self._fields]
+            parts += [
+                loaded(record[name], dtype) if name in SIDEBANDS else record[name].item()
+                for name, dtype, _ in self._fields.values()
+            ]
         return tuple(parts)
 
     def _bits_of(self, name: str) -> range:
-        """Where a field lies in the hardware's FIFO, which holds the elements' bytes and then each field's wires."""
+        """Where a field lies in the hardware's FIFO, which holds the elements' bits and then each field's wires."""
         before = list(self._fields.values())[: list(self._fields).index(name)]
-        start = 8 * self._data_bytes + sum(field.bits for field in before)
+        start = self._data_bits + sum(field.bits for field in before)
         return range(start, start + self._fields[name].bits)
 
 
@@ -210,7 +240,7 @@ def _block_shape(shape: Any, dtype: np.dtype) -> tuple[int, ...]:
     axes = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
     if not 1 <= len(axes) <= MAX_RANK or not all(_is_whole(length) and length > 0 for length in axes):
         raise CompileError(f"a block's shape is 1 to {MAX_RANK} whole numbers above 0, not {shape!r}", caller_span())
-    if dtype.kind not in "biuf":
+    if dtype.kind not in "biuc" and not is_float_dtype(dtype) and not sized_type(dtype):
         raise CompileError(f"a block holds numbers, not {dtype}", caller_span(), "use a pipe for each field")
     if math.prod(map(int, axes)) * dtype.itemsize > MAX_ON_CHIP_BYTES // 2:
         raise CompileError(f"a block has at most {MAX_ON_CHIP_BYTES // 2:,} bytes", caller_span())
@@ -219,9 +249,9 @@ def _block_shape(shape: Any, dtype: np.dtype) -> tuple[int, ...]:
 
 def _sideband(name: str, kind: Any) -> Field:
     try:
-        dtype = np.dtype(kind) if isinstance(kind, type | str | np.dtype) and kind is not int else None
+        dtype = as_dtype(kind) if isinstance(kind, type | str | np.dtype) and kind is not int else None
     except TypeError:
         dtype = None
-    if dtype is None or dtype.kind not in "biu" or not dtype.isnative:
-        raise CompileError(f"a pipe's `{name}` is a type, bool or an integer such as u8, not {kind!r}")
-    return Field(name, dtype, 1 if dtype.kind == "b" else 8 * dtype.itemsize)
+    if dtype is None or dtype.kind not in "biu" or not dtype.isnative or isinstance(kind, Fixed):
+        raise CompileError(f"a pipe's `{name}` is a type, bool or an integer such as u8 or UInt(3), not {kind!r}")
+    return Field(name, dtype, wire_bits(dtype))

@@ -11,7 +11,15 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ipgen.errors import CompileError, caller_span
+from ipgen.errors import CompileError, caller_span, reason
+from ipgen.lang.numbers.dtypes import (
+    as_dtype,
+    dtype_name,
+    from_host,
+    loaded,
+    sized_type,
+    typed,
+)
 from ipgen.limits import MAX_ON_CHIP_BYTES, MAX_RANK, MAX_REGISTER_BYTES
 
 _OF_FORM = (np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.shape, np.ndim, np.size)
@@ -39,7 +47,7 @@ class Lasting:
     ) -> None:
         what, span = type(self).__name__, caller_span()
         try:
-            self.dtype = np.dtype(dtype)
+            self.dtype = as_dtype(dtype)
             axes = () if shape is None else shape if isinstance(shape, tuple | list) else (shape,)
             self.shape = tuple(map(operator.index, axes))
         except (TypeError, ValueError) as error:
@@ -57,14 +65,14 @@ class Lasting:
             self.initial = exact_array(initial, self.dtype, self.shape)
         except ValueError as error:
             remedy = "give a `shape`" if shape is None and isinstance(initial, list | np.ndarray) else None
-            raise CompileError(f"the initial value does not suit this {what}: {error}", span, remedy) from None
+            raise CompileError(f"the initial value does not suit this {what}: {reason(error)}", span, remedy) from None
         self._own = self.initial.copy()  # for kernels that are called outside any queue
         self.initial.flags.writeable = False
 
     def __repr__(self) -> str:
         if self.shape and array_of.get(None):  # a kernel prints an array's elements
             return repr(np.asarray(self))
-        return f"{type(self).__name__}({self.dtype}, shape={self.shape or None}, name={self.name!r})"
+        return f"{type(self).__name__}({dtype_name(self.dtype)}, shape={self.shape or None}, name={self.name!r})"
 
     def __str__(self) -> str:
         return str(np.asarray(self)) if self.shape else repr(self)
@@ -85,14 +93,19 @@ class Lasting:
 def exact_array(value: Any, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
     """`value`, broadcast to that shape. Raises ValueError if it does not fit, or if an integer type would change it."""
     array = np.zeros(shape, dtype)
+    sized = sized_type(dtype)
     try:
         with np.errstate(all="ignore"):
-            array[...] = value
+            array[...] = from_host(value, sized) if sized else value
     except (TypeError, OverflowError) as error:
         raise ValueError(error) from None
     if value is None or isinstance(value, str | bytes):
         raise ValueError(f"{value!r} is not a number")
-    if dtype.kind in "biu" and not np.all(array == (np.array(value, object) if isinstance(value, list) else value)):
+    if (
+        dtype.kind in "biu"
+        and not sized
+        and not np.all(array == (np.array(value, object) if isinstance(value, list) else value))
+    ):
         raise ValueError(f"{dtype} cannot hold {'it' if np.ndim(value) == 0 else 'all of its elements'} exactly")
     return array
 
@@ -126,15 +139,18 @@ class State(Lasting):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self[:], dtype, copy=copy)
 
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        return _on_copies(function, arguments, keywords)
+
     def __getattr__(self, name: str) -> Any:
         """An array has NumPy's attributes and methods."""
         if name.startswith("_") or not self.shape:
             raise AttributeError(f"this State has no attribute {name!r}")
         return getattr(self._array(), name)
 
-    def _array(self) -> np.ndarray:
+    def _array(self) -> Any:
         lookup = array_of.get(None)
-        return self._own if lookup is None else lookup(self)
+        return typed(self._own if lookup is None else lookup(self), self.dtype)
 
 
 class Register(Lasting):
@@ -148,12 +164,12 @@ class Register(Lasting):
     @property
     def value(self) -> Any:
         self._expect(scalar=True)
-        return _read(self._elements(), 0)
+        return loaded(_read(self._elements(), 0), self.dtype)
 
     @value.setter
     def value(self, value: Any) -> None:
         self._expect(scalar=True)
-        self._elements()[0] = value
+        typed(self._elements(), self.dtype)[0] = value
 
     def __getitem__(self, key: Any) -> Any:
         return self._whole()[key]
@@ -182,11 +198,11 @@ class Register(Lasting):
         lookup = elements_of.get(None)
         return self._own.reshape(-1) if lookup is None else lookup(self)
 
-    def _whole(self) -> _Table:
+    def _whole(self) -> Any:
         self._expect(scalar=False)
         if "_positions" not in vars(self):
             self._positions = np.arange(math.prod(self.shape)).reshape(self.shape)
-        return _Table(self._elements(), self.dtype, self._positions)
+        return typed(_Table(self._elements(), self.dtype, self._positions), self.dtype)
 
 
 def _read(elements: Elements, position: int) -> Any:
@@ -263,8 +279,13 @@ def _on_copies(function: Any, arguments: Any, keywords: Any) -> Any:
     def plain(each: Any) -> Any:
         if isinstance(each, list | tuple):
             return type(each)(map(plain, each))
+        if isinstance(each, State):
+            return each[:]
         if not isinstance(each, _Table | Register):
             return each
-        return np.zeros(each.shape, each.dtype) if function in _OF_FORM else each.copy()
+        if function not in _OF_FORM:
+            return each.copy()
+        blank = np.zeros(each.shape, each.dtype)
+        return typed(blank, each.dtype) if isinstance(each, Register) else blank
 
     return function(*map(plain, arguments), **{name: plain(each) for name, each in keywords.items()})

@@ -38,7 +38,8 @@ def rounder(f: Format, upwards: bool) -> Callable[[int], int]:
 
 def widener(source: Format, target: Format) -> Callable[[int], int]:
     def widen(a: int) -> int:
-        exponent, significand = unpack_normalized(source, a)
+        # With the same exponents, a subnormal number stays one.
+        exponent, significand = unpack(source, a) if source.bias == target.bias else unpack_normalized(source, a)
         exponent += target.bias - source.bias
         significand <<= target.precision - source.precision
         return pack(target, sign_of(source, a), exponent, significand, is_special(source, a), is_nan(source, a))

@@ -10,6 +10,7 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.typing import DTypeLike
 
 from ipgen.errors import LaunchError
+from ipgen.lang.numbers.dtypes import as_dtype, untagged
 
 Shape = int | Sequence[int]
 
@@ -26,7 +27,7 @@ def checked_shape(shape: Any, what: str) -> tuple[int, ...]:
 
 def checked_dtype(dtype: DTypeLike) -> np.dtype:
     try:
-        checked = np.dtype(dtype)
+        checked = untagged(as_dtype(dtype))
     except TypeError:
         raise LaunchError(f"{dtype!r} is not a NumPy type") from None
     if checked.hasobject or checked.shape or not checked.itemsize:

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.errors import LaunchError
+from ipgen.errors import LaunchError, reason
 from ipgen.interface.model import Interface
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Function, LocalArgument, Scalar
 from ipgen.ir.types import EXTENT
 from ipgen.lang.kernel import Kernel
+from ipgen.lang.numbers.dtypes import from_host, is_float_dtype, sized_type
 from ipgen.runtime.arrays import LocalAccessor, checked_shape, overlap
 from ipgen.runtime.commands import NDRange
 from ipgen.runtime.heap import Allocation
@@ -40,6 +41,11 @@ def checked_scalar(function: Function, parameter: Scalar, value: Any) -> np.gene
     dtype = parameter.dtype
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
+    if sized := sized_type(dtype):
+        try:
+            return from_host(value, sized).reshape(1)[0]
+        except (TypeError, ValueError) as error:
+            raise refusal(function, parameter.name, f"must be one {sized}: {reason(error)}") from None
     whole = isinstance(value, int | np.integer | np.bool_)
     if dtype.kind in "biu" and whole:
         low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
@@ -47,7 +53,8 @@ def checked_scalar(function: Function, parameter: Scalar, value: Any) -> np.gene
             raise refusal(function, parameter.name, f"is {value}, outside the range of {dtype}, {low} to {high}")
         return dtype.type(int(value))
     try:
-        if dtype.kind == "f" and (whole or isinstance(value, float | np.floating)):
+        real = whole or isinstance(value, float) or (isinstance(value, np.generic) and is_float_dtype(value.dtype))
+        if (is_float_dtype(dtype) and real) or (dtype.kind == "c" and (real or np.iscomplexobj(value))):
             with np.errstate(over="raise", under="ignore", invalid="ignore"):
                 return dtype.type(value)
         if dtype.names and (isinstance(value, tuple) or (isinstance(value, np.void) and value.dtype == dtype)):
@@ -78,7 +85,8 @@ def check_array(function: Function, parameter: Global, array: np.ndarray) -> Non
 
 def _check_form(function: Function, parameter: Global | LocalArgument, array: np.ndarray | LocalAccessor) -> None:
     if array.dtype != parameter.dtype:
-        raise refusal(function, parameter.name, f"must have dtype {parameter.dtype}, not {array.dtype}")
+        raw = f", for the raw values of {sized} that `encode` gives" if (sized := sized_type(parameter.dtype)) else ""
+        raise refusal(function, parameter.name, f"must have dtype {parameter.dtype}{raw}, not {array.dtype}")
     rank = len(parameter.shape)
     unused = isinstance(parameter, Global) and not (parameter.read or parameter.written or any(parameter.shape))
     if array.ndim != rank and not unused:

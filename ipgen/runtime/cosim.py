@@ -12,6 +12,7 @@ from ipgen.errors import LaunchError
 from ipgen.interface.model import MemoryPort
 from ipgen.ip import IP
 from ipgen.ir.attributes import Global
+from ipgen.lang.numbers.overflows import Overflow
 from ipgen.runtime import checks
 from ipgen.runtime.arrays import Shape, as_bytes, relocate
 from ipgen.runtime.queue import Queue
@@ -24,6 +25,7 @@ class Run:
     value: Any
     cycles: int
     traffic: dict[int, Traffic]
+    overflows: tuple[Overflow, ...] = ()  # of a checked run
 
 
 def cosim(
@@ -75,7 +77,7 @@ def cosim(
             for parameter, array in originals.items():
                 if parameter.written:
                     as_bytes(array)[:] = as_bytes(arguments[parameter.name])
-        return Run(value, event.cycles, queue.traffic)
+        return Run(value, event.cycles, queue.traffic, queue.overflows if queue_options["check"] else ())
 
 
 def _allocate(queue: Queue, port: MemoryPort, size: int, alignment: int) -> np.ndarray:

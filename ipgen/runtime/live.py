@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.errors import LaunchError
+from ipgen.errors import LaunchError, reason
 from ipgen.interface.live import LiveValue
 from ipgen.interface.model import Interface
+from ipgen.lang.numbers.dtypes import (
+    dtype_name,
+)
 from ipgen.lang.state import State, exact_array
 from ipgen.runtime.commands import Access
 
@@ -45,5 +48,6 @@ def writing(interface: Interface, value: LiveValue, given: Any, at: Any) -> Acce
     try:
         elements = exact_array(given, value.dtype, chosen.shape)
     except ValueError as error:
-        raise LaunchError(f"this value does not suit the register {value.name!r}, of {value.dtype}: {error}") from None
+        register = f"the register {value.name!r}, of {dtype_name(value.dtype)}"
+        raise LaunchError(f"this value does not suit {register}: {reason(error)}") from None
     return Access(value, chosen.reshape(-1).tolist(), elements.reshape(-1))

@@ -19,6 +19,10 @@ from ipgen.ip import IP
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Function, LocalArgument, Scalar
 from ipgen.lang.kernel import Kernel
+from ipgen.lang.numbers.dtypes import (
+    loaded,
+)
+from ipgen.lang.numbers.overflows import Overflow
 from ipgen.lang.pipe import Pipe
 from ipgen.lang.state import Register
 from ipgen.runtime import checks, live, streams
@@ -117,6 +121,13 @@ class Queue:
     def traffic(self) -> dict[int, Traffic]:
         """What has passed through each memory port so far, by buffer location."""
         return self._device.traffic()
+
+    @property
+    def overflows(self) -> tuple[Overflow, ...]:
+        """Where casts to sized types have wrapped or saturated so far. Python finds them, on "cpu" or with `check`."""
+        if not isinstance(self._device, CpuDevice | ReplayedDevice):
+            raise LaunchError('the hardware does not count overflows; use check=True, or device="cpu"')
+        return self._device.overflow_log.overflows
 
     def malloc_host(self, shape: Shape, dtype: DTypeLike, buffer_location: int | None = None) -> np.ndarray:
         """An array that kernels read and write in place."""
@@ -226,7 +237,8 @@ class Queue:
         self._check_open()
         value = live.find_register(self._interface, register)
         positions = live.positions(value, at)
-        return self._scheduler.perform(Access(value, positions.reshape(-1).tolist())).reshape(positions.shape)[()]
+        elements = self._scheduler.perform(Access(value, positions.reshape(-1).tolist())).reshape(positions.shape)
+        return elements if elements.ndim else loaded(elements[()], value.dtype)
 
     def counters(self, kernel: Kernel) -> live.Counters:
         """Read a debug build's `cycles`, `memory_stalls` and `pipe_stalls` now. On "cpu" they stay 0."""

@@ -61,6 +61,7 @@ class ReplayedDevice:
             [kernel.function for kernel in interface.kernels], [plan.function for plan in ip._plans]
         )
         self._registers = RegisterCheck(interface, self._python.histories, self._tolerances)
+        self.overflow_log = self._python.overflow_log
         self._has_pipes = bool(interface.pipes or interface.streams)
         self._earlier_lines = 0  # of work that the hardware is known to have finished
         self._checks: dict[Command, _Check] = {}

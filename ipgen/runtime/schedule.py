@@ -8,6 +8,9 @@ from typing import Any
 
 from ipgen.errors import Error, LaunchError
 from ipgen.interface.model import Interface
+from ipgen.lang.numbers.dtypes import (
+    loaded,
+)
 from ipgen.runtime.arrays import overlap
 from ipgen.runtime.commands import Command, Device, Launch
 from ipgen.runtime.deadlock import Deadlock, pipe_users
@@ -49,8 +52,11 @@ class Event:
     def _finish(self) -> None:
         """Keep the outcome, and let go of the arrays and of earlier events."""
         self._cycles, self._result = self._command.cycles, self._command.result
-        if isinstance(self._command, Launch) and self._command.function.returns_tuple:
-            self._result = tuple(self._result)
+        if isinstance(self._command, Launch) and (dtype := self._command.function.result_dtype) is not None:
+            if self._command.function.returns_tuple:
+                self._result = tuple(loaded(self._result[name], dtype[name]) for name in dtype.names or ())
+            else:
+                self._result = loaded(self._result, dtype)
         self._command, self._after, self._rather_after = _FINISHED, [], []
 
 

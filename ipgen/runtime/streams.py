@@ -5,8 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.errors import LaunchError
+from ipgen.errors import LaunchError, reason
 from ipgen.interface.model import Interface, StreamPort
+from ipgen.lang.numbers.dtypes import (
+    dtype_name,
+    from_host,
+    sized_type,
+    typed,
+)
 from ipgen.lang.pipe import MARKERS, SIDEBANDS, Pipe
 from ipgen.runtime.commands import Read
 
@@ -34,7 +40,7 @@ def columns_of(port: StreamPort, beats: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _typed(port: StreamPort, rows: np.ndarray) -> np.ndarray:
-    return np.frombuffer(bytearray(rows["values"].tobytes()), port.dtype)
+    return port.pipe._elements(rows["values"].tobytes())
 
 
 class _End:
@@ -44,7 +50,7 @@ class _End:
         self._lanes = port.pipe.lanes or 1
         self._fields = [name for name in port.fields if name != "count"]
         self._element = np.dtype(
-            [("values", np.uint8, (port.dtype.itemsize,)), *(port.fields[name][:2] for name in self._fields)]
+            [("values", np.uint8, (port.element_bytes,)), *(port.fields[name][:2] for name in self._fields)]
         )
         self._unfinished: set[tuple[int, ...]] = set()  # the routes on which a packet is under way
 
@@ -77,25 +83,30 @@ class Writer(_End):
         name, dtype = self._name, self.port.dtype
         if isinstance(values, bytes | bytearray):
             values = np.frombuffer(values, np.uint8)
-        if isinstance(values, np.ndarray | np.generic) and values.dtype != dtype.base:
+        is_values = sized_type(dtype) and not (isinstance(values, np.ndarray) and values.dtype.kind in "iu")
+        if isinstance(values, np.ndarray | np.generic) and values.dtype != dtype.base and not is_values:
             raise LaunchError(f"the pipe {name!r} carries {dtype.base}, not {values.dtype}")
         for field in given.keys() - self._fields:
             if field in MARKERS:
                 raise LaunchError(f"the pipe {name!r} has no markers; make it with packets=True")
             raise LaunchError(f"the pipe {name!r} has no {field}; make it with a type for that, such as {field}=u8")
         try:
-            data = _converted(values, dtype.base).view(np.uint8).reshape(-1, dtype.itemsize)
+            data = self.port.pipe._rows(_converted(values, dtype.base))
             elements = np.zeros(len(data), self._element)
             elements["values"] = data
             if self.port.packets:
                 elements["first"][:1] = elements["last"][-1:] = True
             for field, value in given.items():
                 elements[field] = (
-                    np.ravel(value) if field in MARKERS else _converted(np.ravel(value).tolist(), elements[field].dtype)
+                    np.ravel(value)
+                    if field in MARKERS
+                    else _converted(np.ravel(value).tolist(), self.port.fields[field].dtype)
                 )
         except (TypeError, ValueError, OverflowError) as error:
             what = "values, markers or sidebands" if given.keys() - MARKERS else "values or markers"
-            raise LaunchError(f"these {what} do not suit the pipe {name!r}, of {dtype}: {error}") from None
+            raise LaunchError(
+                f"these {what} do not suit the pipe {name!r}, of {dtype_name(dtype)}: {reason(error)}"
+            ) from None
         return elements
 
     def _gathered(self, elements: np.ndarray) -> np.ndarray:
@@ -107,7 +118,7 @@ class Writer(_End):
             rule = "only a packet's last beat may be short" if packets else "without packets, every beat is whole"
             raise LaunchError(f"the pipe {self._name!r} has {lanes} lanes, and {lane[-1] + 1} are left over; {rule}")
         starts, beat = np.flatnonzero(lane == 0), np.cumsum(lane == 0) - 1
-        data = np.zeros((len(starts), lanes, self.port.dtype.itemsize), np.uint8)
+        data = np.zeros((len(starts), lanes, self.port.element_bytes), np.uint8)
         data[beat, lane] = elements["values"]
         beats = np.zeros(len(starts), self.port.pipe._beat)
         beats["values"] = data.reshape(beats["values"].shape)
@@ -125,6 +136,8 @@ class Writer(_End):
 
 
 def _converted(values: Any, dtype: np.dtype) -> np.ndarray:
+    if sized := sized_type(dtype):
+        return from_host(values, sized).reshape(-1)
     untyped = () if isinstance(values, np.ndarray) else np.asarray(values, object).flat
     if dtype.kind in "biu" and any(isinstance(value, float | np.floating) for value in untyped):
         raise TypeError("they are not whole numbers")
@@ -160,6 +173,8 @@ class Reader(_End):
 
     def _result(self, elements: np.ndarray, fields: list[str]) -> Any:
         values = _typed(self.port, elements)
+        if (sized := sized_type(self.port.dtype)) and sized.bits > 64:
+            values = np.array(typed(values, self.port.dtype))
         return (values, *(elements[name].copy() for name in fields)) if fields else values
 
     def _fetch(self, read: Read) -> None:

@@ -12,10 +12,26 @@ from ipgen.frontend.arrays import elements, views
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.tracing.tables import as_view, check_dtype, check_size, flat_view
 from ipgen.frontend.tracing.trace import State, Trace, Value
-from ipgen.frontend.tracing.values import Base, Scalar, Union, View, describe, is_constant, options_of
+from ipgen.frontend.tracing.values import (
+    Base,
+    Complex,
+    Scalar,
+    Union,
+    View,
+    describe,
+    is_constant,
+    options_of,
+)
+from ipgen.frontend.types.numbers import (
+    element_key,
+)
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import BIT, Range
+from ipgen.lang.numbers.dtypes import (
+    as_dtype,
+    sized_type,
+)
 
 _STRAIGHT_COPY = 64  # elements that are copied without a loop
 
@@ -24,7 +40,7 @@ def allocate(t: Trace, shape: Sequence[int], dtype: np.dtype, name: str = "") ->
     """An uninitialised array on chip."""
     check_size(t, shape, check_dtype(t, dtype))
     name = name or t.target or "array"
-    key = (t.span, t.copies, name, math.prod(shape), dtype)
+    key = (t.span, t.copies, name, math.prod(shape), element_key(dtype))
     base = t.arrays.setdefault(key, Base(name, dtype, t.span, math.prod(shape)))
     t.allocated.append(base)
     return flat_view(t, base, shape)
@@ -48,7 +64,7 @@ def duplicate(t: Trace, source: View, name: str = "") -> View:
 
 def assign(t: Trace, target: View, value: Value) -> None:
     """`target[...] = value`."""
-    source = value.base if isinstance(value, View) else value.element_of if isinstance(value, Scalar) else None
+    source = value.base if isinstance(value, View) else getattr(value, "element_of", None)
     if source and source.parameter and _depth(value) < len(target.axes):
         t.broadcasts.append((source, t.span))
     elements.check_writable(t, target.base)
@@ -91,7 +107,7 @@ def _as_long_as(t: Trace, target: View, source: View) -> View:
 
 def fill(t: Trace, target: View, value: Value) -> None:
     """`target.fill(value)`, which takes only a number."""
-    assign(t, target, replace(value, element_of=None) if isinstance(value, Scalar) else value)
+    assign(t, target, replace(value, element_of=None) if isinstance(value, Scalar | Complex) else value)
 
 
 def _uniform(array: np.ndarray) -> bool:
@@ -125,7 +141,8 @@ def _fill(t: Trace, base: Base, value: Value) -> None:
     for name in base.dtype.names or ():
         _fill(t, views.field_base(base, name), value)
     if not base.dtype.names:
-        t.act(Kind.FILL, elements.to_raw(t, value, base.dtype), attr=elements.storage_of(base))
+        storage = elements.storage_of(base)
+        t.act(Kind.FILL, t.wrap(elements.to_raw(t, value, base.dtype), storage.width), attr=storage)
 
 
 def _along(t: Trace, target: View, value: Value) -> Callable[[Value], Value]:
@@ -185,6 +202,7 @@ def _pairs(t: Trace, target: View, value: Value) -> Iterator[tuple[View, Op]]:
 
 def bits_of(t: Trace, value: Value, dtype: np.dtype, shape: Sequence[int] = ()) -> Op:
     """All the bytes that storing `value` leaves in a record, or in an array of that shape, as one number."""
+    dtype = as_dtype(sized) if (sized := sized_type(dtype)) else dtype
     whole = np.dtype([("all", dtype, tuple(shape))])
     blank = views.field(t, elements.packed_record(t, "value", whole, t.value(0)), "all")
     with t.setting(debug=False):

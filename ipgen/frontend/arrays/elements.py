@@ -7,22 +7,41 @@ from dataclasses import replace
 import numpy as np
 
 from ipgen.frontend.branches.dispatch import apply
-from ipgen.frontend.scalars import conversions
+from ipgen.frontend.branches.unions import make_union
+from ipgen.frontend.numbers import casts
+from ipgen.frontend.scalars import fixed
 from ipgen.frontend.tracing.tables import look_up
 from ipgen.frontend.tracing.trace import Retrace, Trace, Value
-from ipgen.frontend.tracing.values import Base, Scalar, View, lift, settle
-from ipgen.frontend.types.numbers import range_of, scalar_type
+from ipgen.frontend.tracing.values import (
+    Base,
+    Complex,
+    Option,
+    Scalar,
+    View,
+    lift,
+    settle,
+)
+from ipgen.frontend.types.numbers import (
+    COMPLEX_TYPES,
+    bits_of,
+    element_bits,
+    element_key,
+    element_type,
+    holds_objects,
+    range_of,
+)
 from ipgen.ir.attributes import Access, Global, Storage
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
+from ipgen.lang.numbers.types import Fixed, Sized
 
 
 def storage_of(base: Base) -> Storage:
     if base.storage is None:
-        width = 1 if base.dtype == np.bool_ else 8 * base.dtype.itemsize
+        width = element_bits(base.dtype)
         base.storage = Storage(base.name, max(base.size, 1), width, base.span, base.root.shared)
         if (state := base.root.state) is not None:
-            words = words_of(_initial(base))
+            words = words_of(_initial(base), width)
             base.storage = replace(base.storage, persistent=True, initial=words, state=state, state_name=base.root.name)
     return base.storage
 
@@ -34,34 +53,56 @@ def _initial(base: Base) -> np.ndarray:
     return _initial(base.owner)[next(name for name, part in base.owner.fields.items() if part is base)]
 
 
-def words_of(array: np.ndarray) -> tuple[int, ...]:
+def words_of(array: np.ndarray, width: int) -> tuple[int, ...]:
     """The bits of each element, but for any repeats of the last."""
     rows = np.ascontiguousarray(array).reshape(-1).view(np.uint8).reshape(array.size, -1)
     others = np.flatnonzero((rows != rows[-1]).any(axis=1))
-    return tuple(int.from_bytes(row.tobytes(), "little") for row in rows[: others[-1] + 2 if len(others) else 1])
+    kept = rows[: others[-1] + 2 if len(others) else 1]
+    return tuple(int.from_bytes(row.tobytes(), "little") % (1 << width) for row in kept)
 
 
 def packed_record(t: Trace, name: str, dtype: np.dtype, bits: Op) -> View:
-    base = t.arrays.setdefault(("packed", name, dtype), Base(name, dtype, t.span, 1, packed=True))
+    base = t.arrays.setdefault(("packed", name, element_key(dtype)), Base(name, dtype, t.span, 1, packed=True))
     return View(base, dtype, (bits, t.value(0)), ())
 
 
-def element_type(dtype: np.dtype) -> type:
-    kind = scalar_type(dtype)
+def from_raw(t: Trace, raw: Op, dtype: np.dtype) -> Value:
+    """The number that has these bits, or the low ones among them."""
+    kind = element_type(dtype)
     assert kind is not None
-    return kind
-
-
-def from_raw(t: Trace, raw: Op, kind: type) -> Scalar:
     if kind is np.bool_:
         return Scalar(kind, t.not_(t.eq(t.wrap(raw, 8), 0)))  # NumPy takes any byte but 0 as True
-    return Scalar(kind, t.op(Kind.WRAP, raw, attr=range_of(kind)))
+    if part := COMPLEX_TYPES.get(kind):
+        return Complex(*(Scalar(part, t.field(raw, start, bits_of(part))) for start in (0, bits_of(part))))
+    bits = t.op(Kind.WRAP, raw, attr=range_of(kind))
+    if not isinstance(kind, Sized):
+        return Scalar(kind, bits)
+    number = fixed.value_of(kind, bits)
+    if element_bits(dtype) == kind.bits:
+        return number
+    written = t.field(raw, kind.bits, 1)
+    return make_union(t, [Option(t.not_(written), lift(t, 0)), Option(written, number)], number, None)
 
 
 def to_raw(t: Trace, value: Value, dtype: np.dtype) -> Op:
     """The bits that storing `value` leaves in an element."""
     kind = element_type(dtype)
-    return t.wrap(lift(t, apply(t, lambda x: conversions.cast(t, x, kind), value)).op, range_of(kind).width)
+    assert kind is not None
+    if isinstance(kind, Sized) and holds_objects(dtype):
+        return lift(t, apply(t, lambda x: _as_object(t, x, kind), value)).op
+    number = casts.cast(t, value, kind)
+    if isinstance(number, Complex):
+        return t.or_(t.shl(lift(t, number.imag).op, 4 * dtype.itemsize), lift(t, number.real).op)
+    return t.wrap(lift(t, number).op, 1 if kind is np.bool_ else 8 * dtype.itemsize)
+
+
+def _as_object(t: Trace, x: Scalar, kind: Sized) -> Scalar:
+    if x.type is int and x.op.constant == 0:
+        return x
+    if x.type is not fixed.value_of(kind, x.op).type or not t.known(x.op).type.within(range_of(kind)):
+        message = f"to NumPy, an array of {kind} holds Python objects, so this store would not cast"
+        t.complain(message, "cast the value first, or make the array with the type's own `zeros` or `array`")
+    return Scalar(int, t.or_(t.wrap(x.op, kind.bits), isinstance(kind, Fixed) << kind.bits))
 
 
 def read(t: Trace, view: View) -> Value:
@@ -71,15 +112,14 @@ def read(t: Trace, view: View) -> Value:
         raw = t.act(Kind.SAMPLE, _flat(t, view), attr=base.register, type=Range.of_bits(base.register.width))
         if view.dtype.names:
             return packed_record(t, base.name, view.dtype, raw)
-        return from_raw(t, raw, element_type(view.dtype))
+        return from_raw(t, raw, view.dtype)
     if view.axes or view.dtype.names:
         return view
-    kind = element_type(view.dtype)
     if base.packed:
         bits, byte = view.subscripts
-        return from_raw(t, t.shr(bits, t.shl(t.assume(byte, Range(0, base.dtype.itemsize - 1)), 3)), kind)
+        return from_raw(t, t.shr(bits, t.shl(t.assume(byte, Range(0, base.dtype.itemsize - 1)), 3)), view.dtype)
     if base.constant is not None:
-        return settle(Scalar(kind, look_up(t, base, view.subscripts[0])))
+        return settle(from_raw(t, look_up(t, base, view.subscripts[0]), view.dtype))
     if isinstance(base.parameter, Global):
         base.parameter.read = True
         size = view.dtype.itemsize
@@ -87,19 +127,21 @@ def read(t: Trace, view: View) -> Value:
     else:
         storage = storage_of(base)
         raw = t.act(Kind.GET, _flat(t, view), attr=storage, type=Range.of_bits(storage.width))
-    return replace(from_raw(t, raw, kind), element_of=base.root)
+    number = from_raw(t, raw, view.dtype)
+    return replace(number, element_of=base.root) if isinstance(number, Scalar | Complex) else number
 
 
 def write(t: Trace, view: View, raw: Op) -> None:
     """Store the bits of one number, or of a register's record."""
     check_writable(t, view.base)
     if view.base.register:
-        t.act(Kind.UPDATE, raw, _flat(t, view), attr=view.base.register)
+        t.act(Kind.UPDATE, t.wrap(raw, view.base.register.width), _flat(t, view), attr=view.base.register)
     elif isinstance(parameter := view.base.parameter, Global):
         parameter.written = True
         t.act(Kind.STORE, raw, *view.subscripts, attr=Access(parameter, view.dtype.itemsize))
     else:
-        t.act(Kind.SET, raw, _flat(t, view), attr=storage_of(view.base))
+        storage = storage_of(view.base)
+        t.act(Kind.SET, t.wrap(raw, storage.width), _flat(t, view), attr=storage)
 
 
 def check_writable(t: Trace, base: Base) -> None:

@@ -19,7 +19,17 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.tables import as_view, check_size
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, Symbolic, Union, View, describe, is_constant, lift, settle
+from ipgen.frontend.tracing.values import (
+    Complex,
+    Scalar,
+    Symbolic,
+    Union,
+    View,
+    describe,
+    is_constant,
+    lift,
+    settle,
+)
 from ipgen.frontend.types.numbers import number_type
 from ipgen.ir.attributes import Table
 from ipgen.ir.nodes import Kind, Op
@@ -69,7 +79,7 @@ def subscript(t: Trace, value: Value, key: Value, name: str = "table") -> Value:
         iteration = iterate(t, value, name)
         count = t.op(Kind.MAX, iteration.trips, 0)
         return iteration.item(views.position(t, as_integer(t, key, "an index"), count, f"`{name}`"))
-    if isinstance(value, Scalar):
+    if isinstance(value, Scalar | Complex):
         views.more_axes(t, value.element_of, len(key) if isinstance(key, tuple) else 1, describe(value))
     raise t.error(f"{describe(value)} cannot be indexed at run time", "use a NumPy array, a tuple or bytes")
 
@@ -78,7 +88,7 @@ def store(t: Trace, container: Value, key: Value, value: Value) -> None:
     """`container[key] = value`."""
 
     def one(own: Value) -> None:
-        if isinstance(own, Scalar):
+        if isinstance(own, Scalar | Complex):
             views.more_axes(t, own.element_of, len(key) if isinstance(key, tuple) else 1, describe(own))
         if not isinstance(own := as_view(t, own), View):
             raise t.error(f"kernels cannot change {describe(own)}", "use an array: `np.zeros(n, dtype)`")
@@ -88,7 +98,7 @@ def store(t: Trace, container: Value, key: Value, value: Value) -> None:
 
 
 def _array(t: Trace, value: Value) -> View:
-    if isinstance(value, Scalar):
+    if isinstance(value, Scalar | Complex):
         views.more_axes(t, value.element_of, 1, describe(value))
     if not isinstance(value, View):
         raise t.raises(f"{describe(value)} is not an array", "use an array on every path")

@@ -21,7 +21,17 @@ from ipgen.frontend.ranges.path_conditions import constant_choices
 from ipgen.frontend.scalars.conversions import all_of, convert
 from ipgen.frontend.tracing.trace import Complaint, Raises, Trace, Value
 from ipgen.frontend.tracing.values import Option, Scalar, Union, describe, lift, options_of, settle
-from ipgen.frontend.types.numbers import PYTHON_TYPES, bits_of, is_bool, is_float, number_type, range_of, type_name
+from ipgen.frontend.types.numbers import (
+    PYTHON_TYPES,
+    bits_of,
+    is_bool,
+    is_fixed,
+    is_float,
+    is_numpy,
+    number_type,
+    range_of,
+    type_name,
+)
 from ipgen.ir.nodes import Op
 
 
@@ -176,7 +186,7 @@ def _check_intent(t: Trace, union: Union, cases: Sequence[_Case], sums: bool) ->
 def _loses_more(kind: type, other: _Case, sums: bool) -> bool:
     """Whether a result of type `kind` wraps or rounds where the result of `other` does not."""
     result = other.result
-    if kind in PYTHON_TYPES or kind is result.type or is_float(kind) != is_float(result.type):
+    if not is_numpy(kind) or kind is result.type or is_float(kind) != is_float(result.type):
         return False
     if is_float(kind):
         from_zero = any(x.type in PYTHON_TYPES and x.op.constant == 0 for x in other.operands)
@@ -190,7 +200,7 @@ def as_integer(t: Trace, value: Value, role: str, allowed: tuple[type, ...] = (b
     """`value` where Python wants an integer. `allowed` are the boolean types that will do."""
 
     def exact(x: Scalar) -> Scalar:
-        if is_float(x.type) or (is_bool(x.type) and x.type not in allowed):
+        if is_float(x.type) or is_fixed(x.type) or (is_bool(x.type) and x.type not in allowed):
             remedy = "divide with `//`, or convert with `int(x)`" if is_float(x.type) else "convert it with `int(x)`"
             refuse = t.error if is_bool(x.type) else t.raises
             raise refuse(f"{role} must be an integer, not {type_name(x.type)}", remedy)

@@ -15,7 +15,14 @@ from ipgen.frontend.ranges.path_conditions import PathCondition
 from ipgen.frontend.scalars import conversions
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Raises, State, Trace, Unreachable, Value
-from ipgen.frontend.tracing.values import Scalar, Symbolic, Union, describe, lift
+from ipgen.frontend.tracing.values import (
+    Complex,
+    Scalar,
+    Symbolic,
+    Union,
+    describe,
+    lift,
+)
 from ipgen.ir.nodes import Op
 
 VALUE = "%value"  # the variable in which a way holds the result of its expression, or of its function
@@ -27,6 +34,8 @@ def truth(t: Trace, value: Value) -> Op:
         return lift(t, for_each(t, value, lambda own: Scalar(bool, truth(t, own)))).op
     if isinstance(value, Scalar | Union):
         return t.known(lift(t, apply(t, lambda x: Scalar(bool, conversions.truth(t, x)), value)).op)
+    if isinstance(value, Complex):
+        return t.or_(truth(t, value.real), truth(t, value.imag))
     if isinstance(value, Symbolic):
         raise t.error(f"{describe(value)} is neither true nor false", "test one element, or the length")
     return t.value(folding.run(t, bool, value))

@@ -17,12 +17,14 @@ from ipgen.frontend.scalars.conversions import convert
 from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import (
+    Complex,
     Conflict,
     Option,
     Scalar,
     Symbolic,
     Union,
     View,
+    as_complex,
     describe,
     identity,
     lift,
@@ -31,13 +33,23 @@ from ipgen.frontend.tracing.values import (
     settle,
     with_operands,
 )
-from ipgen.frontend.types.numbers import NUMPY_TYPES, format_of, is_float, range_of
+from ipgen.frontend.types.numbers import (
+    NUMPY_TYPES,
+    bits_of,
+    fixed_type,
+    format_of,
+    fraction_bits,
+    is_fixed,
+    is_float,
+    range_of,
+    scale_varies,
+)
 from ipgen.ir import floats
 from ipgen.ir.nodes import Op
 from ipgen.ir.semantics import from_bits
 from ipgen.ir.types import Range
 
-_BY_COST = (*NUMPY_TYPES[:-2], bool, int, np.float32, np.float64, float)  # cheapest first
+_INTEGERS_BY_COST = (*(kind for kind in NUMPY_TYPES if not is_float(kind)), bool, int)
 
 
 def numbers_among(options: Iterable[Option]) -> list[Scalar]:
@@ -53,6 +65,8 @@ def refine(t: Trace, value: Value) -> Value:
         return _refine_view(t, value)
     if isinstance(value, Union):
         return _refine_union(t, value)
+    if isinstance(value, Complex):
+        return Complex(refine(t, value.real), refine(t, value.imag))
     if type(value) is tuple:
         parts = tuple(refine(t, part) if isinstance(part, Symbolic | tuple) else part for part in value)
         unchanged = all(new is old for new, old in zip(parts, value, strict=True))
@@ -63,7 +77,7 @@ def refine(t: Trace, value: Value) -> Value:
 def _refine_union(t: Trace, union: Union) -> Value:
     """Drop the options that cannot be present here. What is known of the whole holds for each number."""
     limit = None
-    if union.whole and not is_float(union.whole.type):
+    if union.whole and not is_float(union.whole.type) and not is_fixed(union.whole.type):
         limit = t.state.path.range_of(union.whole.op)
     options = []
     for option in union.options:
@@ -96,6 +110,9 @@ def merge(t: Trace, condition: Op, a: Value, b: Value) -> Value:
         return a if isinstance(a, Conflict) else b
     if isinstance(a, tuple | list) or isinstance(b, tuple | list):
         return _merge_sequences(t, condition, a, b)
+    if pair := _as_complex_pair(t, a, b):
+        x, y = pair
+        return Complex(merge(t, condition, x.real, y.real), merge(t, condition, x.imag, y.imag))
     a = as_view(t, a)
     b = as_view(t, b)
     options = _merge_options(t, condition, options_of(t, a), options_of(t, b))
@@ -108,6 +125,18 @@ def merge(t: Trace, condition: Op, a: Value, b: Value) -> Value:
         whole = Scalar(kind, t.select(condition, x.op, y.op)) if x and y else x or y
     earlier = next((side for side in (a, b) if isinstance(side, Union)), None)
     return make_union(t, options, whole, earlier)
+
+
+def _as_complex_pair(t: Trace, a: Value, b: Value) -> tuple[Complex, Complex] | None:
+    if not (as_complex(a) or as_complex(b)):
+        return None
+    x, y = (as_complex(value) or widened_to_complex(t, value) for value in (a, b))
+    return (x, y) if x and y else None
+
+
+def widened_to_complex(t: Trace, value: Value) -> Complex | None:
+    """A real number that meets a complex one."""
+    return Complex(value, 0) if all(isinstance(option.value, Scalar) for option in options_of(t, value)) else None
 
 
 def _merge_sequences(t: Trace, condition: Op, a: Value, b: Value) -> Value:
@@ -170,7 +199,7 @@ def _only_number(t: Trace, number: Scalar, whole: Scalar, kind: type | None) -> 
         return number
     if whole.type is kind:
         return whole
-    if kind is None or is_float(whole.type):
+    if kind is None or is_float(whole.type) or is_fixed(whole.type):
         return number
     return _retyped(t, whole, kind, [number])
 
@@ -181,7 +210,10 @@ def common_type(options: Sequence[Option]) -> type | None:
     if not numbers:
         return None
     own = {number.type for number in numbers}
-    candidates = [kind for kind in _BY_COST if kind in own]
+    candidates = [kind for kind in _INTEGERS_BY_COST if kind in own]
+    candidates += sorted(filter(is_float, own), key=lambda kind: (bits_of(kind), kind is float, kind.__name__))
+    if any(map(is_fixed, own)):
+        candidates.append(fixed_type(max(map(fraction_bits, own)), any(map(scale_varies, own))))
     candidates.append(np.float64 if any(map(is_float, own)) else int)
     for kind in candidates:
         if all(holds_exactly(kind, number) for number in numbers):
@@ -191,6 +223,8 @@ def common_type(options: Sequence[Option]) -> type | None:
 
 def holds_exactly(kind: type, x: Scalar) -> bool:
     """Whether converting `x` to `kind` never changes its value."""
+    if is_fixed(kind) or is_fixed(x.type):
+        return is_fixed(kind) and not is_float(x.type) and fraction_bits(x.type) <= fraction_bits(kind)
     if not is_float(kind):
         return not is_float(x.type) and x.op.type.within(range_of(kind))
     if not is_float(x.type):
@@ -207,10 +241,11 @@ def _retyped(t: Trace, x: Scalar, kind: type, members: Sequence[Scalar]) -> Scal
     """`x` as a `kind`, given that it equals one of `members`, all of which that type holds."""
     if is_float(kind):
         return convert(t, x, kind)
-    hull: Range = reduce(or_, (member.op.type for member in members))
+    scale = fixed_type(fraction_bits(kind))
+    hull: Range = reduce(or_, (convert(t, member, scale).op.type for member in members))
     if is_float(x.type):
         x = convert(t, x, int)
-    return Scalar(kind, t.assume(x.op, hull))
+    return Scalar(kind, t.assume(convert(t, x, scale).op, hull))
 
 
 def _select_number(t: Trace, options: Sequence[Option], kind: type) -> Scalar:

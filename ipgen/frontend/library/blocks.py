@@ -16,6 +16,9 @@ from ipgen.frontend.arrays.elements import storage_of
 from ipgen.frontend.tracing.tables import flat_view
 from ipgen.frontend.tracing.trace import Retrace, Trace, Value
 from ipgen.frontend.tracing.values import Base, View
+from ipgen.frontend.types.numbers import (
+    element_key,
+)
 from ipgen.ir.attributes import Channel, Storage
 from ipgen.ir.nodes import Block, Function, Kind, Op, Parallel, operations, walk
 from ipgen.ir.stages import by_stage
@@ -25,7 +28,7 @@ from ipgen.ir.types import Range
 def write_block(t: Trace, channel: Channel, value: Value) -> None:
     assert channel.pipe is not None
     dtype, shape = channel.pipe.dtype, channel.pipe.shape
-    is_local = isinstance(value, View) and value.base in t.allocated and value.dtype == dtype
+    is_local = isinstance(value, View) and value.base in t.allocated and element_key(value.dtype) == element_key(dtype)
     if is_local and channel not in t.discoveries.copied and _is_whole(t, value, shape):
         base = value.base
     else:

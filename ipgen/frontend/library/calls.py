@@ -23,19 +23,37 @@ from ipgen.frontend.library.functions import HANDLERS, Handler
 from ipgen.frontend.library.pipes import PIPE_METHODS
 from ipgen.frontend.library.printing import print_
 from ipgen.frontend.library.purity import check_effort, is_function, is_pure
+from ipgen.frontend.library.sized import SIZED_METHODS
 from ipgen.frontend.library.stages import run_stages
 from ipgen.frontend.library.work_items import ITEM_METHODS, LOCAL_FUNCTIONS, WorkItem
-from ipgen.frontend.scalars import conversions
+from ipgen.frontend.numbers import casts, complexes
+from ipgen.frontend.scalars import conversions, fixed
 from ipgen.frontend.source.captures import capture_attribute
 from ipgen.frontend.source.definitions import Definition
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Frame, Trace, Value
-from ipgen.frontend.tracing.values import Scalar, Symbolic, Union, View, describe, is_constant
-from ipgen.frontend.types.numbers import NUMPY_TYPES
+from ipgen.frontend.tracing.values import (
+    Complex,
+    Scalar,
+    Symbolic,
+    Union,
+    View,
+    as_complex,
+    describe,
+    is_constant,
+)
+from ipgen.frontend.types.numbers import (
+    COMPLEX_TYPES,
+    is_numpy,
+)
 from ipgen.lang.extern import Extern
 from ipgen.lang.kernel import Kernel
+from ipgen.lang.numbers.dtypes import (
+    sized_type,
+)
+from ipgen.lang.numbers.types import Sized
 from ipgen.lang.pipe import Pipe
 from ipgen.lang.stages import concurrently
 from ipgen.lang.state import Lasting
@@ -69,7 +87,9 @@ def _numpy_method(name: str, *, typed: bool) -> Handler:
     """A method that only converts a NumPy number, to the type that it is given if `typed`."""
 
     def convert(t: Trace, owner: Value, *arguments: Value) -> Value:
-        method = operator.methodcaller(name, *(functions.dtype_of(t, argument) for argument in arguments))
+        method = operator.methodcaller(name, *(functions.named_type(t, argument) for argument in arguments))
+        if (kind := type(folding.run(t, method, complexes.sample(t, owner)))) in COMPLEX_TYPES or as_complex(owner):
+            return casts.convert(t, owner, kind)
         return apply(t, lambda x: conversions.convert(t, x, conversions.result_type(t, method, x)), owner)
 
     return (lambda t, owner, dtype: convert(t, owner, dtype)) if typed else (lambda t, owner: convert(t, owner))
@@ -79,6 +99,8 @@ _SCALAR_METHODS: dict[str, Handler] = {
     "view": functions.reinterpret,
     "astype": _numpy_method("astype", typed=True),
     "item": _numpy_method("item", typed=False),
+    "conjugate": complexes.conjugate,
+    "conj": complexes.conjugate,
     "bit_length": lambda t, x: apply(t, functools.partial(maths.bit_length, t), x),
     "bit_count": lambda t, x: apply(t, functools.partial(maths.bit_count, t), x),
 }
@@ -105,8 +127,14 @@ _WITH_EFFECTS: dict[object, Handler] = {print: print_, concurrently: _concurrent
 
 def attribute(t: Trace, value: Value, name: str) -> Value:
     """`value.name`."""
-    if isinstance(value, Scalar | Union) and name in _SCALAR_METHODS:
+    if isinstance(value, Scalar | Union | Complex) and name in _SCALAR_METHODS:
         return Method(_SCALAR_METHODS[name], value)
+    if isinstance(value, Scalar | Union | Complex) and name in ("real", "imag"):
+        return complexes.part(t, value, name)
+    if isinstance(value, Scalar | Union) and name == "bits":
+        return apply(t, functools.partial(fixed.bits, t), value)
+    if isinstance(value, Sized) and name in SIZED_METHODS:
+        return Method(SIZED_METHODS[name], value)
     if isinstance(value, View | Union) and name == "shape":
         return Shape(value)
     if isinstance(value, Union):
@@ -114,7 +142,7 @@ def attribute(t: Trace, value: Value, name: str) -> Value:
             return Method(functools.partial(_call_on_each, name), value)
         return for_each(t, value, lambda own: attribute(t, own, name))
     if isinstance(value, Scalar):
-        if name == "dtype" and value.type in NUMPY_TYPES:
+        if name == "dtype" and is_numpy(value.type):
             return np.dtype(value.type)
         if name in ("shape", "size", "fill") and value.element_of and value.element_of.parameter:
             views.more_axes(t, value.element_of, 1, describe(value))
@@ -138,6 +166,8 @@ def _call_on_each(name: str, t: Trace, union: Union, /, *arguments: Value, **key
 def _array_attribute(t: Trace, view: View, name: str) -> Value:
     match name:
         case "dtype":
+            if sized := sized_type(view.dtype):
+                raise t.error(f"NumPy has no dtype for {sized}", "name the type, or use `np.zeros_like`")
             return view.dtype
         case "itemsize":
             return view.dtype.itemsize
@@ -179,8 +209,9 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
     if constant and is_pure(callee):
         check_effort(t, callee, (*arguments, *keywords.values()))
         return computed(t, folding.run(t, callee, *arguments, **keywords))
-    if isinstance(callee, type) and issubclass(callee, np.number):
-        key = functions.named_type(t, callee)
+    if isinstance(callee, Sized) or (is_numpy(callee) and callee not in HANDLERS):
+        kind = callee if isinstance(callee, Sized) else functions.named_type(t, callee)
+        return _handle(t, lambda t, value: casts.cast(t, value, kind), arguments, keywords)
     if key in (min, max) and (order := keywords.get("key")) is not None:
         keywords = {**keywords, "key": lambda candidate: call(t, order, (candidate,), {})}
     if key in HANDLERS:

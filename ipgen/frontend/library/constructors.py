@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -14,14 +16,29 @@ from ipgen.frontend.arrays.sequences import Iteration
 from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.library.functions import Handler, dtype_of
+from ipgen.frontend.numbers import complexes
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.ledger import owner_of
 from ipgen.frontend.tracing.tables import as_view, flat_view
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, Union, View, describe, is_constant, lift, options_of
+from ipgen.frontend.tracing.values import (
+    Complex,
+    Quotient,
+    Scalar,
+    Union,
+    View,
+    describe,
+    is_constant,
+    lift,
+    options_of,
+)
 from ipgen.ir.attributes import Global
 from ipgen.lang.hints import pipeline, unroll
+from ipgen.lang.numbers.dtypes import (
+    sized_type,
+)
+from ipgen.lang.numbers.types import Sized
 from ipgen.limits import MAX_UNROLL
 
 
@@ -51,28 +68,34 @@ def shape_of(t: Trace, shape: Value) -> list[int]:
 
 
 def _filled(fill: Value, t: Trace, shape: Value, dtype: Value = None) -> View:
-    array = bulk.allocate(t, shape_of(t, shape), dtype_of(t, dtype))
+    return _made(fill, t, shape_of(t, shape), dtype_of(t, dtype))
+
+
+def _made(fill: Value, t: Trace, shape: Sequence[int], dtype: np.dtype) -> View:
+    array = bulk.allocate(t, shape, dtype)
     if fill is not None:
         bulk.fill(t, array, fill)
     return array
 
 
 def _full(t: Trace, shape: Value, fill_value: Value, dtype: Value = None) -> View:
-    return _filled(fill_value, t, shape, np.asarray(_sample(t, fill_value)).dtype if dtype is None else dtype)
+    return _filled(fill_value, t, shape, np.asarray(sample_of(t, fill_value)).dtype if dtype is None else dtype)
 
 
 def _filled_like(fill: Value, t: Trace, prototype: Value, dtype: Value = None) -> View:
     if not isinstance(view := as_view(t, prototype), View):
         raise t.error(f"an array is needed here, not {describe(prototype)}", "give the shape and dtype to `np.zeros`")
-    return _filled(fill, t, bulk.constant_shape(t, view), view.dtype if dtype is None else dtype)
+    return _made(fill, t, bulk.constant_shape(t, view), view.dtype if dtype is None else dtype_of(t, dtype))
 
 
-def _sample(t: Trace, value: Value, typed: bool = False) -> Any:
+def sample_of(t: Trace, value: Value, typed: bool = False) -> Any:
     """A constant of the same shape and type as `value`. If `typed`, only the shape matters."""
     if isinstance(value, tuple | list):
-        return type(value)(_sample(t, part, typed) for part in value)
+        return type(value)(sample_of(t, part, typed) for part in value)
     if isinstance(value, View):
-        return np.zeros(bulk.constant_shape(t, value), value.dtype)
+        return np.zeros(bulk.constant_shape(t, value), object if sized_type(value.dtype) else value.dtype)
+    if isinstance(value, Complex | Quotient):
+        return complexes.sample(t, value) if isinstance(value, Complex) else Fraction(0)
     if isinstance(value, Union) and not typed:
         raise t.error(f"the array's type depends on the path taken: {value.describe()}", "give a dtype")
     if (
@@ -86,10 +109,12 @@ def _sample(t: Trace, value: Value, typed: bool = False) -> Any:
 
 
 def _array(t: Trace, object: Value, dtype: Value = None) -> Value:
-    dtype = None if dtype is None else dtype_of(t, dtype)
+    if isinstance(dtype, Sized) and (t.span in t.discoveries.mutable or not is_constant(object)):
+        return _filled(object, t, folding.run(t, np.shape, sample_of(t, object, typed=True)), dtype)
+    dtype = None if dtype is None else folding.run(t, np.dtype, dtype) if is_constant(dtype) else dtype_of(t, dtype)
     if is_constant(object):
         return computed(t, folding.run(t, np.array, object, dtype))
-    sample = folding.run(t, np.array, _sample(t, object, typed=dtype is not None), dtype)
+    sample = folding.run(t, np.array, sample_of(t, object, typed=dtype is not None), dtype)
     return _filled(object, t, sample.shape, sample.dtype)
 
 

@@ -9,10 +9,8 @@ from itertools import accumulate
 import numpy as np
 
 from ipgen.errors import CompileError, Span
-from ipgen.frontend.branches.dispatch import apply
-from ipgen.frontend.scalars import conversions
+from ipgen.frontend.arrays import elements
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, lift
 from ipgen.frontend.types.numbers import range_of
 from ipgen.frontend.types.signature import read_signature
 from ipgen.ir.attributes import Callee
@@ -20,6 +18,13 @@ from ipgen.ir.nodes import Kind
 from ipgen.ir.records import Record
 from ipgen.lang.annotations import bare_signature
 from ipgen.lang.extern import Extern
+from ipgen.lang.numbers.dtypes import (
+    as_dtype,
+    element_from_bits,
+    loaded,
+    typed,
+    wire_bits,
+)
 
 _OWN_PORTS = ("clk", "enable", "result")
 
@@ -31,11 +36,9 @@ def call_extern(t: Trace, extern: Extern, arguments: Sequence[Value], keywords: 
     except TypeError as error:
         raise t.raises(f"the arguments do not fit the function: {error}", "pass one for each parameter") from None
     bound.apply_defaults()
-    inputs = [
-        lift(t, apply(t, functools.partial(conversions.cast, t, kind=kind), value)).op
-        for kind, value in zip(kinds, bound.arguments.values(), strict=True)
-    ]
-    return Scalar(result, t.op(Kind.EXTERN, Record(callee.inputs).pack(t, inputs), attr=callee))
+    given = zip(kinds, callee.inputs, bound.arguments.values(), strict=True)
+    inputs = [t.op(Kind.WRAP, elements.to_raw(t, value, as_dtype(kind)), attr=port) for kind, port, value in given]
+    return elements.from_raw(t, t.op(Kind.EXTERN, Record(callee.inputs).pack(t, inputs), attr=callee), as_dtype(result))
 
 
 @functools.lru_cache(maxsize=256)
@@ -60,10 +63,14 @@ def _declared(extern: Extern) -> tuple[Callee, list[type], type]:
 
 def _evaluate(extern: Extern, kinds: list[type], result: type, inputs: int) -> int:
     starts = accumulate((range_of(kind).width for kind in kinds), initial=0)
-    raw = ((kind, (inputs >> at) % (1 << range_of(kind).width)) for kind, at in zip(kinds, starts, strict=False))
-    arguments = [np.frombuffer(bits.to_bytes(8, "little"), kind)[0] for kind, bits in raw]
+    arguments = [_from_bits(inputs >> at, as_dtype(kind)) for kind, at in zip(kinds, starts, strict=False)]
+    answer = np.zeros(1, as_dtype(result))
     try:
-        answer = np.asarray(extern(*arguments), result)
+        typed(answer, answer.dtype)[0] = extern(*arguments)
     except Exception:  # the model is the user's code, and here it also gets inputs whose result nothing uses
         return 0
     return range_of(result).wrap(int.from_bytes(answer.tobytes(), "little"))
+
+
+def _from_bits(bits: int, dtype: np.dtype) -> Value:
+    return loaded(element_from_bits(bits % (1 << wire_bits(dtype)), dtype), dtype)

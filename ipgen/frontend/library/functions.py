@@ -12,40 +12,67 @@ import numpy as np
 
 from ipgen.frontend.arrays import elements, sequences
 from ipgen.frontend.branches.dispatch import apply
-from ipgen.frontend.branches.if_conversion import choose, truth
+from ipgen.frontend.branches.if_conversion import choose, for_each, truth
 from ipgen.frontend.branches.unions import refine
 from ipgen.frontend.library import elementary, maths
 from ipgen.frontend.scalars import arithmetic, comparisons, conversions
+from ipgen.frontend.library import maths
+from ipgen.frontend.numbers import casts, complexes, reals
+from ipgen.frontend.numbers.reals import COMPARISONS
+from ipgen.frontend.scalars import arithmetic, conversions
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, Union, is_constant, lift, options_of
-from ipgen.frontend.types.numbers import NUMPY_TYPES, PYTHON_TYPES, bits_of, is_float, scalar_type, type_name
+from ipgen.frontend.tracing.values import (
+    Complex,
+    Scalar,
+    Union,
+    as_complex,
+    is_constant,
+    lift,
+    options_of,
+    settle,
+)
+from ipgen.frontend.types.numbers import (
+    COMPLEX_TYPES,
+    NUMPY_TYPES,
+    PYTHON_TYPES,
+    as_objects,
+    bits_of,
+    element_type,
+    is_fixed,
+    is_float,
+    is_numpy,
+    type_name,
+)
 from ipgen.ir import floats
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
 from ipgen.numerics.bits import signed
+from ipgen.lang.numbers.dtypes import (
+    untagged,
+)
+from ipgen.lang.numbers.types import Sized
 
 Handler = Callable[..., Value]  # takes the Trace, then the call's own arguments
 Key = Callable[[Value], Value]  # traces a call of the user's `key=`
 _Keyed = tuple[Value, Value]  # a candidate and its key
-COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
 
 
 def operate(t: Trace, function: Callable[..., Any], *operands: Value) -> Value:
     """A function of the `operator` module, on numbers."""
-    if all(map(is_constant, operands)):
-        if len(operands) == 1:
-            return folding.run(t, function, *operands)
-        return folding.constant_binary(t, function, *operands)
-    t.ranks_shown.update(x.element_of for x in operands if isinstance(x, Scalar) and x.element_of)
-    if function in COMPARISONS:
-        return apply(t, functools.partial(comparisons.compare, t, function), *operands)
-    single = functools.partial(arithmetic.unary if len(operands) == 1 else arithmetic.binary, t, function)
-    return apply(t, single, *operands, arithmetic=True, sums=function in (operator.add, operator.sub))
+    if all(map(is_constant, operands)) or not any(map(as_complex, operands)):
+        return reals.operate(t, function, *operands)
+    return complexes.operate(t, function, *operands)
 
 
 def _construct(kind: type, t: Trace, x: Value) -> Value:
-    return apply(t, lambda x: conversions.cast(t, x, kind), x)
+    return casts.cast(t, x, kind)
+
+
+def _make_complex(kind: type, t: Trace, real: Value = 0, imag: Value = None) -> Value:
+    if imag is None:
+        return casts.cast(t, real, kind)
+    return Complex(*(casts.cast(t, part, COMPLEX_TYPES[kind]) for part in (real, imag)))
 
 
 def _extreme(beats: Callable[..., Any], t: Trace, *candidates: Value, key: Key | None = None) -> Value:
@@ -73,6 +100,10 @@ def _better(t: Trace, beats: Callable[..., Any], best: Value, other: Value) -> V
     if wins.constant is not None or not (a and b and whole) or any(x and is_float(x.type) for x in wholes):
         return chosen
     # Later passes know more of MIN and MAX than of a SELECT.
+    if is_fixed(whole.type):
+        a, b = conversions.convert(t, a, whole.type), conversions.convert(t, b, whole.type)
+    elif is_fixed(a.type) or is_fixed(b.type):
+        return chosen
     extreme = t.op(Kind.MIN if beats is operator.lt else Kind.MAX, a.op, b.op)
     whole = Scalar(whole.type, t.assume(extreme, whole.op.type))
     return Union(chosen.options, whole, chosen.origin) if isinstance(chosen, Union) else refine(t, whole)
@@ -81,12 +112,14 @@ def _better(t: Trace, beats: Callable[..., Any], best: Value, other: Value) -> V
 def dtype_of(t: Trace, value: Value) -> np.dtype:
     if not is_constant(value):
         raise t.error("a dtype must be a constant", "name one type")
-    return folding.run(t, np.dtype, value)
+    return as_objects(value) if isinstance(value, Sized) else untagged(folding.run(t, np.dtype, value))
 
 
 def named_type(t: Trace, value: Value) -> type:
-    if (kind := scalar_type(dtype := dtype_of(t, value))) is None:
-        raise t.error(f"kernels have no {dtype}", "use bool, i8 to i64, u8 to u64, f32 or f64")
+    if isinstance(value, Sized):
+        raise t.error(f"to NumPy, {value} is the type of any Python object", "call the type, or its `from_bits`")
+    if (kind := element_type(dtype := dtype_of(t, value))) is None:
+        raise t.error(f"kernels have no {dtype}", "use one of NumPy's usual integer, float or complex types")
     return kind
 
 
@@ -94,15 +127,18 @@ def reinterpret(t: Trace, value: Value, dtype: Value) -> Value:
     """`value.view(dtype)`."""
     kind = named_type(t, dtype)
 
-    def one(x: Scalar) -> Scalar:
-        if x.type in PYTHON_TYPES or bits_of(x.type) != bits_of(kind) or kind is np.bool_:
+    def one(x: Scalar) -> Value:
+        if not is_numpy(x.type) or bits_of(x.type) != bits_of(kind) or kind is np.bool_:
             refuse = t.error if kind is np.bool_ else t.raises
             raise refuse(
                 f"{type_name(x.type)} cannot be viewed as {type_name(kind)}", "view a NumPy number of that size"
             )
-        return elements.from_raw(t, t.assume(x.op, Range(0, 1)) if x.type is np.bool_ else x.op, kind)
+        return elements.from_raw(t, t.assume(x.op, Range(0, 1)) if x.type is np.bool_ else x.op, np.dtype(kind))
 
-    return apply(t, one, value)
+    if as_complex(value):
+        own = np.dtype(type(complexes.sample(t, value)))
+        value = Scalar(np.uint64 if own == np.complex64 else complex, elements.to_raw(t, value, own))
+    return for_each(t, value, lambda own: settle(one(lift(t, own)))) if kind in COMPLEX_TYPES else apply(t, one, value)
 
 
 def _sum(t: Trace, values: Value, start: Value = 0) -> Value:
@@ -134,6 +170,10 @@ _bind = functools.partial
 
 HANDLERS: dict[Any, Handler] = {
     **{kind: _bind(_construct, kind) for kind in (*PYTHON_TYPES, *NUMPY_TYPES)},
+    **{kind: _bind(_make_complex, kind) for kind in COMPLEX_TYPES},
+    np.conjugate: complexes.conjugate,
+    np.real: _bind(complexes.part, name="real"),
+    np.imag: _bind(complexes.part, name="imag"),
     bool: lambda t, x: refine(t, Scalar(bool, truth(t, x))),
     abs: lambda t, x: operate(t, abs, x),
     pow: lambda t, base, exp: operate(t, operator.pow, base, exp),

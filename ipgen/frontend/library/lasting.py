@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from ipgen.frontend.arrays import bulk, elements
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.tracing.tables import check_dtype, flat_view
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import Base, View
 from ipgen.ir.attributes import LiveRegister
+from ipgen.lang.numbers.dtypes import (
+    wire_bits,
+)
 from ipgen.lang.state import Lasting, State
 from ipgen.limits import MAX_REGISTER_ELEMENT_BYTES
 
@@ -21,8 +22,8 @@ def view_of(t: Trace, lasting: Lasting) -> View:
         if isinstance(lasting, State):
             base.state = lasting
         else:
-            width = 1 if dtype == np.bool_ else 8 * dtype.itemsize
-            base.register = LiveRegister(base.name, size, width, elements.words_of(lasting.initial), lasting)
+            width = wire_bits(dtype)
+            base.register = LiveRegister(base.name, size, width, elements.words_of(lasting.initial, width), lasting)
         _check(t, base)
         t.arrays[lasting] = base
     return flat_view(t, t.arrays[lasting], lasting.shape)

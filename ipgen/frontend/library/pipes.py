@@ -16,10 +16,12 @@ from ipgen.frontend.library.functions import Handler
 from ipgen.frontend.tracing.tables import as_view, check_dtype
 from ipgen.frontend.tracing.trace import Retrace, Trace, Value
 from ipgen.frontend.tracing.values import Scalar, View, describe, lift
-from ipgen.frontend.types.numbers import range_of
 from ipgen.ir.attributes import Channel
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import BIT, NOTHING, Range
+from ipgen.lang.numbers.dtypes import (
+    wire_bits,
+)
 from ipgen.lang.pipe import MARKERS, SIDEBANDS, Pipe
 
 
@@ -29,10 +31,10 @@ def _channel(t: Trace, pipe: Pipe) -> Channel:
         raise Retrace
     if pipe not in t.channels:
         check_dtype(t, pipe.dtype)
-        width = 8 * pipe._data_bytes + sum(field.bits for field in pipe._fields.values())
+        width = pipe._data_bits + sum(field.bits for field in pipe._fields.values())
         t.channels[pipe] = channel = Channel(pipe.name or t.names.get(pipe, "pipe"), width, pipe.depth, pipe)
         if pipe.shape:
-            word = range_of(elements.element_type(pipe.dtype)).width
+            word = wire_bits(pipe.dtype)
             t.channels[pipe] = replace(channel, width=word, barrier=True, block_words=math.prod(pipe.shape))
     return t.channels[pipe]
 
@@ -82,14 +84,14 @@ def _check_keywords(t: Trace, pipe: Pipe, given: dict[str, Value]) -> None:
 def _element(t: Trace, pipe: Pipe, value: Value) -> list[Op]:
     """The bits of each number in one element, in their places."""
     if not pipe.dtype.names:
-        return [elements.to_raw(t, value, pipe.dtype)]
+        return [t.wrap(elements.to_raw(t, value, pipe.dtype), min(8 * pipe._element_bytes, pipe._data_bits))]
     if pipe.lanes and isinstance(value, View) and not value.axes and value.dtype == pipe.dtype:
         record = value
     else:
         record = _record(t, pipe, f"{_channel(t, pipe).name}_element")
         bulk.assign(t, record, value)
     return [
-        t.shl(t.wrap(lift(t, elements.read(t, number)).op, 8 * number.dtype.itemsize), 8 * offset)
+        t.shl(elements.to_raw(t, elements.read(t, number), number.dtype), 8 * offset)
         for number, offset in bulk.numbers_in(t, record)
     ]
 
@@ -108,7 +110,7 @@ def _lanes(t: Trace, pipe: Pipe, values: Value, wanted: Value) -> tuple[Scalar, 
         with t.setting(entered=t.and_(t.entered, 1 if sure else t.lt(lane, length))):
             item = elements.read(t, views.part_of(t, values, lane)) if isinstance(values, View) else values[lane]
             word = t.tree(Kind.OR, _element(t, pipe, item))
-        words.append(t.shl(t.select(used, word, 0), 8 * pipe.dtype.itemsize * lane))
+        words.append(t.shl(t.select(used, word, 0), 8 * pipe._element_bytes * lane))
     return Scalar(int, t.tree(Kind.OR, words or [t.value(0)])), Scalar(int, count)
 
 
@@ -148,10 +150,11 @@ def _unpack(t: Trace, pipe: Pipe, raw: Op, *, certain: bool) -> tuple[Value, ...
     if pipe.lanes or pipe.dtype.names:
         data = bulk.allocate(t, [pipe.lanes], pipe.dtype) if pipe.lanes else _record(t, pipe, t.target)
         for number, offset in bulk.numbers_in(t, data):
-            value = elements.from_raw(t, t.shr(raw, 8 * offset), elements.element_type(number.dtype))
+            lane, within = divmod(offset, pipe.dtype.itemsize)
+            value = elements.from_raw(t, t.shr(raw, 8 * (lane * pipe._element_bytes + within)), number.dtype)
             elements.write(t, number, elements.to_raw(t, value, number.dtype))
     else:
-        data = elements.from_raw(t, raw, elements.element_type(pipe.dtype))
+        data = elements.from_raw(t, raw, pipe.dtype)
     fields = []
     for name, dtype, bits in pipe._fields.values():
         field = t.field(raw, pipe._bits_of(name).start, bits)
@@ -160,8 +163,7 @@ def _unpack(t: Trace, pipe: Pipe, raw: Op, *, certain: bool) -> tuple[Value, ...
         elif name in MARKERS:
             fields.append(Scalar(bool, field))
         else:
-            signed = np.issubdtype(dtype, np.signedinteger)
-            fields.append(Scalar(elements.element_type(dtype), t.wrap(field, bits, signed)))
+            fields.append(elements.from_raw(t, field, dtype))
     return data, *fields
 
 

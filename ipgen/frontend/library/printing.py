@@ -9,16 +9,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ipgen.frontend.arrays import bulk, sequences
+from ipgen.frontend.arrays import bulk, elements, sequences
 from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.if_conversion import for_each
+from ipgen.frontend.numbers import complexes
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, Symbolic, Union, View, describe, is_constant
-from ipgen.frontend.types.numbers import PYTHON_TYPES
+from ipgen.frontend.tracing.values import (
+    Complex,
+    Scalar,
+    Symbolic,
+    Union,
+    View,
+    describe,
+    is_constant,
+)
+from ipgen.frontend.types.numbers import (
+    PYTHON_TYPES,
+    fraction_bits,
+    is_fixed,
+    is_numpy,
+)
 from ipgen.ir.attributes import Printed, Text
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.records import Record
+from ipgen.lang.numbers.dtypes import (
+    sized_type,
+)
 from ipgen.lang.state import Lasting
 from ipgen.limits import MAX_PRINTED_ELEMENTS
 
@@ -103,7 +120,17 @@ def _pieces(t: Trace, value: Value, how: str) -> Iterator[_Piece]:
 def _field(t: Trace, value: Value, how: str) -> _Field:
     if isinstance(value, Scalar):
         bits, sample = value.op, value.type(1)
-        printed = Printed(bits.type, np.dtype(value.type), value.type in PYTHON_TYPES)
+        if is_fixed(value.type):
+            printed = Printed(bits.type, np.dtype(int), python=True, fraction_bits=fraction_bits(value.type))
+        else:
+            printed = Printed(bits.type, np.dtype(value.type), value.type in PYTHON_TYPES)
+    elif isinstance(value, Complex):
+        sample = complexes.sample(t, value)
+        dtype = np.result_type(sample, 1j)
+        bits = elements.to_raw(t, value, dtype)
+        printed = Printed(bits.type, dtype, not is_numpy(type(sample)))
+    elif isinstance(value, View) and sized_type(value.dtype):
+        raise t.error("kernels cannot print a whole array of a sized type", "print one number at a time")
     elif isinstance(value, View) and all(axis.length.constant for axis in value.axes):
         shape = tuple(bulk.constant_shape(t, value))
         if math.prod(shape) > MAX_PRINTED_ELEMENTS:

@@ -13,6 +13,11 @@ from ipgen.frontend.library.functions import HANDLERS
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.tables import check_size
 from ipgen.frontend.tracing.trace import Trace, Value
+from ipgen.frontend.types.numbers import (
+    is_numpy,
+)
+from ipgen.lang.numbers.fixed_point import FixedPoint
+from ipgen.lang.numbers.types import Fixed, Int, Sized, UInt
 from ipgen.limits import MAX_INTEGER_BITS
 
 _PURE_BUILTINS = {abs, all, any, bin, bool, bytes, chr, divmod, float, hex, int, isinstance, issubclass, max, min}
@@ -34,8 +39,12 @@ def is_function(callee: Value) -> bool:
 def is_pure(callee: Value) -> bool:
     """Whether Python may run `callee` at build time: it changes nothing, and always gives the same result."""
     name = getattr(callee, "__name__", "")
+    if isinstance(callee, Sized) or callee in (Int, UInt, Fixed, complex) or is_numpy(callee):
+        return True
     if not is_function(callee):
         owner = callee.__self__
+        if isinstance(owner, Sized | FixedPoint):
+            return True
         unchanging = isinstance(owner, _IMMUTABLE) or owner is int or owner is float or owner is bytes
         reads = name not in _WRITING_METHODS if unchanging else name in _READING_METHODS
         return reads and isinstance(callee, BuiltinFunctionType)

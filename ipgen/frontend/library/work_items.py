@@ -16,6 +16,10 @@ from ipgen.ir.attributes import ItemId
 from ipgen.ir.nodes import Grid, Kind, Op
 from ipgen.ir.types import EXTENT, Range
 from ipgen.lang.item import LocalLayout, address_of, local
+from ipgen.lang.numbers.dtypes import (
+    as_dtype,
+)
+from ipgen.lang.numbers.types import Sized
 
 _DIMENSIONS = 3
 
@@ -81,7 +85,7 @@ def _local(t: Trace, shape: Value, dtype: Value) -> View:
     if t.loop_depth or t.branch_depth:
         raise t.error("local memory cannot be declared in a loop or under a condition", "move this line out to the top")
     use_groups(t)
-    view = bulk.allocate(t, shape_of(t, shape), dtype_of(t, dtype))
+    view = bulk.allocate(t, shape_of(t, shape), as_dtype(dtype) if isinstance(dtype, Sized) else dtype_of(t, dtype))
     view.base.shared, view.base.offset = True, t.work_item.layout.place(view.dtype, view.base.size)
     return view
 

@@ -2,33 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 
 from ipgen.frontend.branches.if_conversion import seen_from
-from ipgen.frontend.branches.unions import common_type, make_union, numbers_among, whole_as
+from ipgen.frontend.branches.unions import common_type, make_union, numbers_among, whole_as, widened_to_complex
 from ipgen.frontend.ranges.growth import Growth
 from ipgen.frontend.ranges.slots import TAG, Place, Slot
+from ipgen.frontend.scalars.conversions import convert
 from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import State, Trace, Value
 from ipgen.frontend.tracing.values import (
+    Complex,
     Conflict,
     Option,
     Scalar,
     Symbolic,
     Union,
     View,
+    as_complex,
     describe,
     identity,
+    lift,
     operands,
     options_of,
     with_operands,
 )
-from ipgen.frontend.types.numbers import NUMPY_TYPES, is_float, range_of
+from ipgen.frontend.types.numbers import (
+    is_fixed,
+    is_float,
+    is_numpy,
+    range_of,
+)
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import BIT, Range
+
+_IMAGINARY = "imag"
+_MOST_SCALES = 4  # of the fixed-point numbers that one variable holds
 
 
 @dataclass
@@ -39,6 +51,7 @@ class Layout:
     options: dict[Place, dict[Hashable, Value]] = field(default_factory=dict)  # a sample for each identity
     ranges: dict[Slot, Range] = field(default_factory=dict)
     conflicts: dict[str, Conflict] = field(default_factory=dict)
+    complex: set[Place] = field(default_factory=set)  # each holds a real part, and has another place for the rest
 
     def add(self, t: Trace, variables: Mapping[str, Value]) -> bool:
         """Make room for the types in `variables`, and say whether any was new. Known slots keep their ranges."""
@@ -47,13 +60,27 @@ class Layout:
             skeleton = _skeleton((name,), value)
             if self.skeletons.setdefault(name, skeleton) != skeleton:
                 self.conflicts.setdefault(name, Conflict(f"only sometimes {describe(value)}", t.span))
+            self._find_complex(t, leaves((name,), value))
         for place, value in self._leaves(t, variables):
-            if conflict := _obstacle(t, value):
+            if conflict := _obstacle(t, value) or self._too_many_scales(t, place):
                 self.conflicts.setdefault(str(place[0]), conflict)
                 continue
             for option in options_of(t, value):
                 self._add_option(place, option.value)
         return before != (len(self.ranges), len(self.conflicts))
+
+    def _find_complex(self, t: Trace, found: Iterable[tuple[Place, Value]]) -> None:
+        for place, value in found:
+            if as_complex(value) and place not in self.complex:
+                self.complex.add(place)
+                if place in self.options:  # it has held real numbers
+                    self._add_option((*place, _IMAGINARY), lift(t, 0))
+
+    def _too_many_scales(self, t: Trace, place: Place) -> Conflict | None:
+        if sum(map(is_fixed, self.options.get(place, ()))) <= _MOST_SCALES:
+            return None
+        remedy = f"cast it in each iteration: `{place[0]} = Q(...)`"
+        return Conflict("a fixed-point number that gains fraction bits in every iteration", t.span, remedy)
 
     def _add_option(self, place: Place, value: Value) -> None:
         key = identity(value)
@@ -62,9 +89,9 @@ class Layout:
         if key not in samples or unmeasured:
             samples[key] = value
         self.ranges.setdefault(Slot(place, key, TAG), BIT)
-        fixed_width = key in NUMPY_TYPES or key is bool
+        fixed_width = is_numpy(key) or key is bool
         for part, op in enumerate(operands(value)):
-            self.ranges.setdefault(Slot(place, key, part), range_of(key) if fixed_width else op.type)
+            self.ranges.setdefault(Slot(place, key, part), range_of(value.type) if fixed_width else op.type)
 
     def cover(self, t: Trace, variables: Mapping[str, Value]) -> None:
         """Make room for the types and the ranges in `variables`."""
@@ -111,15 +138,25 @@ class Layout:
         def build(skeleton: Value) -> Value:
             if not isinstance(skeleton, _Leaf):
                 return type(skeleton)(map(build, skeleton))
-            union = phis.unions[skeleton.place]
+            place = skeleton.place
+            return Complex(held(place), held((*place, _IMAGINARY))) if place in self.complex else held(place)
+
+        def held(place: Place) -> Value:
+            union = phis.unions[place]
             return make_union(t, union.options, union.whole, union)
 
         return {name: self.conflicts.get(name) or build(skeleton) for name, skeleton in self.skeletons.items()}
 
     def _leaves(self, t: Trace, variables: Mapping[str, Value]) -> Iterator[tuple[Place, Value]]:
         for name, value in variables.items():
-            if name not in self.conflicts:
-                yield from ((place, as_view(t, leaf)) for place, leaf in leaves((name,), value))
+            for place, leaf in leaves((name,), value) if name not in self.conflicts else ():
+                if place in self.complex and (z := as_complex(leaf) or widened_to_complex(t, leaf)):
+                    yield from ((place, z.real), ((*place, _IMAGINARY), z.imag))
+                else:
+                    yield (
+                        place,
+                        Conflict("only sometimes a number", t.span) if place in self.complex else as_view(t, leaf),
+                    )
 
 
 @dataclass
@@ -146,6 +183,8 @@ class Phis:
         slot = Slot(place, None, 0)
         if is_float(kind):
             return Scalar(kind, self.make(t, slot, range_of(kind)))
+        if is_fixed(kind):
+            numbers = [convert(t, number, kind) for number in numbers]
         phi = self.make(t, slot, reduce(or_, (number.op.type for number in numbers)))
         if phi.constant is None:
             t.summaries[phi] = Growth(sources=frozenset(number.op for number in numbers))

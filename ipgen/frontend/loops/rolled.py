@@ -24,6 +24,9 @@ from ipgen.frontend.ranges.slots import Slot
 from ipgen.frontend.ranges.widening import RangeSolver
 from ipgen.frontend.tracing.trace import Complaint, Exit, State, Trace, Value
 from ipgen.frontend.tracing.values import lift
+from ipgen.frontend.types.numbers import (
+    is_fixed,
+)
 from ipgen.ir.nodes import Carry, Kind, Loop, Op, operations
 from ipgen.ir.ops import LEAVES
 
@@ -147,11 +150,11 @@ class RolledLoop:
 
     def _complain_of_growth(self, solver: RangeSolver) -> None:
         for slot, op in solver.runaway.items():
-            error = CompileError(
-                f"the Python integer `{slot.name}` can grow without bound",
-                _culprit(self.t, op).span,
-                "bound it with a mask, `%` or a test, or start it as a NumPy type such as `u64(0)`, which wraps",
-            )
+            what = "Python integer"
+            remedy = "bound it with a mask, `%` or a test, or start it as a NumPy type such as `u64(0)`, which wraps"
+            if is_fixed(slot.option):
+                what, remedy = "fixed-point number", f"cast it in each iteration: `{slot.name} = Q(...)`"
+            error = CompileError(f"the {what} `{slot.name}` can grow without bound", _culprit(self.t, op).span, remedy)
             self.t.complaints.append(Complaint(error))
 
     # Merging the exits.

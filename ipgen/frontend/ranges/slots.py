@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from ipgen.frontend.types.numbers import (
+    is_fixed,
+)
+
 Place = tuple[Hashable, ...]  # a variable's name, then positions in nested tuples
 TAG = -1  # the part of an option that says whether the variable holds it
 
@@ -25,5 +29,5 @@ class Slot(NamedTuple):
 
     @property
     def unbounded(self) -> bool:
-        """Whether no type limits its range: it is a Python integer, or a subscript, step or length of a view."""
-        return not self.is_tag and (self.option is int or isinstance(self.option, tuple))
+        """Whether no type limits it: a Python integer, a fixed-point number, or a view's subscript, step or length."""
+        return not self.is_tag and (self.option is int or is_fixed(self.option) or isinstance(self.option, tuple))

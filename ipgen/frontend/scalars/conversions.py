@@ -15,7 +15,9 @@ from ipgen.frontend.tracing.values import Scalar, lift, settle
 from ipgen.frontend.types.numbers import (
     PYTHON_TYPES,
     format_of,
+    fraction_bits,
     is_bool,
+    is_fixed,
     is_float,
     number_type,
     range_of,
@@ -25,7 +27,8 @@ from ipgen.ir import floats
 from ipgen.ir.attributes import Conversion, Truncation
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
-from ipgen.numerics.formats import F64, Format
+from ipgen.lang.numbers.fixed_point import FixedPoint, Rounding
+from ipgen.numerics.formats import BF16, F32, F64, Format
 
 Operator = Callable[..., Any]
 _CONVERTIBLE = Range.of_bits(1000, signed=True)  # integers whose doubles, and quotients, are all normal
@@ -35,6 +38,8 @@ def result_type(t: Trace, function: Operator, *operands: Scalar) -> type:
     """What Python and NumPy make of these types, and of the operands that are constants."""
     samples = [known if (known := settle(x)) is not x else x.type(1) for x in operands]
     result = run(t, function, *samples)
+    if isinstance(result, FixedPoint):
+        raise t.error("kernels cannot use this function on fixed-point numbers", "write it with operators")
     if (kind := number_type(result)) is None:
         raise t.error(f"this gives a {type(result).__name__}, which kernels lack", "cast the operand first: `f32(x)`")
     return kind
@@ -50,7 +55,15 @@ def convert(t: Trace, x: Scalar, kind: type) -> Scalar:
         return x
     if is_bool(kind):
         return Scalar(kind, truth(t, x))
+    if is_fixed(kind):
+        return Scalar(kind, rescaled(t, x.op, fraction_bits(x.type) - fraction_bits(kind), "floor"))
+    if is_fixed(x.type):
+        if is_float(kind):
+            return _fixed_to_float(t, x, kind)
+        x = Scalar(int, rescaled(t, x.op, fraction_bits(x.type), "toward_zero"))
     if is_float(kind):
+        if format_of(kind) is BF16 and x.type is not np.float32 and _rounds_twice(kind):
+            x = convert(t, x, np.float32)
         return Scalar(kind, _to_float(t, x, format_of(kind)))
     if is_float(x.type):
         target = range_of(np.int64 if kind is int else kind)
@@ -81,12 +94,57 @@ def _to_float(t: Trace, x: Scalar, f: Format) -> Op:
             result = t.select(all_of(t, path), converted, result) if at else converted
         return result
     if is_float(x.type):
-        return t.op(Kind.FCONVERT, x.op, attr=Conversion(format_of(x.type), f))
+        source = format_of(x.type)
+        if (source, f) == (BF16, F32):
+            return t.shl(x.op, f.width - source.width)
+        if not (f.holds(source) or source.holds(f)):
+            return _to_float(t, convert(t, x, np.float32), f)
+        return t.op(Kind.FCONVERT, x.op, attr=Conversion(source, f))
     if f is F64:
         return floats.to_double(t, convertible(t, x.op))
     if x.op.type.within(range_of(np.int64) | range_of(np.uint64)):
         return t.op(Kind.ITOF, x.op, attr=f)
     return _to_float(t, convert(t, x, float), f)
+
+
+def _rounds_twice(kind: type) -> bool:
+    """ml_dtypes did so before it learned to make a bfloat16 without going through an f32."""
+    return bool(kind(1 + 2**-8 + 2**-40) == 1)
+
+
+def _fixed_to_float(t: Trace, x: Scalar, kind: type) -> Scalar:
+    """NumPy goes through a double. The raw integer converts, and its exponent then takes the scale."""
+    f, scale, raw = format_of(kind), fraction_bits(x.type), Scalar(int, x.op)
+    stays_normal = abs(scale) + x.op.type.width < f.bias
+    if f is not F64 and not (stays_normal and floats.holds_exactly(x.op.type, F64)):
+        exact = np.float32 if f is not F32 and floats.holds_exactly(x.op.type, F32) else float
+        return convert(t, _fixed_to_float(t, x, exact), kind)
+    if not stays_normal:
+        t.complain("this fixed-point number has too many bits to become a float", "cast it to a `Fixed` type first")
+    whole = convert(t, raw, kind).op
+    if not scale:
+        return Scalar(kind, whole)
+    exponent = t.select(t.eq(x.op, 0), 0, t.sub(t.field(whole, f.fraction_bits, f.exponent_bits), scale))
+    top = t.or_(t.shl(floats.sign(t, whole, f), f.exponent_bits), t.wrap(exponent, f.exponent_bits))
+    return Scalar(kind, t.or_(t.shl(top, f.fraction_bits), t.wrap(whole, f.fraction_bits)))
+
+
+def rescaled(t: Trace, raw: Op, drop: int, rounding: Rounding) -> Op:
+    """`raw / 2 ** drop`, rounded to an integer. The dropped bits decide an increment, so they need no adder."""
+    if drop <= 0:
+        return t.shl(raw, -drop)
+    if rounding == "nearest":
+        return t.shr(t.add(raw, 1 << drop - 1), drop)
+    floor, negative = t.shr(raw, drop), t.lt(raw, 0)
+    half, sticky = t.field(raw, drop - 1, 1), t.not_(t.eq(t.wrap(raw, drop - 1), 0)) if drop > 1 else t.value(0)
+    match rounding:
+        case "toward_zero":
+            return t.add(floor, t.and_(negative, t.or_(half, sticky)))
+        case "nearest_away":
+            return t.add(floor, t.and_(half, t.or_(sticky, t.not_(negative))))
+        case "nearest_even":
+            return t.add(floor, t.and_(half, t.or_(sticky, t.wrap(floor, 1))))
+    return floor
 
 
 def all_of(t: Trace, conditions: Iterable[tuple[Op, bool]]) -> Op:

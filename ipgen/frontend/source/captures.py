@@ -14,12 +14,15 @@ from typing import Any
 
 import numpy as np
 
+from ipgen.lang.numbers.arrays import SizedArray
+from ipgen.lang.numbers.fixed_point import FixedPoint
+from ipgen.lang.numbers.types import Sized
 from ipgen.limits import MAX_ON_CHIP_BYTES
 
 _LONGEST_SHOWN = 40  # characters of a value in a message
 _DEEPEST = 8  # containers within containers; this also ends a cycle
 _FORM = ("shape", "dtype", "ndim", "size", "itemsize", "nbytes")
-_FIXED = (int, float, complex, np.number, np.bool_, str, bytes, range, frozenset, np.dtype)
+_FIXED = (int, float, complex, np.number, np.bool_, FixedPoint, Sized, str, bytes, range, frozenset, np.dtype)
 _CONTAINERS = (Mapping, list, tuple)
 _MISSING = object()
 
@@ -106,7 +109,7 @@ def _defaults(function: FunctionType) -> dict[str, Any]:
 
 def _attempt(read: Callable[[], Any]) -> Any:
     try:
-        return read()
+        return value.raw if isinstance(value := read(), SizedArray) else value
     except Exception:  # a property is the user's code
         return _MISSING
 

@@ -17,9 +17,11 @@ from ipgen.frontend.syntax.diagnostics import at, unsupported
 from ipgen.frontend.syntax.names import bind, look_up_name, name_object
 from ipgen.frontend.syntax.operators import OPERATORS, binary, boolean, compare
 from ipgen.frontend.tracing import folding
+from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Trace, Unreachable, Value
 from ipgen.frontend.tracing.values import Symbolic, is_constant
 from ipgen.ir.nodes import Op
+from ipgen.lang.numbers.arrays import SizedArray
 from ipgen.lang.pipe import Pipe
 from ipgen.lang.state import Lasting
 
@@ -31,6 +33,8 @@ def evaluate(t: Trace, node: ast.expr) -> Value:
         value = _evaluate(t, node)
         if isinstance(value, Pipe | Lasting):
             name_object(t, node, value)
+        if isinstance(value, SizedArray):
+            return as_view(t, value, getattr(node, "id", "table"))
         return lasting.view_of(t, value) if isinstance(value, Lasting) and value.shape else value
 
 

@@ -9,11 +9,10 @@ from contextlib import suppress
 from types import FunctionType
 
 from ipgen.errors import CompileError
-from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.if_conversion import VALUE, join
 from ipgen.frontend.library.calls import Closure
 from ipgen.frontend.loops.iterations import take_exits
-from ipgen.frontend.scalars import conversions
+from ipgen.frontend.numbers import casts
 from ipgen.frontend.source.captures import capture_defaults
 from ipgen.frontend.source.definitions import Definition, find_definition
 from ipgen.frontend.source.liveness import variables_of
@@ -23,9 +22,20 @@ from ipgen.frontend.syntax.names import bind
 from ipgen.frontend.syntax.statements import execute, return_value
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.trace import Frame, NotConstant, State, Trace, Unreachable, Value
-from ipgen.frontend.tracing.values import Conflict, describe, is_constant
+from ipgen.frontend.tracing.values import (
+    Conflict,
+    View,
+    describe,
+    is_constant,
+)
+from ipgen.frontend.types.numbers import (
+    element_key,
+)
 from ipgen.frontend.types.signature import read_signature
 from ipgen.lang.kernel import Kernel
+from ipgen.lang.numbers.dtypes import (
+    sized_type,
+)
 from ipgen.limits import MAX_INLINE_DEPTH
 
 
@@ -82,9 +92,11 @@ def inline(
         frame.result_type = signature.result
         for parameter in signature.parameters:
             if isinstance(kind := parameter.scalar, type):
-                given[parameter.name] = apply(
-                    t, lambda x, kind=kind: conversions.cast(t, x, kind), given[parameter.name]
-                )
+                given[parameter.name] = casts.cast(t, given[parameter.name], kind)
+            elif parameter.element is not None and (sized := sized_type(parameter.element)):
+                array = given[parameter.name]
+                if not (isinstance(array, View) and element_key(array.dtype) == element_key(parameter.element)):
+                    raise t.error(f"`{parameter.name}` takes an array of {sized}", "give the array that type")
     if frame.variables.loops and not t.folding and is_constant(tuple(given.values())):
         with suppress(NotConstant):
             return _fold(t, frame, definition)

@@ -38,7 +38,7 @@ def look_up_name(t: Trace, name: str) -> Value:
         if frame not in t.frames and name in frame.variables.local:
             raise t.error(f"`{name}` belongs to a call that has returned", "make the function outside the kernel")
         if isinstance(value := variables.get(name), Conflict):
-            raise t.error(f"`{name}` is {value.reason} (see {value.origin})", "give it the same form on every path")
+            raise t.error(f"`{name}` is {value.reason} (see {value.origin})", value.remedy)
         if name in variables:
             return refine(t, value) if isinstance(value, Symbolic | tuple) else value
         if name in frame.variables.local:

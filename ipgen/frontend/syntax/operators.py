@@ -14,13 +14,28 @@ from ipgen.frontend.arrays import sequences
 from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.branches.if_conversion import for_each, truth
+from ipgen.frontend.branches.unions import numbers_among
 from ipgen.frontend.library.constructors import computed
 from ipgen.frontend.library.functions import operate
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.tables import check_size
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, Symbolic, Union, View, describe, is_constant, options_of
-from ipgen.frontend.types.numbers import number_type
+from ipgen.frontend.tracing.values import (
+    Complex,
+    Quotient,
+    Scalar,
+    Symbolic,
+    Union,
+    View,
+    as_complex,
+    describe,
+    is_constant,
+    options_of,
+)
+from ipgen.frontend.types.numbers import (
+    is_float,
+    number_type,
+)
 from ipgen.ir.nodes import Op
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
@@ -78,7 +93,10 @@ def _as_long_as(t: Trace, value: Value, other: Value) -> Value:
 def _numeric(value: Value) -> bool:
     if isinstance(value, Union):
         return all(isinstance(option.value, Scalar) for option in value.options)
-    return isinstance(value, Scalar | View | np.ndarray | np.number) or number_type(value) is not None
+    return (
+        isinstance(value, Scalar | Complex | Quotient | View | np.ndarray | np.number | complex)
+        or number_type(value) is not None
+    )
 
 
 def _identical(t: Trace, a: Value, b: Value) -> Value:
@@ -94,11 +112,7 @@ def _equal(t: Trace, a: Value, b: Value) -> Value:
     if is_constant((a, b)) or (_numeric(a) and _numeric(b)):
         return boolean(t, truth(t, operate(t, operator.eq, a, b)))
     if type(a) is type(b) and isinstance(a, tuple | list) and len(a) == len(b):
-        if any(
-            isinstance(o.value, Scalar) and o.value.type in (float, np.float32, np.float64)
-            for x in a
-            for o in options_of(t, x)
-        ):
+        if any(as_complex(x) or any(is_float(n.type) for n in numbers_among(options_of(t, x))) for x in a):
             raise t.error("tuples of floats compare by identity first, so a NaN may equal itself", "compare each item")
         return boolean(t, reduce(t.and_, (truth(t, compare(t, ast.Eq(), x, y)) for x, y in zip(a, b, strict=True))))
     if a is None or b is None or (type(a) is type(b) and isinstance(a, tuple | list)):

@@ -9,11 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from ipgen.frontend.arrays import bulk, elements, sequences, views
-from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.if_conversion import VALUE, branch
 from ipgen.frontend.branches.unions import refine
 from ipgen.frontend.loops.unrolling import trace_loop
-from ipgen.frontend.scalars import conversions
+from ipgen.frontend.numbers import casts
 from ipgen.frontend.syntax.diagnostics import at, unsupported
 from ipgen.frontend.syntax.expressions import closure, condition, evaluate, unpack
 from ipgen.frontend.syntax.names import bind
@@ -170,7 +169,7 @@ def _as_result(t: Trace, value: Value, kind: ResultType) -> Value:
     if isinstance(kind, np.dtype):
         return elements.packed_record(t, "result", kind, bulk.bits_of(t, value, kind))
     if isinstance(kind, type):
-        return apply(t, lambda x: conversions.convert(t, x, kind), value)
+        return casts.convert(t, value, kind)
     if not isinstance(value, tuple) or len(value) != len(kind):
         raise t.error(f"the kernel declares {len(kind)} results, but returns {describe(value)}", "return one of each")
     return tuple(_as_result(t, *pair) for pair in zip(value, kind, strict=True))

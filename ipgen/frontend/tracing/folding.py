@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.errors import CompileError
+from ipgen.errors import CompileError, NumberError
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.lang.state import Lasting
 from ipgen.limits import MAX_INTEGER_BITS
@@ -30,6 +30,8 @@ def run(t: Trace, function: Callable[..., Any], *arguments: Any, **keywords: Any
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             return function(*arguments, **keywords)
+    except NumberError as error:
+        raise t.raises(error.message, error.help or "correct the constant") from None
     except CompileError:
         raise
     except Exception as error:

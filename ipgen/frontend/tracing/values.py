@@ -4,15 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 
 import numpy as np
 
 from ipgen.errors import Span
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.types.numbers import format_of, is_float, number_type, range_of, type_name
+from ipgen.frontend.types.numbers import (
+    COMPLEX_TYPES,
+    format_of,
+    is_float,
+    number_type,
+    range_of,
+    scale_varies,
+    type_name,
+)
 from ipgen.ir.attributes import Global, LiveRegister, Storage
 from ipgen.ir.nodes import LocalArgument, Op
 from ipgen.ir.semantics import from_bits, to_bits
+from ipgen.lang.numbers.fixed_point import FixedPoint
 from ipgen.lang.state import Lasting, State
 
 
@@ -25,7 +35,7 @@ class Symbolic:
 
 @dataclass(frozen=True, eq=False)
 class Scalar(Symbolic):
-    """A number of one Python or NumPy type. `op` is its value, or a float's bits."""
+    """A real number of one type. `op` is its value, a float's bits, or a fixed-point number's raw integer."""
 
     type: type
     op: Op
@@ -33,6 +43,32 @@ class Scalar(Symbolic):
 
     def describe(self) -> str:
         return f"a number ({type_name(self.type)})"
+
+
+@dataclass(frozen=True, eq=False)
+class Complex(Symbolic):
+    """Two real values, each merged and carried by itself. Their type gives that of the whole.
+
+    Where paths meet with a complex number and a real one, the real one gets the Python integer 0 as its other part.
+    """
+
+    real: Value
+    imag: Value
+    element_of: Base | None = None
+
+    def describe(self) -> str:
+        return "a complex number"
+
+
+@dataclass(frozen=True, eq=False)
+class Quotient(Symbolic):
+    """`dividend / divisor` in fixed point, which waits for a cast or a store to name its type."""
+
+    dividend: Value
+    divisor: Value
+
+    def describe(self) -> str:
+        return "a fixed-point quotient"
 
 
 @dataclass(eq=False)
@@ -114,6 +150,7 @@ class Conflict(Symbolic):
 
     reason: str
     origin: Span
+    remedy: str = "give it the same form on every path"
 
     def describe(self) -> str:
         return self.reason
@@ -135,6 +172,13 @@ def is_constant(value: Value) -> bool:
     if isinstance(value, slice):
         value = (value.start, value.stop, value.step)
     return all(map(is_constant, value)) if isinstance(value, tuple | list) else not isinstance(value, Symbolic)
+
+
+def as_complex(value: Value) -> Complex | None:
+    """A complex number, constant or not, by its parts."""
+    if isinstance(value, Complex):
+        return value
+    return Complex(value.real, value.imag) if type(value) in COMPLEX_TYPES else None
 
 
 def options_of(t: Trace, value: Value) -> tuple[Option, ...]:
@@ -173,17 +217,23 @@ def lift(t: Trace, value: Value) -> Scalar:
     if isinstance(value, Scalar):
         return value
     if (kind := number_type(value)) is None:
-        if isinstance(value, np.number | complex):
+        if isinstance(value, Quotient | Fraction):
+            raise t.error("a fixed-point quotient needs a type to round to", "cast it first: `Q(a / b)`")
+        if as_complex(value):
+            raise t.error("a real number is needed here, not a complex one", "take its `.real`, or its `abs`")
+        if isinstance(value, np.number):
             raise t.error(f"kernels have no {type(value).__name__}", "use f32 or f64")
         if isinstance(value, str):
             raise t.error("kernels cannot compute with strings", 'to print a value, write an f-string: `f"x = {x}"`')
         raise t.error(f"a number is needed here, not {describe(value)}", "work on one element at a time, in a loop")
+    if isinstance(value, FixedPoint):
+        return Scalar(kind, t.value(value.bits))
     return Scalar(kind, t.value(to_bits(value, format_of(kind)) if is_float(kind) else int(value)))
 
 
 def settle(value: Value) -> Value:
     """A Scalar whose value is known, as the constant that it is. Anything else is left alone."""
-    if not isinstance(value, Scalar) or (known := value.op.constant) is None:
+    if not isinstance(value, Scalar) or (known := value.op.constant) is None or scale_varies(value.type):
         return value
     if is_float(value.type):
         return value.type(from_bits(known, format_of(value.type)))

@@ -12,10 +12,15 @@ import numpy as np
 
 from ipgen.errors import CompileError, Span
 from ipgen.frontend.source.definitions import find_definition
-from ipgen.frontend.types.numbers import scalar_type
+from ipgen.frontend.types.numbers import element_type
 from ipgen.lang.item import Item
-from ipgen.lang.kernel import Kernel, annotation_of, results_of
+from ipgen.lang.kernel import Kernel, annotation_of, element_of, results_of
 from ipgen.lang.memory import Cache, Local, Memory
+from ipgen.lang.numbers.dtypes import (
+    as_dtype,
+    sized_type,
+)
+from ipgen.lang.numbers.types import Sized
 from ipgen.limits import MAX_CACHE_ENTRIES
 
 _TYPES = "a NumPy type such as `i32` or `f32`, or `bool`"
@@ -68,10 +73,10 @@ def _result(annotation: Any, span: Span) -> type | np.dtype:
 
 
 def _scalar(annotation: Any) -> type | np.dtype | None:
-    if annotation is bool or (isinstance(annotation, np.dtype) and annotation.names):
+    if annotation is bool or annotation is complex or (isinstance(annotation, np.dtype) and annotation.names):
         return annotation
-    concrete = isinstance(annotation, type) and annotation in np.sctypeDict.values()
-    return scalar_type(np.dtype(annotation)) if concrete else None
+    concrete = annotation in np.sctypeDict.values() if isinstance(annotation, type) else False
+    return annotation if isinstance(annotation, Sized) else element_type(np.dtype(annotation)) if concrete else None
 
 
 def _declare(name: str, annotation: Any, span: Span, first: bool) -> Declared:
@@ -91,6 +96,9 @@ def _declare(name: str, annotation: Any, span: Span, first: bool) -> Declared:
             raise CompileError("the work-item must be the first parameter", span, f"move `{name}` to the front")
         return Declared(name, span)
     if (element := _element(annotation)) is not None:
+        if (sized := sized_type(element)) and sized.bits > 64:
+            remedy = "split the values, or pass them through a Pipe"
+            raise CompileError(f"`{name}` is a NumPy array, whose elements have at most 64 bits", span, remedy)
         return Declared(name, span, element=element, place=next(iter(places), None), cache_entries=entries)
     if (scalar := _scalar(annotation)) is None:
         shown = getattr(annotation, "__name__", annotation)
@@ -115,11 +123,6 @@ def _cache_entries(name: str, notes: list[Any], span: Span) -> int | None:
 
 
 def _element(annotation: Any) -> np.dtype | None:
-    """The `T` of `Array[T]`, which NumPy spells `ndarray[shape, dtype[T]]`."""
-    arguments = typing.get_args(annotation)
-    if typing.get_origin(annotation) is not np.ndarray or len(arguments) != 2:
-        return None
-    arguments = typing.get_args(arguments[1])
-    element = arguments[0] if len(arguments) == 1 else None
-    concrete = isinstance(element, np.dtype) or element in (bool, int, float, *np.sctypeDict.values())
-    return np.dtype(element) if concrete else None
+    element = element_of(annotation)
+    concrete = isinstance(element, np.dtype | Sized) or element in (bool, int, float, complex, *np.sctypeDict.values())
+    return as_dtype(element) if concrete else None

@@ -43,8 +43,9 @@ def print_when(m: Module, enable: Value, text: Text, operand: Value) -> None:
 
 
 def _kind(printed: Printed) -> str:
-    """As NumPy's, and `V` for an array."""
-    return "V" if printed.shape else printed.dtype.kind
+    """As NumPy's, and `V` for what shows as its bits: an array, a fixed-point number or a small float."""
+    is_small_float = printed.dtype == np.float16
+    return "V" if printed.shape or printed.fraction_bits is not None or is_small_float else printed.dtype.kind
 
 
 def _values(m: Module, text: Text, operand: Value) -> Iterator[tuple[Printed, Value]]:
@@ -56,7 +57,7 @@ def _values(m: Module, text: Text, operand: Value) -> Iterator[tuple[Printed, Va
             m.d.comb += real.eq(_widened(Cat(bits, Const(0, 32))) if printed.dtype == np.float32 else bits)
             yield printed, real
         else:
-            yield printed, bits.as_signed() if printed.bits.signed else bits
+            yield printed, bits.as_signed() if printed.bits.signed and _kind(printed) != "V" else bits
 
 
 def _widened(single: Value) -> Value:

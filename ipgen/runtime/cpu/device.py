@@ -16,12 +16,18 @@ import greenlet
 import numpy as np
 
 from ipgen.activity import Traffic
-from ipgen.errors import Error, SimulationError, diagnostic
+from ipgen.errors import Error, NumberError, SimulationError, diagnostic, reason
 from ipgen.interface.model import StreamPort
 from ipgen.ip import IP
-from ipgen.ir.attributes import Channel
+from ipgen.ir.attributes import Channel, Global
 from ipgen.ir.stages import Path
 from ipgen.lang.kernel import scalar_annotation
+from ipgen.lang.numbers.dtypes import (
+    loaded,
+    stored,
+    typed,
+)
+from ipgen.lang.numbers.overflows import OverflowLog, overflow_log
 from ipgen.lang.pipe import Beat, fifo_of
 from ipgen.lang.stages import Stage, run_stages
 from ipgen.lang.state import Elements, Register, array_of, elements_of
@@ -140,6 +146,7 @@ class CpuDevice:
         self._quiet = timelines is not None
         self.histories = {register: History(register) for register in declared}
         self._accesses: list[Access] = []
+        self.overflow_log = OverflowLog()
         self._reads: list[Read] = []
         self._finished: list[Command] = []
         self._unfinished = 0
@@ -357,12 +364,16 @@ class CpuDevice:
             for each, array in launch.arrays.items()
         }
         arguments = launch.arguments | views
-        arguments |= {name: kind(arguments[name]) for name in arguments if (kind := scalar_annotation(kernel, name))}
+        for each in function.parameters:
+            if isinstance(each, Global):
+                arguments[each.name] = typed(arguments[each.name], each.dtype)
+            elif kind := scalar_annotation(kernel, each.name):
+                arguments[each.name] = kind(loaded(arguments[each.name], each.dtype))
         if launch.sizes is not None:
             run_ndrange(kernel.__wrapped__, launch, arguments)
             return
         result = kernel(*arguments.values())
-        launch.result = None if function.result_dtype is None else np.array([result], function.result_dtype)[0]
+        launch.result = None if function.result_dtype is None else stored(result, function.result_dtype)
 
     def _guarded(self, launch: Launch, run: Callable[[], object]) -> None:
         """Run the user's code on this device, and give what it raises its place in the source."""
@@ -371,12 +382,17 @@ class CpuDevice:
         array_of.set(self._states.__getitem__)
         elements_of.set(self._elements)
         run_stages.set(self._run_stages)
+        overflow_log.set(self.overflow_log)
         try:
             with np.errstate(all="ignore"):
                 run()
-        except Error:
-            raise
         except Exception as error:
-            what = error if isinstance(error, KernelFault) else f"raises on this input: {type(error).__name__}: {error}"
+            if isinstance(error, Error) and not isinstance(error, NumberError):
+                raise
+            what = (
+                error
+                if isinstance(error, KernelFault)
+                else f"raises on this input: {type(error).__name__}: {reason(error)}"
+            )
             span = span_of(traceback.walk_tb(error.__traceback__)) or function.span
             raise SimulationError(diagnostic("error", f"the Python function {function.name!r} {what}", span)) from None

@@ -12,6 +12,7 @@ import numpy as np
 from ipgen.errors import SimulationError, diagnostic
 from ipgen.ir.nodes import LocalArgument
 from ipgen.lang.item import Item, LocalLayout, running_group
+from ipgen.lang.numbers.dtypes import typed
 from ipgen.runtime.arrays import address
 from ipgen.runtime.commands import Launch
 from ipgen.runtime.cpu.frames import position, users_frames
@@ -94,14 +95,14 @@ class _Group:
         local_id = np.unravel_index(stamp - self.phase_start, self.local_size)
         return tuple(map(int, local_id[: max(len(self._grid.local_size), 1)]))
 
-    def _local_arguments(self) -> dict[str, LocalView]:
+    def _local_arguments(self) -> dict[str, Any]:
         layout, views = LocalLayout(self._grid.local_bytes), {}
         layout.start_arguments()
         for parameter in self._launch.function.parameters:
             if isinstance(parameter, LocalArgument):
                 data = np.zeros(self._launch.arguments[parameter.name].shape, parameter.dtype)
                 self._offsets[id(data)] = layout.place(parameter.dtype, parameter.max_size)
-                views[parameter.name] = LocalView.fresh(data, repr(parameter.name), self)
+                views[parameter.name] = typed(LocalView.fresh(data, repr(parameter.name), self), parameter.dtype)
         return views
 
     def _check_together(self, items: list[greenlet.greenlet]) -> None:

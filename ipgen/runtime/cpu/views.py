@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ipgen.ir.nodes import Subscript
+from ipgen.lang.numbers.arrays import SizedArray
 from ipgen.runtime.commands import Watcher
 from ipgen.runtime.cpu.frames import expression_at, is_users
 
@@ -79,6 +80,8 @@ class _ArgumentView(np.ndarray):
             index = part.start if isinstance(part, slice) and (part.step or 1) > 0 else part
             if isinstance(index, int | np.signedinteger) and index < 0 and self.argument:
                 frame, name = sys._getframe(2), self.argument.name
+                if isinstance(frame.f_locals.get("self"), SizedArray) and frame.f_back:
+                    frame = frame.f_back
                 if not is_users(frame.f_code):
                     return  # NumPy indexes again on its own behalf, as when it stores to a row
                 if Subscript(expression_at(frame), name, position) not in self.argument.from_end:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ipgen.interface.live import LiveValue
+from ipgen.lang.numbers.dtypes import from_wires
 from ipgen.runtime.commands import Access
 from ipgen.runtime.rtl.bench import Bench
 from ipgen.runtime.rtl.control import Control, Registers
@@ -27,9 +28,10 @@ class LiveAccess:
             bits, kernel_writes = self._read(value, position)
             raw += (bits % (1 << value.bits)).to_bytes(value.dtype.itemsize, "little")
             access.kernel_writes.append(kernel_writes)
-        access.result = np.frombuffer(raw, value.dtype)
+        access.result = from_wires(np.frombuffer(raw, np.uint8).reshape(-1, value.dtype.itemsize), value.dtype)
 
     def _write(self, value: LiveValue, position: int, bits: int) -> None:
+        bits %= 1 << value.bits
         if self._bus:
             for byte in range(0, value.dtype.itemsize, size := self._bus.WORD_BYTES):
                 self._bus.write(value.offset + position * value.stride + byte, (bits >> 8 * byte) % (1 << 8 * size))

@@ -4,6 +4,7 @@ import numpy as np
 
 from ipgen.interface.model import KernelInterface, Register
 from ipgen.ir.attributes import Global
+from ipgen.lang.numbers.dtypes import element_from_bits
 from ipgen.runtime.commands import Launch
 
 
@@ -19,7 +20,7 @@ def register_values(kernel: KernelInterface, launch: Launch) -> dict[Register, i
 
 def result_value(kernel: KernelInterface, bits: int) -> np.generic | None:
     dtype = kernel.function.result_dtype
-    return None if dtype is None else np.frombuffer(bytearray(bits.to_bytes(dtype.itemsize, "little")), dtype)[0]
+    return None if dtype is None else element_from_bits(bits, dtype)
 
 
 def _value(register: Register, launch: Launch) -> int:

@@ -1,4 +1,4 @@
-"""Beats as a stream's pins carry them. A word is the bytes of the data, and then the other pins in order."""
+"""Beats as a stream's pins carry them. A word is the data, and then the other pins in order."""
 
 import numpy as np
 
@@ -18,10 +18,10 @@ def word_bytes(port: StreamPort) -> int:
 
 def to_words(port: StreamPort, beats: np.ndarray) -> np.ndarray:
     """A row of bytes for each beat."""
-    data, width = beats["values"], port.data_width // 8
-    used = beats["count"].astype(int) * port.dtype.itemsize if port.counted else np.full(len(beats), width)
+    data, width = beats["values"], port.pipe._data_bytes
+    used = beats["count"].astype(int) * port.element_bytes if port.counted else np.full(len(beats), width)
     keep = np.arange(width) < used[:, None]
-    bits = [np.zeros((len(beats), 0), np.uint8)]
+    bits = [np.unpackbits(np.where(keep, data, _JUNK), axis=1, count=port.data_width, bitorder="little")]
     for pin in payload_pins(port)[1:]:
         if pin.role == "tkeep":
             bits.append(keep.astype(np.uint8))
@@ -29,13 +29,13 @@ def to_words(port: StreamPort, beats: np.ndarray) -> np.ndarray:
             bits.append(_bits(width - used, pin.width))
         else:
             bits += [_bits(beats[name], port.fields[name].bits) for name in carried_fields(port)[pin.role]]
-    return np.hstack([np.where(keep, data, _JUNK), np.packbits(np.hstack(bits), axis=1, bitorder="little")])
+    return np.packbits(np.hstack(bits), axis=1, bitorder="little")
 
 
 def from_words(port: StreamPort, words: np.ndarray) -> np.ndarray:
-    beats, width = np.zeros(len(words), port.pipe._beat), port.data_width // 8
-    beats["values"] = words[:, :width]
-    bits, used = np.unpackbits(words[:, width:], axis=1, bitorder="little"), width
+    beats, width = np.zeros(len(words), port.pipe._beat), port.pipe._data_bytes
+    data, bits = np.hsplit(np.unpackbits(words, axis=1, bitorder="little"), [port.data_width])
+    beats["values"], used = np.packbits(data, axis=1, bitorder="little"), width
     for pin in payload_pins(port)[1:]:
         own, bits = np.hsplit(bits, [pin.width])
         if pin.role == "tkeep":
@@ -46,7 +46,7 @@ def from_words(port: StreamPort, words: np.ndarray) -> np.ndarray:
             part, own = np.hsplit(own, [port.fields[name].bits])
             beats[name] = _number(part, signed=port.fields[name].dtype.kind == "i")
     if port.counted:
-        beats["count"] = used // port.dtype.itemsize
+        beats["count"] = used // port.element_bytes
     return beats
 
 

@@ -1,0 +1,1 @@
+"""Integers of any width and fixed-point numbers, as plain Python."""
