@@ -30,10 +30,7 @@ from ipgen.frontend.syntax.inlining import inline, run_function
 from ipgen.frontend.tracing.tables import check_dtype, check_size, flat_view
 from ipgen.frontend.tracing.trace import Discoveries, Frame, ResultType, Retrace, Trace, Unreachable, Value
 from ipgen.frontend.tracing.values import Axis, Base, Scalar, View, lift, settle
-from ipgen.frontend.types.numbers import (
-    COMPLEX_TYPES,
-    range_of,
-)
+from ipgen.frontend.types.numbers import COMPLEX_TYPES, range_of
 from ipgen.frontend.types.signature import Declared, Signature, read_signature
 from ipgen.ir import nodes
 from ipgen.ir.attributes import Global
@@ -44,9 +41,7 @@ from ipgen.ir.types import EXTENT, Range
 from ipgen.lang.item import LocalLayout
 from ipgen.lang.kernel import Kernel
 from ipgen.lang.memory import Local
-from ipgen.lang.numbers.dtypes import (
-    as_dtype,
-)
+from ipgen.lang.numbers.dtypes import as_dtype
 from ipgen.lang.numbers.types import Sized
 from ipgen.limits import MAX_NESTING
 

@@ -88,9 +88,7 @@ def interpret(
     )
     if function.result is None or function.result_dtype is None:
         return None
-    size = function.result_dtype.itemsize
-    raw = machine.read(function.result) % (1 << 8 * size)
-    return element_from_bits(raw, function.result_dtype)
+    return element_from_bits(machine.read(function.result), function.result_dtype)
 
 
 def _address(array: np.ndarray) -> int:

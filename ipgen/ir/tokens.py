@@ -20,7 +20,7 @@ _VALUE = rf"%(?:{_NAME}|(?P<anonymous>{_COUNT}))"
 _INTEGER = r"-?(?:0x[0-9a-fA-F]+|[0-9]{1,4000})\b"
 _BITS = r"([ui])([1-9][0-9]{0,6})\b"
 _SPAN = rf"@(?:({STRING}):)?({_COUNT})(?::({_COUNT})(?:-({_COUNT}))?)?"
-_DTYPE = r"(?:bool|object|u?int(?:8|16|32|64)|float(?:32|64))\b"
+_DTYPE = r"(?:bool|object|u?int(?:8|16|32|64)|b?float16|float(?:32|64)|complex(?:64|128)|void\d+)\b"
 
 
 class ParseError(Error):
@@ -132,7 +132,8 @@ class Line:
             if self.sees(r"aligned\b|\{"):
                 base = self._record()
             else:
-                base = np.dtype(self.need(_DTYPE, "a dtype such as `int32`")[0])
+                name = self.need(_DTYPE, "a dtype such as `int32`")[0]
+                base = np.dtype(f"V{int(name[4:]) // 8}" if name.startswith("void") else name)
             return np.dtype((base, tuple(self.items("()", self.integer)))) if self.sees(r"\(") else base
         except (ValueError, OverflowError, TypeError) as error:
             raise self.error(f"NumPy refuses this dtype: {error}") from None

@@ -12,14 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ipgen.errors import CompileError, caller_span, reason
-from ipgen.lang.numbers.dtypes import (
-    as_dtype,
-    dtype_name,
-    from_host,
-    loaded,
-    sized_type,
-    typed,
-)
+from ipgen.lang.numbers.dtypes import as_dtype, dtype_name, from_host, loaded, sized_type, typed
 from ipgen.limits import MAX_ON_CHIP_BYTES, MAX_RANK, MAX_REGISTER_BYTES
 
 _OF_FORM = (np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.shape, np.ndim, np.size)

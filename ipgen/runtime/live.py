@@ -8,9 +8,7 @@ import numpy as np
 from ipgen.errors import LaunchError, reason
 from ipgen.interface.live import LiveValue
 from ipgen.interface.model import Interface
-from ipgen.lang.numbers.dtypes import (
-    dtype_name,
-)
+from ipgen.lang.numbers.dtypes import dtype_name
 from ipgen.lang.state import State, exact_array
 from ipgen.runtime.commands import Access
 

@@ -19,9 +19,7 @@ from ipgen.ip import IP
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Function, LocalArgument, Scalar
 from ipgen.lang.kernel import Kernel
-from ipgen.lang.numbers.dtypes import (
-    loaded,
-)
+from ipgen.lang.numbers.dtypes import loaded
 from ipgen.lang.numbers.overflows import Overflow
 from ipgen.lang.pipe import Pipe
 from ipgen.lang.state import Register

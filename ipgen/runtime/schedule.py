@@ -8,9 +8,7 @@ from typing import Any
 
 from ipgen.errors import Error, LaunchError
 from ipgen.interface.model import Interface
-from ipgen.lang.numbers.dtypes import (
-    loaded,
-)
+from ipgen.lang.numbers.dtypes import loaded
 from ipgen.runtime.arrays import overlap
 from ipgen.runtime.commands import Command, Device, Launch
 from ipgen.runtime.deadlock import Deadlock, pipe_users

@@ -7,12 +7,7 @@ import numpy as np
 
 from ipgen.errors import LaunchError, reason
 from ipgen.interface.model import Interface, StreamPort
-from ipgen.lang.numbers.dtypes import (
-    dtype_name,
-    from_host,
-    sized_type,
-    typed,
-)
+from ipgen.lang.numbers.dtypes import dtype_name, from_host, sized_type, typed
 from ipgen.lang.pipe import MARKERS, SIDEBANDS, Pipe
 from ipgen.runtime.commands import Read
 

@@ -11,6 +11,7 @@ from ipgen.errors import CompileWarning
 from ipgen.frontend import compile_kernel
 from ipgen.ir.interpreter import interpret
 from ipgen.ir.verifier import verify
+from ipgen.lang.numbers.dtypes import loaded
 
 PRELUDE = "import math\nfrom typing import Annotated\nimport numpy as np\nfrom ipgen import *\n"
 
@@ -29,8 +30,14 @@ def compiled(kernel):
     return function
 
 
-def assert_same(got, want):
+def assert_same(got, want, rtol=0):
     got, want = np.asarray(got), np.asarray(want)
+    if rtol:
+        return np.testing.assert_allclose(got, want, rtol=rtol)
+    if want.dtype.kind == "c":
+        return assert_same([got.real, got.imag], [want.real, want.imag])
+    if want.dtype.name == "bfloat16":
+        return assert_same(got.view(np.uint16), want.view(np.uint16))
     for name in want.dtype.names or ():
         assert_same(got[name], want[name])
     if not want.dtype.names:
@@ -39,16 +46,17 @@ def assert_same(got, want):
         np.testing.assert_array_equal(np.signbit(got) & ~np.isnan(got), np.signbit(want) & ~np.isnan(want))
 
 
-def check(kernel, *launches):
+def check(kernel, *launches, rtol=0):
     function = compiled(kernel)
     assert launches
     for arguments in launches:
         got, want = copy.deepcopy(arguments), copy.deepcopy(arguments)
         result = kernel(*want)
         value = interpret(function, got)
+        value = value if value is None else loaded(value, function.result_dtype)
         assert (value is None) == (result is None)
         for mine, theirs in zip((*got, value or 0), (*want, result or 0), strict=True):
-            assert_same(mine, theirs)
+            assert_same(mine, theirs, rtol)
     return function
 
 

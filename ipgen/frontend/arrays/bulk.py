@@ -12,26 +12,12 @@ from ipgen.frontend.arrays import elements, views
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.tracing.tables import as_view, check_dtype, check_size, flat_view
 from ipgen.frontend.tracing.trace import State, Trace, Value
-from ipgen.frontend.tracing.values import (
-    Base,
-    Complex,
-    Scalar,
-    Union,
-    View,
-    describe,
-    is_constant,
-    options_of,
-)
-from ipgen.frontend.types.numbers import (
-    element_key,
-)
+from ipgen.frontend.tracing.values import Base, Complex, Scalar, Union, View, describe, is_constant, options_of
+from ipgen.frontend.types.numbers import element_key
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import BIT, Range
-from ipgen.lang.numbers.dtypes import (
-    as_dtype,
-    sized_type,
-)
+from ipgen.lang.numbers.dtypes import as_dtype, sized_type
 
 _STRAIGHT_COPY = 64  # elements that are copied without a loop
 

@@ -12,15 +12,7 @@ from ipgen.frontend.numbers import casts
 from ipgen.frontend.scalars import fixed
 from ipgen.frontend.tracing.tables import look_up
 from ipgen.frontend.tracing.trace import Retrace, Trace, Value
-from ipgen.frontend.tracing.values import (
-    Base,
-    Complex,
-    Option,
-    Scalar,
-    View,
-    lift,
-    settle,
-)
+from ipgen.frontend.tracing.values import Base, Complex, Option, Scalar, View, lift, settle
 from ipgen.frontend.types.numbers import (
     COMPLEX_TYPES,
     bits_of,

@@ -19,17 +19,7 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.tables import as_view, check_size
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import (
-    Complex,
-    Scalar,
-    Symbolic,
-    Union,
-    View,
-    describe,
-    is_constant,
-    lift,
-    settle,
-)
+from ipgen.frontend.tracing.values import Complex, Scalar, Symbolic, Union, View, describe, is_constant, lift, settle
 from ipgen.frontend.types.numbers import number_type
 from ipgen.ir.attributes import Table
 from ipgen.ir.nodes import Kind, Op

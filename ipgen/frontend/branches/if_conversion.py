@@ -15,14 +15,7 @@ from ipgen.frontend.ranges.path_conditions import PathCondition
 from ipgen.frontend.scalars import conversions
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Raises, State, Trace, Unreachable, Value
-from ipgen.frontend.tracing.values import (
-    Complex,
-    Scalar,
-    Symbolic,
-    Union,
-    describe,
-    lift,
-)
+from ipgen.frontend.tracing.values import Complex, Scalar, Symbolic, Union, describe, lift
 from ipgen.ir.nodes import Op
 
 VALUE = "%value"  # the variable in which a way holds the result of its expression, or of its function

@@ -16,9 +16,7 @@ from ipgen.frontend.arrays.elements import storage_of
 from ipgen.frontend.tracing.tables import flat_view
 from ipgen.frontend.tracing.trace import Retrace, Trace, Value
 from ipgen.frontend.tracing.values import Base, View
-from ipgen.frontend.types.numbers import (
-    element_key,
-)
+from ipgen.frontend.types.numbers import element_key
 from ipgen.ir.attributes import Channel, Storage
 from ipgen.ir.nodes import Block, Function, Kind, Op, Parallel, operations, walk
 from ipgen.ir.stages import by_stage

@@ -34,25 +34,11 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Frame, Trace, Value
-from ipgen.frontend.tracing.values import (
-    Complex,
-    Scalar,
-    Symbolic,
-    Union,
-    View,
-    as_complex,
-    describe,
-    is_constant,
-)
-from ipgen.frontend.types.numbers import (
-    COMPLEX_TYPES,
-    is_numpy,
-)
+from ipgen.frontend.tracing.values import Complex, Scalar, Symbolic, Union, View, as_complex, describe, is_constant
+from ipgen.frontend.types.numbers import COMPLEX_TYPES, is_numpy
 from ipgen.lang.extern import Extern
 from ipgen.lang.kernel import Kernel
-from ipgen.lang.numbers.dtypes import (
-    sized_type,
-)
+from ipgen.lang.numbers.dtypes import sized_type
 from ipgen.lang.numbers.types import Sized
 from ipgen.lang.pipe import Pipe
 from ipgen.lang.stages import concurrently

@@ -35,9 +35,7 @@ from ipgen.frontend.tracing.values import (
 )
 from ipgen.ir.attributes import Global
 from ipgen.lang.hints import pipeline, unroll
-from ipgen.lang.numbers.dtypes import (
-    sized_type,
-)
+from ipgen.lang.numbers.dtypes import sized_type
 from ipgen.lang.numbers.types import Sized
 from ipgen.limits import MAX_UNROLL
 

@@ -34,6 +34,12 @@ def _call(function: Operator, name: str, t: Trace, *operands: Scalar) -> Scalar:
     return arithmetic.noting_doubles(t, Scalar(kind, op), operands)
 
 
+def same_type(name: str, t: Trace, *operands: Scalar) -> Scalar:
+    """The function of that name, on floats of one type."""
+    kind = operands[0].type
+    return Scalar(kind, elementary.by_name(t, name, format_of(kind), *(cast(t, x, kind).op for x in operands)))
+
+
 def _approximate(function: Operator, name: str, t: Trace, *operands: Scalar) -> Scalar:
     t.inexact(_spelling(function))
     return _call(function, name, t, *operands)
@@ -85,11 +91,6 @@ def _power(function: Operator, t: Trace, base: Scalar, exponent: Scalar) -> Scal
     return arithmetic.noting_doubles(t, result, (base, exponent))
 
 
-def _as_operator(ufunc: np.ufunc, function: Operator, t: Trace, a: Scalar, b: Scalar) -> Scalar:
-    kind = result_type(t, ufunc, a, b)
-    return arithmetic.binary(t, function, cast(t, a, kind), cast(t, b, kind))
-
-
 def _fmod(function: Operator, t: Trace, a: Scalar, b: Scalar) -> Scalar:
     kind = result_type(t, function, a, b)
     x, y = cast(t, a, kind), cast(t, b, kind)
@@ -114,7 +115,5 @@ FUNCTIONS: dict[Operator, tuple[Callable[..., Scalar], int | range]] = {
     np.logaddexp: (_log_of_sum, 2),
     **{f: (partial(_power, f), 2) for f in (np.power, math.pow)},
     **{f: (partial(_fmod, f), 2) for f in (np.fmod, math.fmod)},
-    np.remainder: (partial(_as_operator, np.remainder, operator.mod), 2),
-    np.floor_divide: (partial(_as_operator, np.floor_divide, operator.floordiv), 2),
     **{f: (partial(_scaled, f), 1) for f in _SCALINGS},
 }

@@ -18,13 +18,7 @@ from ipgen.ir.nodes import Kind
 from ipgen.ir.records import Record
 from ipgen.lang.annotations import bare_signature
 from ipgen.lang.extern import Extern
-from ipgen.lang.numbers.dtypes import (
-    as_dtype,
-    element_from_bits,
-    loaded,
-    typed,
-    wire_bits,
-)
+from ipgen.lang.numbers.dtypes import as_dtype, element_from_bits, loaded, typed, wire_bits
 
 _OWN_PORTS = ("clk", "enable", "result")
 

@@ -12,26 +12,17 @@ import numpy as np
 
 from ipgen.frontend.arrays import elements, sequences
 from ipgen.frontend.branches.dispatch import apply
-from ipgen.frontend.branches.if_conversion import choose, for_each, truth
+from ipgen.frontend.branches.if_conversion import for_each, truth
 from ipgen.frontend.branches.unions import refine
-from ipgen.frontend.library import elementary, maths
-from ipgen.frontend.scalars import arithmetic, comparisons, conversions
-from ipgen.frontend.library import maths
-from ipgen.frontend.numbers import casts, complexes, reals
+from ipgen.frontend.library import elementary, maths, ufuncs
+from ipgen.frontend.library.complex_functions import COMPLEX_FUNCTIONS, on_complex
+from ipgen.frontend.library.operators import extreme, operate
+from ipgen.frontend.numbers import casts, complexes
 from ipgen.frontend.numbers.reals import COMPARISONS
-from ipgen.frontend.scalars import arithmetic, conversions
+from ipgen.frontend.scalars import arithmetic
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import (
-    Complex,
-    Scalar,
-    Union,
-    as_complex,
-    is_constant,
-    lift,
-    options_of,
-    settle,
-)
+from ipgen.frontend.tracing.values import Complex, Scalar, as_complex, is_constant, lift, options_of, settle
 from ipgen.frontend.types.numbers import (
     COMPLEX_TYPES,
     NUMPY_TYPES,
@@ -39,30 +30,17 @@ from ipgen.frontend.types.numbers import (
     as_objects,
     bits_of,
     element_type,
-    is_fixed,
-    is_float,
     is_numpy,
     type_name,
 )
 from ipgen.ir import floats
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
-from ipgen.numerics.bits import signed
-from ipgen.lang.numbers.dtypes import (
-    untagged,
-)
+from ipgen.lang.numbers.dtypes import untagged
 from ipgen.lang.numbers.types import Sized
+from ipgen.numerics.bits import signed
 
 Handler = Callable[..., Value]  # takes the Trace, then the call's own arguments
-Key = Callable[[Value], Value]  # traces a call of the user's `key=`
-_Keyed = tuple[Value, Value]  # a candidate and its key
-
-
-def operate(t: Trace, function: Callable[..., Any], *operands: Value) -> Value:
-    """A function of the `operator` module, on numbers."""
-    if all(map(is_constant, operands)) or not any(map(as_complex, operands)):
-        return reals.operate(t, function, *operands)
-    return complexes.operate(t, function, *operands)
 
 
 def _construct(kind: type, t: Trace, x: Value) -> Value:
@@ -73,40 +51,6 @@ def _make_complex(kind: type, t: Trace, real: Value = 0, imag: Value = None) -> 
     if imag is None:
         return casts.cast(t, real, kind)
     return Complex(*(casts.cast(t, part, COMPLEX_TYPES[kind]) for part in (real, imag)))
-
-
-def _extreme(beats: Callable[..., Any], t: Trace, *candidates: Value, key: Key | None = None) -> Value:
-    """`min` or `max`: a later candidate replaces the best so far only if it beats it, which a NaN never does."""
-    if len(candidates) == 1:
-        candidates = sequences.items(t, candidates[0])
-    if not candidates:
-        raise t.raises("there is nothing to choose from", "give it at least one value")
-    if key is None:
-        return functools.reduce(functools.partial(_better, t, beats), candidates)
-    pairs = ((candidate, key(candidate)) for candidate in candidates)
-    return functools.reduce(functools.partial(_better_by_key, t, beats), pairs)[0]
-
-
-def _better_by_key(t: Trace, beats: Callable[..., Any], best: _Keyed, other: _Keyed) -> _Keyed:
-    wins = truth(t, operate(t, beats, other[1], best[1]))
-    return choose(t, wins, lambda: other[0], lambda: best[0]), choose(t, wins, lambda: other[1], lambda: best[1])
-
-
-def _better(t: Trace, beats: Callable[..., Any], best: Value, other: Value) -> Value:
-    wins = truth(t, operate(t, beats, other, best))
-    chosen = choose(t, wins, lambda: refine(t, other), lambda: refine(t, best))
-    wholes = [value.whole if isinstance(value, Union) else lift(t, value) for value in (best, other, chosen)]
-    a, b, whole = wholes
-    if wins.constant is not None or not (a and b and whole) or any(x and is_float(x.type) for x in wholes):
-        return chosen
-    # Later passes know more of MIN and MAX than of a SELECT.
-    if is_fixed(whole.type):
-        a, b = conversions.convert(t, a, whole.type), conversions.convert(t, b, whole.type)
-    elif is_fixed(a.type) or is_fixed(b.type):
-        return chosen
-    extreme = t.op(Kind.MIN if beats is operator.lt else Kind.MAX, a.op, b.op)
-    whole = Scalar(whole.type, t.assume(extreme, whole.op.type))
-    return Union(chosen.options, whole, chosen.origin) if isinstance(chosen, Union) else refine(t, whole)
 
 
 def dtype_of(t: Trace, value: Value) -> np.dtype:
@@ -166,6 +110,14 @@ def _on_scalars(function: Callable[..., Scalar], count: int | range = 1, arithme
     return handler
 
 
+def _or_complex(function: Callable[..., Any], real: Handler | None, t: Trace, x: Value, /, *others: Value) -> Value:
+    if real and not as_complex(x):
+        return real(t, x, *others)
+    if others:
+        raise t.error("in a kernel this takes 1 argument", "leave the others out")
+    return on_complex(function, t, x)
+
+
 _bind = functools.partial
 
 HANDLERS: dict[Any, Handler] = {
@@ -178,21 +130,37 @@ HANDLERS: dict[Any, Handler] = {
     abs: lambda t, x: operate(t, abs, x),
     pow: lambda t, base, exp: operate(t, operator.pow, base, exp),
     divmod: lambda t, a, b: (operate(t, operator.floordiv, a, b), operate(t, operator.mod, a, b)),
-    min: _bind(_extreme, operator.lt),
-    max: _bind(_extreme, operator.gt),
+    min: _bind(extreme, operator.lt),
+    max: _bind(extreme, operator.gt),
     sum: _sum,
     any: _bind(_quantifier, Trace.or_, False),
     all: _bind(_quantifier, Trace.and_, True),
-    np.clip: _on_scalars(maths.clip, 3),
+    round: lambda t, number, ndigits=None: ufuncs.rounded(round, t, number, ndigits),
+    math.trunc: lambda t, x: casts.cast(t, x, int),
+    np.clip: ufuncs.clip,
+    np.where: ufuncs.where,
+    np.abs: ufuncs.absolute,
+    np.reciprocal: ufuncs.reciprocal,
+    np.sign: _on_scalars(maths.sign),
+    np.signbit: _on_scalars(maths.sign_bit),
+    np.rint: _on_scalars(_bind(maths.nearest, np.rint)),
+    np.logical_not: lambda t, x: ufuncs.logical(Trace.not_, t, x),
+    np.logical_and: lambda t, a, b: ufuncs.logical(Trace.and_, t, a, b),
+    np.logical_or: lambda t, a, b: ufuncs.logical(Trace.or_, t, a, b),
+    np.logical_xor: lambda t, a, b: ufuncs.logical(Trace.xor, t, a, b),
+    **{f: lambda t, a, decimals=0: ufuncs.rounded(np.round, t, a, decimals) for f in (np.round, np.around)},
+    **{f: _on_scalars(_bind(maths.copy_sign, f), 2) for f in (np.copysign, math.copysign)},
+    **{f: _on_scalars(_bind(maths.ldexp, f), 2, arithmetic=True) for f in (np.ldexp, math.ldexp)},
+    **{f: _bind(ufuncs.frexp, f) for f in (np.frexp, math.frexp)},
+    **{ufunc: _bind(ufuncs.as_operator, ufunc, function) for ufunc, function in ufuncs.UFUNC_OPERATORS.items()},
     np.trunc: _on_scalars(maths.truncate),
-    np.square: _on_scalars(maths.square, arithmetic=True),
+    np.square: ufuncs.square,
     np.bitwise_count: _on_scalars(_bind(maths.bit_count, function=np.bitwise_count)),
-    **{f: _on_scalars(_bind(maths.ufunc_extreme, f), 2) for f in (np.minimum, np.maximum)},
+    **{f: _bind(ufuncs.ufunc_extreme, f) for f in (np.minimum, np.maximum, np.fmin, np.fmax)},
     **{f: _on_scalars(_bind(maths.rounding, f, Kind.FFLOOR)) for f in (np.floor, math.floor)},
     **{f: _on_scalars(_bind(maths.rounding, f, Kind.FCEIL)) for f in (np.ceil, math.ceil)},
-    **{f: _on_scalars(_bind(maths.nearest, f)) for f in (np.rint, round)},
     **{f: _on_scalars(_bind(maths.sqrt, f), arithmetic=True) for f in (np.sqrt, math.sqrt)},
-    **{f: _on_scalars(_bind(maths.absolute, f), arithmetic=True) for f in (np.abs, np.fabs, math.fabs)},
+    **{f: _on_scalars(_bind(maths.absolute, f), arithmetic=True) for f in (np.fabs, math.fabs)},
     **{f: _on_scalars(_bind(maths.classify, f, floats.is_nan)) for f in (np.isnan, math.isnan)},
     **{f: _on_scalars(_bind(maths.classify, f, floats.is_infinite)) for f in (np.isinf, math.isinf)},
     **{f: _on_scalars(_bind(maths.classify, f, floats.is_finite)) for f in (np.isfinite, math.isfinite)},
@@ -201,3 +169,4 @@ HANDLERS: dict[Any, Handler] = {
     signed: lambda t, x, width: apply(t, lambda x: Scalar(int, t.wrap(x.op, width, signed=True)), x),
     **{f: lambda t, *xs, f=f: operate(t, f, *xs) for f in (*COMPARISONS, *arithmetic.OPERATORS)},
 }
+HANDLERS |= {f: _bind(_or_complex, f, HANDLERS.get(f)) for f in COMPLEX_FUNCTIONS}

@@ -8,9 +8,7 @@ from ipgen.frontend.tracing.tables import check_dtype, flat_view
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import Base, View
 from ipgen.ir.attributes import LiveRegister
-from ipgen.lang.numbers.dtypes import (
-    wire_bits,
-)
+from ipgen.lang.numbers.dtypes import wire_bits
 from ipgen.lang.state import Lasting, State
 from ipgen.limits import MAX_REGISTER_ELEMENT_BYTES
 

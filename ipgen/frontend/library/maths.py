@@ -9,31 +9,47 @@ from typing import Any
 import numpy as np
 
 from ipgen.frontend.scalars import arithmetic, comparisons, conversions
+from ipgen.frontend.scalars.definitions import inlined
 from ipgen.frontend.tracing.trace import Trace
 from ipgen.frontend.tracing.values import Scalar, lift
-from ipgen.frontend.types.numbers import format_of, is_float, range_of
+from ipgen.frontend.types.numbers import format_of, fraction_bits, is_fixed, is_float, range_of
 from ipgen.ir import floats
 from ipgen.ir.nodes import Kind, Op
+from ipgen.numerics import scaling
+
+_EXACT_POWERS_OF_TEN = 22  # that a double holds
 
 
 def ufunc_extreme(ufunc: np.ufunc, t: Trace, a: Scalar, b: Scalar) -> Scalar:
-    kind = conversions.result_type(t, ufunc, a, b)
+    """`np.minimum` or `np.maximum`, which pass a NaN on, or `np.fmin` or `np.fmax`, which pass it over."""
+    kind, least = conversions.result_type(t, ufunc, a, b), ufunc in (np.minimum, np.fmin)
     x, y = conversions.cast(t, a, kind), conversions.cast(t, b, kind)
     if not is_float(kind):
-        return Scalar(kind, t.op(Kind.MIN if ufunc is np.minimum else Kind.MAX, x.op, y.op))
-    zero = kind(0)
-    if not np.signbit(ufunc(zero, -zero)) or np.signbit(ufunc(-zero, zero)):
-        x, y = y, x  # which of two equal zeros comes out depends on the processor
-    first = comparisons.compare(t, operator.lt if ufunc is np.minimum else operator.gt, x, y).op
-    return Scalar(kind, t.select(t.or_(first, floats.is_nan(t, x.op, format_of(kind))), x.op, y.op))
+        return Scalar(kind, t.op(Kind.MIN if least else Kind.MAX, x.op, y.op))
+    return _float_extreme(t, ufunc, x, y, least=least, keeps_nan=ufunc in (np.minimum, np.maximum))
+
+
+def _float_extreme(
+    t: Trace, function: Callable[..., Any], x: Scalar, y: Scalar, *, least: bool, keeps_nan: bool = True
+) -> Scalar:
+    """Which of two equal zeros `function` gives depends on the processor and on NumPy's release, so it is asked."""
+    f, zero = format_of(x.type), x.type(0)
+    first_wins, second_wins = np.signbit(function(-zero, zero)), np.signbit(function(zero, -zero))
+    if first_wins == second_wins:  # the signs decide
+        tie = t.and_(floats.is_zero(t, x.op, f), floats.is_zero(t, y.op, f))
+        y = Scalar(y.type, t.select(tie, (t.or_ if first_wins else t.and_)(x.op, y.op), y.op))
+    elif first_wins:
+        x, y = y, x
+    first = comparisons.compare(t, operator.lt if least else operator.gt, x, y).op
+    return Scalar(x.type, t.select(t.or_(first, floats.is_nan(t, (x if keeps_nan else y).op, f)), x.op, y.op))
 
 
 def clip(t: Trace, x: Scalar, low: Scalar, high: Scalar) -> Scalar:
     kind = conversions.result_type(t, np.clip, x, low, high)
     if is_float(kind):
-        raise t.error(
-            "np.clip on floats treats signed zeros differently between versions", "write `min(max(x, lo), hi)`"
-        )
+        x, low, high = (conversions.cast(t, each, kind) for each in (x, low, high))
+        raised = _float_extreme(t, lambda a, b: np.clip(a, b, kind(1)), x, low, least=False)
+        return _float_extreme(t, lambda a, b: np.clip(a, kind(-1), b), raised, high, least=True)
     bounds = (bound.op if bound.type is int else conversions.cast(t, bound, kind).op for bound in (low, high))
     clipped = t.op(Kind.MIN, t.op(Kind.MAX, conversions.cast(t, x, kind).op, next(bounds)), next(bounds))
     return Scalar(kind, t.op(Kind.WRAP, clipped, attr=range_of(kind)))
@@ -44,6 +60,9 @@ def rounding(function: Callable[..., Any], kind: Kind, t: Trace, x: Scalar) -> S
     result = conversions.result_type(t, function, x)
     if result is int and x.type in (np.int64, np.uint64):
         raise t.error("this would round an integer through a double", "write `int(x)`")
+    if is_fixed(x.type):
+        raw = x.op if kind is Kind.FFLOOR else t.add(x.op, (1 << max(fraction_bits(x.type), 0)) - 1)
+        return Scalar(result, conversions.rescaled(t, raw, fraction_bits(x.type), "floor"))
     if not is_float(x.type):
         return conversions.cast(t, x, result)
     return conversions.convert(t, Scalar(x.type, t.op(kind, x.op, attr=format_of(x.type))), result)
@@ -61,6 +80,8 @@ def truncate(t: Trace, x: Scalar) -> Scalar:
 def nearest(function: Callable[..., Any], t: Trace, x: Scalar) -> Scalar:
     """`round` or `np.rint`. Adding 2 ** (fraction bits) and taking it away again rounds, ties to even."""
     result = conversions.result_type(t, function, x)
+    if is_fixed(x.type):
+        return Scalar(result, conversions.rescaled(t, x.op, fraction_bits(x.type), "nearest_even"))
     if not is_float(x.type):
         return conversions.cast(t, x, result)
     f = format_of(x.type)
@@ -70,6 +91,66 @@ def nearest(function: Callable[..., Any], t: Trace, x: Scalar) -> Scalar:
     return conversions.convert(t, Scalar(x.type, t.or_(t.shl(floats.sign(t, x.op, f), f.width - 1), size)), result)
 
 
+def to_decimals(function: Callable[..., Any], decimals: int, t: Trace, x: Scalar) -> Scalar:
+    """`np.round`, or `round` with a number of digits. NumPy scales, rounds and scales back."""
+    kind = conversions.result_type(t, lambda x: function(x, decimals), x)
+    if not is_float(kind) and decimals >= 0:
+        return conversions.cast(t, x, kind)
+    if not decimals:
+        return nearest(lambda x: function(x, 0), t, conversions.cast(t, x, kind))
+    if kind is float or not is_float(kind) or abs(decimals) > _EXACT_POWERS_OF_TEN:
+        raise t.error("kernels round to decimal places only as NumPy does it on floats", "use `np.round` on a float")
+    there, back = (operator.mul, operator.truediv)[:: 1 if decimals > 0 else -1]
+    scale = lift(t, 10.0 ** abs(decimals))
+    whole = nearest(np.rint, t, arithmetic.binary(t, there, conversions.cast(t, x, kind), scale))
+    return arithmetic.binary(t, back, whole, scale)
+
+
+def sign(t: Trace, x: Scalar) -> Scalar:
+    if is_fixed(x.type):
+        return Scalar(int, t.sub(t.lt(0, x.op), t.lt(x.op, 0)))
+    kind = conversions.result_type(t, np.sign, x)
+    op = conversions.cast(t, x, kind).op
+    if not is_float(kind):
+        return Scalar(kind, t.sub(t.lt(0, op), t.lt(op, 0)))
+    f = format_of(kind)
+    zero = op if np.signbit(np.sign(kind(-0.0))) else 0
+    unit = t.select(floats.sign(t, op, f), lift(t, kind(-1)).op, lift(t, kind(1)).op)
+    return Scalar(kind, t.select(floats.is_nan(t, op, f), f.quiet_nan, t.select(floats.is_zero(t, op, f), zero, unit)))
+
+
+def sign_bit(t: Trace, x: Scalar) -> Scalar:
+    negative = floats.sign(t, x.op, format_of(x.type)) if is_float(x.type) else t.lt(x.op, 0)
+    return Scalar(conversions.result_type(t, np.signbit, x), negative)
+
+
+def copy_sign(function: Callable[..., Any], t: Trace, x: Scalar, y: Scalar) -> Scalar:
+    kind = conversions.result_type(t, function, x, y)
+    f = format_of(kind)
+    negative = floats.sign(t, y.op, format_of(y.type)) if is_float(y.type) else t.lt(y.op, 0)
+    return Scalar(kind, t.or_(t.shl(negative, f.width - 1), floats.magnitude(t, conversions.cast(t, x, kind).op, f)))
+
+
+def ldexp(function: Callable[..., Any], t: Trace, x: Scalar, count: Scalar) -> Scalar:
+    kind = conversions.result_type(t, function, x, count)
+    return Scalar(kind, *inlined(t, scaling.scaler(format_of(kind)), conversions.cast(t, x, kind).op, count.op))
+
+
+def frexp(function: Callable[..., Any], position: int, t: Trace, x: Scalar) -> Scalar:
+    """The mantissa, or the exponent."""
+    kinds = [conversions.result_type(t, lambda x, at=at: function(x)[at], x) for at in range(2)]
+    parts = inlined(t, scaling.splitter(format_of(kinds[0])), conversions.cast(t, x, kinds[0]).op)
+    return Scalar(kinds[position], parts[position])
+
+
+def where(chosen: Op, t: Trace, a: Scalar, b: Scalar) -> Scalar:
+    kind = conversions.result_type(t, lambda a, b: np.where(True, a, b)[()], a, b)
+    x, y = (
+        conversions.cast(t, each, kind) if is_float(kind) else conversions.convert(t, each, kind) for each in (a, b)
+    )
+    return Scalar(kind, t.select(chosen, x.op, y.op))
+
+
 def sqrt(function: Callable[..., Any], t: Trace, x: Scalar) -> Scalar:
     kind = conversions.result_type(t, function, x)
     return arithmetic.float_operation(t, Kind.FSQRT, kind, [conversions.cast(t, x, kind).op], (x,))
@@ -77,11 +158,6 @@ def sqrt(function: Callable[..., Any], t: Trace, x: Scalar) -> Scalar:
 
 def absolute(function: Callable[..., Any], t: Trace, x: Scalar) -> Scalar:
     return arithmetic.unary(t, abs, conversions.cast(t, x, conversions.result_type(t, function, x)))
-
-
-def square(t: Trace, x: Scalar) -> Scalar:
-    x = conversions.cast(t, x, conversions.result_type(t, np.square, x))
-    return arithmetic.binary(t, operator.mul, x, x)
 
 
 def classify(function: Callable[..., Any], test: Callable[..., Op], t: Trace, x: Scalar) -> Scalar:

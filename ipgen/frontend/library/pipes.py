@@ -19,9 +19,7 @@ from ipgen.frontend.tracing.values import Scalar, View, describe, lift
 from ipgen.ir.attributes import Channel
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import BIT, NOTHING, Range
-from ipgen.lang.numbers.dtypes import (
-    wire_bits,
-)
+from ipgen.lang.numbers.dtypes import wire_bits
 from ipgen.lang.pipe import MARKERS, SIDEBANDS, Pipe
 
 

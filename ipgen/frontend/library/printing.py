@@ -15,27 +15,12 @@ from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.numbers import complexes
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import (
-    Complex,
-    Scalar,
-    Symbolic,
-    Union,
-    View,
-    describe,
-    is_constant,
-)
-from ipgen.frontend.types.numbers import (
-    PYTHON_TYPES,
-    fraction_bits,
-    is_fixed,
-    is_numpy,
-)
+from ipgen.frontend.tracing.values import Complex, Scalar, Symbolic, Union, View, describe, is_constant
+from ipgen.frontend.types.numbers import PYTHON_TYPES, fraction_bits, is_fixed, is_numpy
 from ipgen.ir.attributes import Printed, Text
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.records import Record
-from ipgen.lang.numbers.dtypes import (
-    sized_type,
-)
+from ipgen.lang.numbers.dtypes import sized_type
 from ipgen.lang.state import Lasting
 from ipgen.limits import MAX_PRINTED_ELEMENTS
 

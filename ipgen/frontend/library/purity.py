@@ -13,9 +13,7 @@ from ipgen.frontend.library.functions import HANDLERS
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.tables import check_size
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.types.numbers import (
-    is_numpy,
-)
+from ipgen.frontend.types.numbers import is_numpy
 from ipgen.lang.numbers.fixed_point import FixedPoint
 from ipgen.lang.numbers.types import Fixed, Int, Sized, UInt
 from ipgen.limits import MAX_INTEGER_BITS

@@ -16,9 +16,7 @@ from ipgen.ir.attributes import ItemId
 from ipgen.ir.nodes import Grid, Kind, Op
 from ipgen.ir.types import EXTENT, Range
 from ipgen.lang.item import LocalLayout, address_of, local
-from ipgen.lang.numbers.dtypes import (
-    as_dtype,
-)
+from ipgen.lang.numbers.dtypes import as_dtype
 from ipgen.lang.numbers.types import Sized
 
 _DIMENSIONS = 3

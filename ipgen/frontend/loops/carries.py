@@ -30,12 +30,7 @@ from ipgen.frontend.tracing.values import (
     options_of,
     with_operands,
 )
-from ipgen.frontend.types.numbers import (
-    is_fixed,
-    is_float,
-    is_numpy,
-    range_of,
-)
+from ipgen.frontend.types.numbers import is_fixed, is_float, is_numpy, range_of
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import BIT, Range
 

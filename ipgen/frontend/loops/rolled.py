@@ -24,9 +24,7 @@ from ipgen.frontend.ranges.slots import Slot
 from ipgen.frontend.ranges.widening import RangeSolver
 from ipgen.frontend.tracing.trace import Complaint, Exit, State, Trace, Value
 from ipgen.frontend.tracing.values import lift
-from ipgen.frontend.types.numbers import (
-    is_fixed,
-)
+from ipgen.frontend.types.numbers import is_fixed
 from ipgen.ir.nodes import Carry, Kind, Loop, Op, operations
 from ipgen.ir.ops import LEAVES
 

@@ -5,20 +5,21 @@ from __future__ import annotations
 import functools
 import operator
 import sys
-
-import numpy as np
+from collections.abc import Callable
 
 from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.if_conversion import truth
 from ipgen.frontend.branches.unions import merge, numbers_among
 from ipgen.frontend.numbers import casts, reals
+from ipgen.frontend.ranges.path_conditions import constant_choices
 from ipgen.frontend.scalars import conversions
 from ipgen.frontend.scalars.conversions import Operator
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Complex, Scalar, as_complex, is_constant, lift, options_of
-from ipgen.frontend.types.numbers import COMPLEX_TYPES, format_of, is_fixed, is_float, is_numpy
+from ipgen.frontend.tracing.values import Complex, Scalar, Union, as_complex, is_constant, lift, options_of
+from ipgen.frontend.types.numbers import COMPLEX_TYPES, format_of, is_fixed, is_float
 from ipgen.ir import floats
+from ipgen.ir.nodes import Op
 
 _WHOLE_TYPES = {part: whole for whole, part in COMPLEX_TYPES.items()}
 _LARGEST_POWER = 100  # beyond it, Python and NumPy go through the logarithm
@@ -31,7 +32,7 @@ def operate(t: Trace, function: Operator, *operands: Value) -> Value:
     whole = type(folding.run(t, function, *(sample(t, operand) for operand in operands)))
     if len(operands) == 1:
         [z] = filter(None, map(as_complex, operands))
-        return Complex(reals.operate(t, function, z.real), reals.operate(t, function, z.imag))
+        return Complex(negative(t, z.real), negative(t, z.imag)) if function is operator.neg else z
     if function in (operator.eq, operator.ne):
         a, b = (as_complex(x) or Complex(x, 0) for x in operands)
         both = (truth(t, reals.operate(t, operator.eq, *pair)) for pair in ((a.real, b.real), (a.imag, b.imag)))
@@ -52,112 +53,121 @@ def sample(t: Trace, value: Value) -> Value:
     return functools.reduce(operator.mul, ones)
 
 
-def _promoted(t: Trace, value: Value, whole: type) -> Value:
-    """As the result's type, but a real number stays real, and a part that may still be a Python number stays so."""
+def _promoted(t: Trace, value: Value, whole: type) -> Complex:
+    """As the result's type. A part that is sometimes a Python number, as a sum is at first, stays so."""
     part = COMPLEX_TYPES[whole]
 
     def one(x: Value) -> Value:
         kinds = [number.type for number in numbers_among(options_of(t, x))]
         return x if len(kinds) > 1 and part in kinds else casts.cast(t, x, part)
 
-    z = as_complex(value)
-    return Complex(one(z.real), one(z.imag)) if z else one(value)
+    if z := as_complex(value):
+        return Complex(one(z.real), one(z.imag))
+    # NumPy gives a real operand a zero part. From 3.14, Python leaves it without one.
+    return Complex(one(value), None if whole is complex and sys.version_info >= (3, 14) else part(0))
 
 
-def _stays_real(t: Trace, x: Value) -> bool:
-    """Python 3.14 computes with a real operand as it is. NumPy, and Python before that, give it a zero part."""
-    return sys.version_info >= (3, 14) and not is_numpy(type(sample(t, x)))
+def vanishes(t: Trace, value: Value) -> bool:
+    """Whether it is sure to be a zero or a NaN. Sums and products with such a part need no float operator."""
+    if isinstance(value, Union) or not is_float((x := lift(t, value)).type):
+        return False
+    f = format_of(x.type)
+    choices = {bits for _, bits in constant_choices(x.op)}
+    return bool(choices) and choices <= {0, 1 << f.width - 1, f.quiet_nan}
 
 
-def _sum(function: Operator, t: Trace, a: Value, b: Value) -> Complex:
-    if isinstance(a, Complex) and isinstance(b, Complex):
-        return Complex(reals.operate(t, function, a.real, b.real), reals.operate(t, function, a.imag, b.imag))
-    if isinstance(a, Complex):
-        imag = a.imag if function is operator.sub or _stays_real(t, b) else _plus_zero(t, a.imag)
-        return Complex(reals.operate(t, function, a.real, b), imag)
-    imag = reals.operate(t, operator.neg, b.imag) if function is operator.sub else b.imag
-    return Complex(reals.operate(t, function, a, b.real), imag if _stays_real(t, a) else _plus_zero(t, imag))
+def _vanishing(t: Trace, kind: type, negative: Op, nan: Op) -> Scalar:
+    f = format_of(kind)
+    return Scalar(kind, t.select(nan, f.quiet_nan, t.select(negative, 1 << f.width - 1, 0)))
 
 
-def _plus_zero(t: Trace, value: Value) -> Value:
-    """`value + 0.0`, which only clears the sign of a zero, and so needs no adder."""
-
-    def one(x: Scalar) -> Scalar:
-        is_zero = t.not_(conversions.truth(t, x))
-        return Scalar(x.type, t.select(is_zero, 0, x.op)) if is_float(x.type) else x
-
-    return apply(t, one, value)
-
-
-def _product(t: Trace, a: Value, b: Value) -> Complex:
-    add, sub, mul = (functools.partial(reals.operate, t, f) for f in (operator.add, operator.sub, operator.mul))
-    if isinstance(a, Complex) and isinstance(b, Complex):
-        if is_constant((a.real, a.imag)):
-            a, b = b, a
-        if is_constant((b.real, b.imag)) and (b.real == 0 or b.imag == 0):
-            across = functools.partial(_beside_zero_product, t)
-            if b.imag == 0:
-                return Complex(
-                    across(mul(a.real, b.real), a.imag, -b.imag), across(mul(a.imag, b.real), a.real, b.imag)
-                )
-            return Complex(across(mul(a.imag, -b.imag), a.real, b.real), across(mul(a.real, b.imag), a.imag, b.real))
-        t.inexact("a complex product")
-        return Complex(sub(mul(a.real, b.real), mul(a.imag, b.imag)), add(mul(a.real, b.imag), mul(a.imag, b.real)))
-    z, x = (a, b) if isinstance(a, Complex) else (b, a)
-    real, imag = mul(z.real, x), mul(z.imag, x)
-    if _stays_real(t, x):
-        return Complex(real, imag)
-    return Complex(_beside_zero_product(t, real, z.imag, -0.0), _beside_zero_product(t, imag, z.real, 0.0))
+def _plus(t: Trace, a: Value, b: Value) -> Value:
+    if a is None or b is None:
+        return b if a is None else a
+    a, b = (b, a) if vanishes(t, a) else (a, b)
+    if not vanishes(t, b) or isinstance(a, Union):
+        return reals.operate(t, operator.add, a, b)
+    x, zero = lift(t, a), lift(t, b)
+    f = format_of(x.type)
+    negative, nan = floats.sign(t, zero.op, f), floats.is_nan(t, zero.op, f)
+    if vanishes(t, x):
+        return _vanishing(t, x.type, t.and_(negative, floats.sign(t, x.op, f)), t.or_(nan, floats.is_nan(t, x.op, f)))
+    cleared = t.and_(floats.is_zero(t, x.op, f), t.not_(negative))
+    return Scalar(x.type, t.select(nan, f.quiet_nan, t.select(cleared, 0, x.op)))
 
 
-def _beside_zero_product(t: Trace, term: Value, factor: Value, zero: float) -> Value:
-    """`term + factor * zero`. That product is a zero or a NaN, so it needs no multiplier, and the sum no adder."""
-
-    def one(x: Scalar, y: Scalar) -> Scalar:
-        if not is_float(x.type):
-            return x
-        f, y = format_of(x.type), conversions.cast(t, y, x.type)
-        negative_zero = t.xor(floats.sign(t, y.op, f), bool(np.signbit(zero)))
-        total = t.select(t.and_(floats.is_zero(t, x.op, f), t.not_(negative_zero)), 0, x.op)
-        return Scalar(x.type, t.select(floats.is_finite(t, y.op, f), total, f.quiet_nan))
-
-    return apply(t, one, term, factor)
+def negative(t: Trace, value: Value) -> Value:
+    if value is None or not vanishes(t, value):
+        return value if value is None else reals.operate(t, operator.neg, value)
+    x = lift(t, value)
+    f = format_of(x.type)
+    return _vanishing(t, x.type, t.not_(floats.sign(t, x.op, f)), floats.is_nan(t, x.op, f))
 
 
-def _quotient(t: Trace, a: Value, b: Value) -> Complex:
+def _times(t: Trace, a: Value, b: Value) -> Value:
+    if a is None or b is None:
+        return None
+    a, b = (b, a) if vanishes(t, a) or (is_constant(a) and not vanishes(t, b)) else (a, b)
+    if is_constant(b) and abs(b) == 1 and not isinstance(a, Union):
+        return a if b > 0 else negative(t, a)
+    if not vanishes(t, b) or isinstance(a, Union):
+        return reals.operate(t, operator.mul, a, b)
+    x, zero = lift(t, a), lift(t, b)
+    f = format_of(x.type)
+    nan = t.or_(floats.is_nan(t, zero.op, f), t.not_(floats.is_finite(t, x.op, f)))
+    return _vanishing(t, x.type, t.xor(floats.sign(t, x.op, f), floats.sign(t, zero.op, f)), nan)
+
+
+def _sum(t: Trace, a: Complex, b: Complex) -> Complex:
+    return Complex(_plus(t, a.real, b.real), _plus(t, a.imag, b.imag))
+
+
+def _difference(t: Trace, a: Complex, b: Complex) -> Complex:
+    return _sum(t, a, Complex(negative(t, b.real), negative(t, b.imag)))
+
+
+def _product(t: Trace, a: Complex, b: Complex) -> Complex:
+    if not any(part is None or vanishes(t, part) for z in (a, b) for part in (z.real, z.imag)):
+        t.inexact("a complex product")  # NumPy may fuse a product with the sum
+    real = _plus(t, _times(t, a.real, b.real), negative(t, _times(t, a.imag, b.imag)))
+    return Complex(real, _plus(t, _times(t, a.real, b.imag), _times(t, a.imag, b.real)))
+
+
+def _quotient(t: Trace, a: Complex, b: Complex) -> Complex:
     """Smith's method, as in NumPy: the ratio of the divisor's parts keeps its square from overflowing."""
     t.inexact("a complex quotient")
-    add, sub, mul, div = (
-        functools.partial(reals.operate, t, f) for f in (operator.add, operator.sub, operator.mul, operator.truediv)
-    )
-    if not isinstance(b, Complex):
-        scale = div(1, b)
-        return Complex(mul(a.real, scale), mul(a.imag, scale))
-    a = a if isinstance(a, Complex) else Complex(a, 0)
+    zero = type(sample(t, b.real))(0)
+    a = Complex(a.real, zero if a.imag is None else a.imag)
+    if b.imag is None or (is_constant(b.imag) and b.imag == 0):
+        return _scaled(t, a, reals.operate(t, operator.truediv, 1, b.real))
     upright = truth(t, reals.operate(t, operator.lt, *(reals.operate(t, abs, part) for part in (b.real, b.imag))))
     # Turning both by a right angle makes the divisor's real part the larger.
-    a, b = (merge(t, upright, Complex(z.imag, reals.operate(t, operator.neg, z.real)), z) for z in (a, b))
-    ratio = div(b.imag, b.real)
-    ratio = merge(t, truth(t, b.real), ratio, b.real)  # a zero divisor gives infinities, not NaNs
-    scale = div(1, add(b.real, mul(b.imag, ratio)))
-    return Complex(mul(add(a.real, mul(a.imag, ratio)), scale), mul(sub(a.imag, mul(a.real, ratio)), scale))
+    a, b = (merge(t, upright, Complex(z.imag, negative(t, z.real)), z) for z in (a, b))
+    is_number = truth(t, b.real)  # a zero divisor gives infinities, not NaNs
+    ratio = merge(t, is_number, reals.operate(t, operator.truediv, b.imag, merge(t, is_number, b.real, zero + 1)), zero)
+    scale = reals.operate(t, operator.truediv, 1, _plus(t, b.real, _times(t, b.imag, ratio)))
+    return _scaled(t, _sum(t, a, _scaled(t, Complex(a.imag, negative(t, a.real)), ratio)), scale)
 
 
-def _power(t: Trace, base: Value, exponent: Value) -> Value:
+def _scaled(t: Trace, z: Complex, factor: Value) -> Complex:
+    return Complex(_times(t, z.real, factor), _times(t, z.imag, factor))
+
+
+def _power(t: Trace, base: Complex, exponent: Value) -> Value:
     whole = is_constant(exponent) and not as_complex(exponent) and float(exponent).is_integer()
-    if not isinstance(base, Complex) or not whole or abs(exponent) >= _LARGEST_POWER:
+    if not whole or abs(exponent) >= _LARGEST_POWER:
         raise t.error("a complex power needs a small, constant, whole exponent", "write `np.exp(w * np.log(z))`")
     one = type(sample(t, base))(1)
-    result = base if exponent else one
+    result = base
     for bit in f"{abs(int(exponent)):b}"[1:]:
         result = _product(t, result, result)
         result = _product(t, result, base) if bit == "1" else result
-    return _quotient(t, one.real, result) if exponent < 0 else result
+    return _quotient(t, Complex(one.real, one.imag), result) if exponent < 0 else result if exponent else one
 
 
 def conjugate(t: Trace, value: Value) -> Value:
     z = as_complex(value)
-    return Complex(z.real, reals.operate(t, operator.neg, z.imag)) if z else part(t, value, "real")
+    return Complex(z.real, negative(t, z.imag)) if z else part(t, value, "real")
 
 
 def part(t: Trace, value: Value, name: str) -> Value:
@@ -174,9 +184,9 @@ def part(t: Trace, value: Value, name: str) -> Value:
     return apply(t, one, value)
 
 
-_BINARY = {
-    operator.add: functools.partial(_sum, operator.add),
-    operator.sub: functools.partial(_sum, operator.sub),
+_BINARY: dict[Operator, Callable[[Trace, Complex, Value], Value]] = {
+    operator.add: _sum,
+    operator.sub: _difference,
     operator.mul: _product,
     operator.truediv: _quotient,
     operator.pow: _power,

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from ipgen.frontend.types.numbers import (
-    is_fixed,
-)
+from ipgen.frontend.types.numbers import is_fixed
 
 Place = tuple[Hashable, ...]  # a variable's name, then positions in nested tuples
 TAG = -1  # the part of an option that says whether the variable holds it

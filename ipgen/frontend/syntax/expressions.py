@@ -11,7 +11,7 @@ from ipgen.frontend.branches.if_conversion import choose, truth
 from ipgen.frontend.branches.unions import refine
 from ipgen.frontend.library import calls, lasting, printing
 from ipgen.frontend.library.constructors import computed
-from ipgen.frontend.library.functions import operate
+from ipgen.frontend.library.operators import operate
 from ipgen.frontend.source.definitions import Definition
 from ipgen.frontend.syntax.diagnostics import at, unsupported
 from ipgen.frontend.syntax.names import bind, look_up_name, name_object

@@ -22,20 +22,11 @@ from ipgen.frontend.syntax.names import bind
 from ipgen.frontend.syntax.statements import execute, return_value
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.trace import Frame, NotConstant, State, Trace, Unreachable, Value
-from ipgen.frontend.tracing.values import (
-    Conflict,
-    View,
-    describe,
-    is_constant,
-)
-from ipgen.frontend.types.numbers import (
-    element_key,
-)
+from ipgen.frontend.tracing.values import Conflict, View, describe, is_constant
+from ipgen.frontend.types.numbers import element_key
 from ipgen.frontend.types.signature import read_signature
 from ipgen.lang.kernel import Kernel
-from ipgen.lang.numbers.dtypes import (
-    sized_type,
-)
+from ipgen.lang.numbers.dtypes import sized_type
 from ipgen.limits import MAX_INLINE_DEPTH
 
 

@@ -16,7 +16,7 @@ from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.branches.if_conversion import for_each, truth
 from ipgen.frontend.branches.unions import numbers_among
 from ipgen.frontend.library.constructors import computed
-from ipgen.frontend.library.functions import operate
+from ipgen.frontend.library.operators import operate
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.tables import check_size
 from ipgen.frontend.tracing.trace import Trace, Value
@@ -32,10 +32,7 @@ from ipgen.frontend.tracing.values import (
     is_constant,
     options_of,
 )
-from ipgen.frontend.types.numbers import (
-    is_float,
-    number_type,
-)
+from ipgen.frontend.types.numbers import is_float, number_type
 from ipgen.ir.nodes import Op
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {

@@ -11,21 +11,13 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.ledger import owner_of
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import Axis, Base, View
-from ipgen.frontend.types.numbers import (
-    element_key,
-    element_type,
-    fraction_bits,
-    is_fixed,
-)
+from ipgen.frontend.types.numbers import element_key, element_type, fraction_bits, is_fixed
 from ipgen.ir.attributes import Table
 from ipgen.ir.builder import Operand
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
 from ipgen.lang.numbers.arrays import SizedArray
-from ipgen.lang.numbers.dtypes import (
-    as_dtype,
-    untagged,
-)
+from ipgen.lang.numbers.dtypes import as_dtype, untagged
 from ipgen.lang.numbers.types import Fixed, Int
 from ipgen.limits import MAX_ON_CHIP_BYTES
 

@@ -16,10 +16,7 @@ from ipgen.frontend.types.numbers import element_type
 from ipgen.lang.item import Item
 from ipgen.lang.kernel import Kernel, annotation_of, element_of, results_of
 from ipgen.lang.memory import Cache, Local, Memory
-from ipgen.lang.numbers.dtypes import (
-    as_dtype,
-    sized_type,
-)
+from ipgen.lang.numbers.dtypes import as_dtype, sized_type
 from ipgen.lang.numbers.types import Sized
 from ipgen.limits import MAX_CACHE_ENTRIES
 

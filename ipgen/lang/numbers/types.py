@@ -102,6 +102,8 @@ class Sized(type):
             # Two more bits, the last of them sticky, round as the whole quotient does.
             halves, rest = divmod(value * Fraction(2) ** (cls.fraction_bits + 1), 1)
             return rescaled(halves << 1 | (rest != 0), 2, cls.rounding)
+        if isinstance(value, np.ndarray) and not value.ndim:
+            return cls._rounded(value[()])
         if isinstance(value, np.complexfloating | np.ndarray | SizedArray) or not hasattr(value, "__float__"):
             raise TypeError(f"{cls} takes one real number, not a {type(value).__name__}; `encode` takes an array")
         if math.isinf(value := float(value)) and cls.overflow == "saturate":

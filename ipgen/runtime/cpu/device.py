@@ -22,11 +22,7 @@ from ipgen.ip import IP
 from ipgen.ir.attributes import Channel, Global
 from ipgen.ir.stages import Path
 from ipgen.lang.kernel import scalar_annotation
-from ipgen.lang.numbers.dtypes import (
-    loaded,
-    stored,
-    typed,
-)
+from ipgen.lang.numbers.dtypes import loaded, stored, typed
 from ipgen.lang.numbers.overflows import OverflowLog, overflow_log
 from ipgen.lang.pipe import Beat, fifo_of
 from ipgen.lang.stages import Stage, run_stages

@@ -13,12 +13,7 @@ from ipgen.analysis.patterns import Patterns
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Block, Function, Kind, Node, Op, blocks, operations
-from ipgen.passes.lower.addresses import (
-    MAX_ITEM_BYTES,
-    array_of,
-    clusters,
-    placement,
-)
+from ipgen.passes.lower.addresses import MAX_ITEM_BYTES, array_of, clusters, placement
 
 
 class Batch:

@@ -11,9 +11,7 @@ from ipgen.analysis.patterns import Patterns
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Function, Kind, Op, operations
 from ipgen.ir.units import Writer
-from ipgen.passes.lower.addresses import (
-    alignment_of,
-)
+from ipgen.passes.lower.addresses import alignment_of
 from ipgen.passes.lower.coalesce_stores.batches import Batch
 
 _MAX_WRITERS = 8  # for one array in one loop nest

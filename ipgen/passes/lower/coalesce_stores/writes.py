@@ -12,10 +12,7 @@ from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Function, Kind, Op, operations
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.units import Link, Writer
-from ipgen.passes.lower.addresses import (
-    byte_offset,
-    own_offset,
-)
+from ipgen.passes.lower.addresses import byte_offset, own_offset
 from ipgen.passes.lower.coalesce_stores.batches import Batch, find_batches
 from ipgen.passes.lower.coalesce_stores.writers import assign_writers
 

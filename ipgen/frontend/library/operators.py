@@ -1,0 +1,63 @@
+"""Python's operators, `min` and `max`, on numbers of every kind."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from ipgen.frontend.arrays import sequences
+from ipgen.frontend.branches.if_conversion import choose, truth
+from ipgen.frontend.branches.unions import refine
+from ipgen.frontend.library.complex_functions import on_complex
+from ipgen.frontend.numbers import complexes, reals
+from ipgen.frontend.scalars import conversions
+from ipgen.frontend.tracing.trace import Trace, Value
+from ipgen.frontend.tracing.values import Scalar, Union, as_complex, is_constant, lift
+from ipgen.frontend.types.numbers import is_fixed, is_float
+from ipgen.ir.nodes import Kind
+
+Key = Callable[[Value], Value]  # traces a call of the user's `key=`
+_Keyed = tuple[Value, Value]  # a candidate and its key
+
+
+def operate(t: Trace, function: Callable[..., Any], *operands: Value) -> Value:
+    """A function of the `operator` module, on numbers."""
+    if all(map(is_constant, operands)) or not any(map(as_complex, operands)):
+        return reals.operate(t, function, *operands)
+    return on_complex(abs, t, *operands) if function is abs else complexes.operate(t, function, *operands)
+
+
+def extreme(beats: Callable[..., Any], t: Trace, *candidates: Value, key: Key | None = None) -> Value:
+    """`min` or `max`: a later candidate replaces the best so far only if it beats it, which a NaN never does."""
+    if len(candidates) == 1:
+        candidates = sequences.items(t, candidates[0])
+    if not candidates:
+        raise t.raises("there is nothing to choose from", "give it at least one value")
+    if key is None:
+        return functools.reduce(functools.partial(better, t, beats), candidates)
+    pairs = ((candidate, key(candidate)) for candidate in candidates)
+    return functools.reduce(functools.partial(_better_by_key, t, beats), pairs)[0]
+
+
+def _better_by_key(t: Trace, beats: Callable[..., Any], best: _Keyed, other: _Keyed) -> _Keyed:
+    wins = truth(t, operate(t, beats, other[1], best[1]))
+    return choose(t, wins, lambda: other[0], lambda: best[0]), choose(t, wins, lambda: other[1], lambda: best[1])
+
+
+def better(t: Trace, beats: Callable[..., Any], best: Value, other: Value) -> Value:
+    wins = truth(t, operate(t, beats, other, best))
+    chosen = choose(t, wins, lambda: refine(t, other), lambda: refine(t, best))
+    wholes = [value.whole if isinstance(value, Union) else lift(t, value) for value in (best, other, chosen)]
+    a, b, whole = wholes
+    if wins.constant is not None or not (a and b and whole) or any(x and is_float(x.type) for x in wholes):
+        return chosen
+    # Later passes know more of MIN and MAX than of a SELECT.
+    if is_fixed(whole.type):
+        a, b = conversions.convert(t, a, whole.type), conversions.convert(t, b, whole.type)
+    elif is_fixed(a.type) or is_fixed(b.type):
+        return chosen
+    extreme = t.op(Kind.MIN if beats is operator.lt else Kind.MAX, a.op, b.op)
+    whole = Scalar(whole.type, t.assume(extreme, whole.op.type))
+    return Union(chosen.options, whole, chosen.origin) if isinstance(chosen, Union) else refine(t, whole)
