@@ -61,7 +61,7 @@ FIXED_EXPRESSIONS = listed("""
 x + y; x - y; x * y; 3 - x; x * -7; -x; abs(x); x << 3; x >> 4; x ** 3; x % y; x // y; x / y; 1 / y; x / 3
 (x + 1) / (y - 40); x < y; x == y - 1; x >= 1; 2 > x; min(x, y); max(x, 0); max(x, y, 1) * x; x if x > y else y
 x * i16(i); u8(i) + x; x >> (i & 7); (y >> i % 3) * x; int(x); round(x); math.floor(x); math.ceil(x); math.trunc(x)
-i8(x); f32(x); float(x * y); f16(x * y * y); bf16(x * y); x.bits; (x * y).bits; (x if i & 1 else y).bits
+i8(x); f32(x); float(x * y); f16(x * y * y); bf16(f32(x)); x.bits; (x * y).bits; (x if i & 1 else y).bits
 Q.from_bits(i - 100); Int(3)(x); UInt(5)(i * i); np.abs(x); np.clip(x, -1, y); np.maximum(x, i8(1))
 np.where(x > 0, x, y); np.sign(x); np.square(x); np.add(x, y); bool(x); sum(x * k for k in range(4))
 (Q(0.5), Q(-1.25))[i & 1] * x; TABLE[i & 3]; OBJECTS[i & 1] * y; math.sqrt(y); Q.max - x

@@ -1,17 +1,21 @@
 """Checks each float operator's definition, run as plain Python, against NumPy on inputs weighted to the corners.
 
+From a COUNT of 65,536, an operator of one 16-bit operand gets every input.
+
 Usage: python -m tests.operators.against_numpy COUNT
 """
 
 import argparse
 import sys
 
+import ml_dtypes
 import numpy as np
 
 from ipgen.ir.attributes import Conversion, Truncation
 from ipgen.ir.nodes import Kind
+from ipgen.ir.semantics import operand_format
 from ipgen.ir.types import Range
-from ipgen.numerics.formats import F32, F64
+from ipgen.numerics.formats import BF16, F16, F32, F64
 from ipgen.operators.catalog import source
 
 UFUNCS = {
@@ -25,8 +29,7 @@ UFUNCS = {
 INTEGERS = [Range.of_bits(width, signed) for width in (32, 64) for signed in (True, False)]
 
 
-TYPES = {F32: np.float32, F64: np.float64}
-BY_WIDTH = {f.width: f for f in TYPES}
+TYPES = {F16: np.float16, BF16: ml_dtypes.bfloat16, F32: np.float32, F64: np.float64}
 
 
 def _operators():
@@ -35,7 +38,7 @@ def _operators():
         for kind, ufunc in UFUNCS.items():
             yield f"{ufunc.__name__}-{name}", (kind, (bits,) * ufunc.nin, f)
         for target in TYPES:
-            if target is not f:
+            if target is not f and (f.holds(target) or target.holds(f)):
                 yield f"{name}-to-{target.name.lower()}", (Kind.FCONVERT, (bits,), Conversion(f, target))
         for integer in INTEGERS:
             yield f"{integer}-to-{name}", (Kind.ITOF, (integer,), f)
@@ -82,12 +85,12 @@ def floats(rng, f, exponent):
     return sign << f.width - 1 | field << f.fraction_bits | patterns(rng, count, f.fraction_bits)
 
 
-def inputs(kind, ranges, count, seed=0):
+def inputs(kind, ranges, attr, count, seed=0):
     """One array for each operand: integers, or floats."""
     rng, width = np.random.default_rng(seed), ranges[0].width
     if kind is Kind.ITOF:
         return [patterns(rng, count, width).astype(f"{'i' if ranges[0].signed else 'u'}{width // 8}")]
-    f = BY_WIDTH[width]
+    f = operand_format(attr)
     first = exponents(rng, count, f)
     operands = [floats(rng, f, first)]
     if len(ranges) == 2:
@@ -98,11 +101,11 @@ def inputs(kind, ranges, count, seed=0):
         unrelated, related = floats(rng, f, exponents(rng, count, f)), floats(rng, f, aimed)
         neighbour = (operands[0] ^ unrelated & (1 << width - 1)) + rng.integers(-3, 4, count).astype(np.uint64)
         operands.append(mix(rng, count, unrelated, unrelated, related, related, related, neighbour))
-    return [bits.astype(f"u{width // 8}").view(f"f{width // 8}") for bits in operands]
+    return [bits.astype(f"u{width // 8}").view(TYPES[f]) for bits in operands]
 
 
 def as_integers(array):
-    return (array.view(f"u{array.itemsize}") if array.dtype.kind == "f" else array).tolist()
+    return (array.view(f"u{array.itemsize}") if array.dtype.kind not in "iu" else array).tolist()
 
 
 def expected(kind, attr, operands):
@@ -110,7 +113,7 @@ def expected(kind, attr, operands):
     with np.errstate(all="ignore"):
         if kind is Kind.FTOI:
             # NumPy leaves a value outside the integer type unspecified; the IR wraps it.
-            whole = np.nan_to_num(np.trunc(operands[0]), posinf=0, neginf=0)
+            whole = np.nan_to_num(np.trunc(operands[0].astype(float)), posinf=0, neginf=0)
             return [int(x) % (1 << attr[1].width) for x in whole.tolist()]
         f = attr.target if kind is Kind.FCONVERT else attr
         results = UFUNCS[kind](*operands) if kind in UFUNCS else operands[0].astype(TYPES[f])
@@ -119,7 +122,9 @@ def expected(kind, attr, operands):
 
 def mismatches(name, count):
     kind, ranges, attr = OPERATORS[name]
-    operands, function = inputs(kind, ranges, count), source(kind, ranges, attr)
+    operands, function = inputs(kind, ranges, attr, count), source(kind, ranges, attr)
+    if [each.width for each in ranges] == [16] and count >= 1 << 16:
+        operands = [np.arange(1 << 16, dtype=np.uint16).view(operands[0].dtype)]
     cases = zip(zip(*map(as_integers, operands), strict=True), expected(kind, attr, operands), strict=True)
     return [
         f"{name}({', '.join(map(hex, case))}) is {got:#x}, not {want:#x}"

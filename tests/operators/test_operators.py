@@ -61,7 +61,7 @@ def test_float_definition_matches_numpy(name):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_compiled_float_operator_matches_the_ir(name):
     kind, ranges, attr = OPERATORS[name]
-    check_compiled(kind, ranges, attr, zip(*map(as_integers, inputs(kind, ranges, 150)), strict=True))
+    check_compiled(kind, ranges, attr, zip(*map(as_integers, inputs(kind, ranges, attr, 150)), strict=True))
 
 
 ITERATIVE = {name: each for name, each in OPERATORS.items() if each[0] in (Kind.FDIV, Kind.FSQRT)} | {
@@ -74,7 +74,7 @@ ITERATIVE = {name: each for name, each in OPERATORS.items() if each[0] in (Kind.
 @pytest.mark.parametrize("name", ITERATIVE)
 def test_iterative_operator_matches_the_ir_at_every_pace(name):
     kind, ranges, attr = ITERATIVE[name]
-    columns = map(as_integers, inputs(kind, ranges, 30)) if attr else (samples(each, 30) for each in ranges)
+    columns = map(as_integers, inputs(kind, ranges, attr, 30)) if attr else (samples(each, 30) for each in ranges)
     cases = list(zip(*columns, strict=False))
     rolled = iterative_definition(kind, ranges, attr)
     for pace in paces(rolled):

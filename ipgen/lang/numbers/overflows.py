@@ -10,7 +10,7 @@ from ipgen.errors import Span, caller_span
 class Overflow:
     """The casts to one type on one line that wrapped or saturated.
 
-    With `bits_needed`, the same fraction bits and, if `needs_sign`, a sign, the type would have held them all.
+    A type of `bits_needed` bits, with the same fraction bits, and `signed` or not, would have held them all.
     """
 
     file: str
@@ -19,12 +19,12 @@ class Overflow:
     saturated: bool
     count: int
     bits_needed: int
-    needs_sign: bool
+    signed: bool
 
     def __str__(self) -> str:
         values = "1 value" if self.count == 1 else f"{self.count:,} values"
         did = "saturated" if self.saturated else "wrapped"
-        needed = f"{self.bits_needed} {'signed ' * self.needs_sign}bits"
+        needed = f"{self.bits_needed} {'signed' if self.signed else 'unsigned'} bits"
         return f"{self.file}:{self.line}: {values} {did} in {self.type}, where {needed} would do"
 
 
@@ -36,9 +36,8 @@ class OverflowLog:
         """`room` is the bits that the type has for a magnitude."""
         key = span, name = caller_span() or Span("", 0), kind.__name__
         old, size = self._found.get(key) or (Overflow(span.file, span.line, name, saturates, 0, 0, False), room)
-        size, needs_sign = max(size, max(raw, ~raw).bit_length()), old.needs_sign or (raw < 0 and not signed)
-        needed = size + (signed or needs_sign)
-        self._found[key] = replace(old, count=old.count + 1, bits_needed=needed, needs_sign=needs_sign), size
+        size, signed = max(size, max(raw, ~raw).bit_length()), signed or old.signed or raw < 0
+        self._found[key] = replace(old, count=old.count + 1, bits_needed=size + signed, signed=signed), size
 
     @property
     def overflows(self) -> tuple[Overflow, ...]:

@@ -121,7 +121,8 @@ class _AvalonRegisters(Registers):
 class _Wires(Control):
     def start(self, kernel: KernelInterface, values: Mapping[Register, int], *, twice: bool) -> None:
         caller = self._bench.instance_of(kernel)
-        self._simulator.set_all({f"{caller}_arg_{register.name}": value for register, value in values.items()})
+        pins = {register.name: value % (1 << kernel.pin_bits(register)) for register, value in values.items()}
+        self._simulator.set_all({f"{caller}_arg_{name}": value for name, value in pins.items()})
         self._simulator.set(caller, start=1)
 
     def poll(self, kernel: KernelInterface) -> Ending | None:
