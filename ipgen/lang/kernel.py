@@ -14,7 +14,7 @@ from ipgen.lang.item import Item
 from ipgen.lang.numbers.arrays import SizedArray
 from ipgen.lang.numbers.fixed_point import FixedPoint
 from ipgen.lang.numbers.types import Sized
-from ipgen.lang.state import Lasting
+from ipgen.lang.state import Register, State
 from ipgen.limits import MAX_GROUP_SIZE
 
 OPERATOR_KINDS = ("mul", "div", "mod", "fadd", "fmul", "fdiv", "fsqrt", "floor", "ceil", "convert")
@@ -123,7 +123,7 @@ def _number_type(annotation: Any) -> type | None:
 
 
 def _sized_array(name: str, array: Any, element: Sized) -> SizedArray:
-    if isinstance(array, Lasting):
+    if isinstance(array, State | Register):
         array = array[:]
     if not isinstance(array, SizedArray) and getattr(array, "dtype", None) == element.storage:
         return SizedArray(array, element)

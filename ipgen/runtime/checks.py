@@ -43,7 +43,7 @@ def checked_scalar(function: Function, parameter: Scalar, value: Any) -> np.gene
         value = value[()]
     if sized := sized_type(dtype):
         try:
-            return from_host(value, sized).reshape(())[()]
+            return from_host(value, sized).reshape(()).flat[0]
         except (TypeError, ValueError) as error:
             raise refusal(function, parameter.name, f"must be one {sized}: {reason(error)}") from None
     whole = isinstance(value, int | np.integer | np.bool_)

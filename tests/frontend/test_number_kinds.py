@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from ipgen import CompileError, Fixed
+from ipgen import CompileError, CompileWarning, Fixed
 from ipgen.frontend import compile_kernel
 from ipgen.ir.nodes import Kind, Loop, operations
 from ipgen.ir.parser import parse_function
@@ -251,3 +251,8 @@ def test_the_new_types_print_as_ir_and_parse_back(tmp_path):
             compiled(kernel_of(tmp_path, signature, "b[0] = a[0] * h\nprint(q)\nreturn wide + int(q)"))
         )
     assert format_function(parse_function(text)) == text
+
+
+def test_a_float16_that_nobody_asked_for_is_warned_of(tmp_path):
+    with pytest.warns(CompileWarning, match="on u8 in float16"):
+        compile_kernel(elementwise(tmp_path, "np.sqrt(x)", "u8", "u8", "f32"))

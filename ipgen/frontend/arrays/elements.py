@@ -65,7 +65,8 @@ def from_raw(t: Trace, raw: Op, dtype: np.dtype) -> Value:
     if kind is np.bool_:
         return Scalar(kind, t.not_(t.eq(t.wrap(raw, 8), 0)))  # NumPy takes any byte but 0 as True
     if part := COMPLEX_TYPES.get(kind):
-        return Complex(*(Scalar(part, t.field(raw, start, bits_of(part))) for start in (0, bits_of(part))))
+        real, imag = (Scalar(part, t.field(raw, start, bits_of(part))) for start in (0, bits_of(part)))
+        return Complex(real, imag)
     bits = t.op(Kind.WRAP, raw, attr=range_of(kind))
     if not isinstance(kind, Sized):
         return Scalar(kind, bits)

@@ -31,7 +31,7 @@ def _spelling(function: Operator) -> str:
 def _call(function: Operator, name: str, t: Trace, *operands: Scalar) -> Scalar:
     kind = result_type(t, function, *operands)
     op = elementary.by_name(t, name, format_of(kind), *(cast(t, x, kind).op for x in operands))
-    return arithmetic.noting_doubles(t, Scalar(kind, op), operands)
+    return arithmetic.noting_surprise(t, Scalar(kind, op), operands)
 
 
 def same_type(name: str, t: Trace, *operands: Scalar) -> Scalar:
@@ -50,7 +50,7 @@ def _logarithm(t: Trace, x: Scalar, base: Scalar | None = None) -> Scalar:
     known = base and settle(base)
     if base is None or (known is not base and known in (2, 10)):
         t.inexact("math.log")
-        return _call(math.log, "log" if base is None else f"log{int(known)}", t, x)
+        return _call(math.log, "log" if base is None else "log2" if known == 2 else "log10", t, x)
     if known is base:
         return arithmetic.binary(t, operator.truediv, _logarithm(t, x), _logarithm(t, base))
     return arithmetic.binary(t, operator.mul, _logarithm(t, x), lift(t, run(t, math.log, math.e, known)))
@@ -88,14 +88,14 @@ def _power(function: Operator, t: Trace, base: Scalar, exponent: Scalar) -> Scal
     if not is_float(kind):
         return arithmetic.binary(t, operator.pow, cast(t, base, kind), cast(t, exponent, kind))
     result = powers.float_power(t, function, _spelling(function), kind, base, exponent)
-    return arithmetic.noting_doubles(t, result, (base, exponent))
+    return arithmetic.noting_surprise(t, result, (base, exponent))
 
 
 def _fmod(function: Operator, t: Trace, a: Scalar, b: Scalar) -> Scalar:
     kind = result_type(t, function, a, b)
     x, y = cast(t, a, kind), cast(t, b, kind)
     if is_float(kind):
-        return arithmetic.noting_doubles(t, remainders.fmod(t, x, y), (a, b))
+        return arithmetic.noting_surprise(t, remainders.fmod(t, x, y), (a, b))
     size = t.op(Kind.MOD, floats.absolute_integer(t, x.op), floats.absolute_integer(t, y.op))
     return Scalar(kind, t.op(Kind.WRAP, t.select(t.lt(x.op, 0), t.sub(0, size), size), attr=range_of(kind)))
 

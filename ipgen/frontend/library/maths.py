@@ -133,7 +133,8 @@ def copy_sign(function: Callable[..., Any], t: Trace, x: Scalar, y: Scalar) -> S
 
 def ldexp(function: Callable[..., Any], t: Trace, x: Scalar, count: Scalar) -> Scalar:
     kind = conversions.result_type(t, function, x, count)
-    return Scalar(kind, *inlined(t, scaling.scaler(format_of(kind)), conversions.cast(t, x, kind).op, count.op))
+    [scaled] = inlined(t, scaling.scaler(format_of(kind)), conversions.cast(t, x, kind).op, count.op)
+    return Scalar(kind, scaled)
 
 
 def frexp(function: Callable[..., Any], position: int, t: Trace, x: Scalar) -> Scalar:

@@ -86,7 +86,7 @@ class Layout:
         self.ranges.setdefault(Slot(place, key, TAG), BIT)
         fixed_width = is_numpy(key) or key is bool
         for part, op in enumerate(operands(value)):
-            self.ranges.setdefault(Slot(place, key, part), range_of(value.type) if fixed_width else op.type)
+            self.ranges.setdefault(Slot(place, key, part), range_of(key) if fixed_width else op.type)
 
     def cover(self, t: Trace, variables: Mapping[str, Value]) -> None:
         """Make room for the types and the ranges in `variables`."""

@@ -39,16 +39,19 @@ OPERATORS = (*_INTEGER_KINDS, operator.truediv, operator.lshift, operator.rshift
 
 
 def float_operation(t: Trace, kind: Kind, result: type, operands: list[Op], sources: tuple[Scalar, ...]) -> Scalar:
-    return noting_doubles(t, Scalar(result, t.op(kind, *operands, attr=format_of(result))), sources)
+    return noting_surprise(t, Scalar(result, t.op(kind, *operands, attr=format_of(result))), sources)
 
 
-def noting_doubles(t: Trace, value: Scalar, sources: tuple[Scalar, ...]) -> Scalar:
-    """Warn if `value` is an f64 that nobody asked for."""
+def noting_surprise(t: Trace, value: Scalar, sources: tuple[Scalar, ...]) -> Scalar:
+    """Warn if `value` is an f64, or a float16, that nobody asked for."""
     result, op = value.type, value.op
     if bits_of(result) == 64 and all(x.type is not np.float64 and x.op is not op for x in sources):
         given = " and ".join(type_name(x.type) for x in sources)
         message = f"on {given} this is computed in f64, which takes several times the hardware of f32"
         t.warnings.append((message, t.span, "cast the operands with `f32(x)`, or one with `f64(x)` to keep it", op))
+    if result is np.float16 and not any(is_float(x.type) for x in sources):
+        message = f"NumPy computes this on {type_name(sources[0].type)} in float16, which has about three digits"
+        t.warnings.append((message, t.span, "cast the operand with `f32(x)`, or with `np.float16(x)` to keep it", op))
     return value
 
 
@@ -131,7 +134,7 @@ def _shift(t: Trace, kind: type, x: Op, count: Op, left: bool) -> Op:
 def _power(t: Trace, base: Scalar, exponent: Scalar) -> Scalar:
     kind, known = result_type(t, operator.pow, base, exponent), settle(exponent)
     if is_float(kind):
-        return noting_doubles(t, powers.float_power(t, operator.pow, "**", kind, base, exponent), (base, exponent))
+        return noting_surprise(t, powers.float_power(t, operator.pow, "**", kind, base, exponent), (base, exponent))
     if known is exponent:
         radix = base.op.constant or 0
         if radix < 2 or radix.bit_count() != 1 or (kind is int and exponent.op.type.signed):
@@ -154,7 +157,7 @@ def _float_binary(t: Trace, function: Operator, kind: type, a: Scalar, b: Scalar
                 f"NumPy makes f64 of {type_name(a.type)} with {type_name(b.type)}", "cast both to one integer type"
             )
         divide = remainders.modulo if function is operator.mod else remainders.floor_quotient
-        return noting_doubles(t, divide(t, cast(t, a, kind), cast(t, b, kind)), (a, b))
+        return noting_surprise(t, divide(t, cast(t, a, kind), cast(t, b, kind)), (a, b))
     if kind is float and a.op.constant == 0 and function is operator.truediv and not is_float(b.type):
         return Scalar(float, t.shl(t.lt(b.op, 0), 63))  # the mean of an empty sum needs no divider
     if (

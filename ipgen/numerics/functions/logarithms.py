@@ -3,16 +3,7 @@
 from collections.abc import Callable
 
 from ipgen.numerics.bits import bit, inverted_if, low, negated_if, normalize, shifted_right, signed
-from ipgen.numerics.formats import (
-    Format,
-    is_nan,
-    is_special,
-    is_zero,
-    magnitude_of,
-    sign_of,
-    unpack,
-    unpack_normalized,
-)
+from ipgen.numerics.formats import Format, is_nan, is_special, is_zero, magnitude_of, sign_of, unpack, unpack_normalized
 from ipgen.numerics.polynomials import piecewise
 from ipgen.numerics.products import truncated_product
 from ipgen.numerics.reals import Real, fixed, real
