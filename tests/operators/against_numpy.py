@@ -2,10 +2,11 @@
 
 From a COUNT of 65,536, an operator of one 16-bit operand gets every input.
 
-Usage: python -m tests.operators.against_numpy COUNT
+Usage: python -m tests.operators.against_numpy COUNT [--only REGEX]
 """
 
 import argparse
+import re
 import sys
 
 import ml_dtypes
@@ -120,10 +121,15 @@ def expected(kind, attr, operands):
     return np.where(np.isnan(results), f.quiet_nan, results.view(f"u{f.width // 8}")).tolist()
 
 
+def takes_every_input(name, count):
+    return [each.width for each in OPERATORS[name][1]] == [16] and count >= 1 << 16
+
+
 def mismatches(name, count):
     kind, ranges, attr = OPERATORS[name]
-    operands, function = inputs(kind, ranges, attr, count), source(kind, ranges, attr)
-    if [each.width for each in ranges] == [16] and count >= 1 << 16:
+    every, function = takes_every_input(name, count), source(kind, ranges, attr)
+    operands = inputs(kind, ranges, attr, 1 if every else count)
+    if every:
         operands = [np.arange(1 << 16, dtype=np.uint16).view(operands[0].dtype)]
     cases = zip(zip(*map(as_integers, operands), strict=True), expected(kind, attr, operands), strict=True)
     return [
@@ -136,9 +142,14 @@ def mismatches(name, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int, help="inputs for each operator")
-    count, failed = parser.parse_args().count, False
-    for name in OPERATORS:
-        wrong = mismatches(name, count)
+    parser.add_argument("--only", type=re.compile, default="", help="a pattern in the operators' names, such as f16")
+    options, failed = parser.parse_args(), False
+    names = list(filter(options.only.search, OPERATORS))
+    if not names:
+        parser.error(f"no operator's name has that pattern; the names are {', '.join(OPERATORS)}")
+    for name in names:
+        wrong = mismatches(name, options.count)
+        count = "all 65536" if takes_every_input(name, options.count) else options.count
         print(f"{name}: {count} inputs, {len(wrong)} wrong", *wrong[:3], sep="\n    ", flush=True)
         failed |= bool(wrong)
     return int(failed)
