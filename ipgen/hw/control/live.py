@@ -8,6 +8,7 @@ from amaranth import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 from ipgen.hw.control.window import any_of
 from ipgen.hw.register_store import RegisterStore
 from ipgen.interface.live import LiveValue
+from ipgen.lang.numbers.dtypes import sized_type
 
 
 class Shown(Protocol):
@@ -15,6 +16,16 @@ class Shown(Protocol):
 
     host_reads: Signal
     host_word: Signal
+
+
+def _bus_bits(value: LiveValue) -> int:
+    """The sign of a sized type fills its storage."""
+    return 8 * value.dtype.itemsize if (sized := sized_type(value.dtype)) and sized.signed else value.bits
+
+
+def _extended(value: LiveValue, word: Signal) -> Value:
+    spare = _bus_bits(value) - value.bits
+    return Cat(word[: value.bits], word[value.bits - 1].replicate(spare)) if spare else word
 
 
 class LiveBus(Elaboratable):
@@ -45,7 +56,7 @@ class LiveBus(Elaboratable):
         self._chosen = {value: Signal(name=f"at_{value.name}", reset_less=True) for value in values}
         # One bit for each step of an access: decode, act, wait for the store, take its word, answer.
         self._step = Signal(6, name="step")
-        self._copy = Signal(max(value.bits for value in values), name="copy", reset_less=True)
+        self._copy = Signal(max(map(_bus_bits, values)), name="copy", reset_less=True)
         self._copied = Signal(address_bits, name="copied_element", reset_less=True)
         self._has_copy = Signal(name="has_copy")
 
@@ -122,6 +133,7 @@ class LiveBus(Elaboratable):
         with m.If(step[3] & reads & known):
             m.d.sync += [copied.eq(element), has_copy.eq(~last)]
             with m.If(afresh):
-                m.d.sync += copy.eq(of_chosen({value: shown.host_word for value, shown in self._values.items()}))
+                words = {value: _extended(value, shown.host_word) for value, shown in self._values.items()}
+                m.d.sync += copy.eq(of_chosen(words))
         part = of_chosen({value: self._part(value) for value in self._values})
         m.d.sync += self.word.eq(Mux(known, Cat(copy, Const(0, bits)).word_select(part, bits), 0))
