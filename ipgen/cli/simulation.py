@@ -17,6 +17,8 @@ from ipgen.interface.model import Interface, KernelInterface
 from ipgen.ip import IP
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Parameter, Scalar
+from ipgen.lang.numbers.arrays import SizedArray
+from ipgen.lang.numbers.dtypes import from_host, sized_type, typed, untagged
 from ipgen.runtime import LocalAccessor, Queue
 from ipgen.runtime.schedule import Event
 
@@ -50,23 +52,26 @@ def simulate(ip: IP, options: Namespace) -> int:
             queue.write(port.pipe, values)
         for port, count in counts.items():
             values = queue.read(port.pipe, count)
-            outputs[port.prefix] = values[0] if port.fields else values
+            outputs[port.prefix] = _raw(values[0] if port.fields else values, port.dtype)
         queue.wait()
         _show(interface, queue, events)
         cycles = max((event.cycles for event in events.values()), default=queue.cycles)
         results = {name: np.array(array) for name, array in outputs.items()}
         if interface.debug:
             _show_counters(ip, queue)
-        finals = {value: queue.get(register.declared) for value, register in registers.items()}
-        rows = ((registers[value].name, _text(final)) for value, final in finals.items())
+        finals = {value: _raw(queue.get(register.declared), value.dtype) for value, register in registers.items()}
+        rows = ((registers[value].name, _text(typed(final, value.dtype)[()])) for value, final in finals.items())
         summary.show_table(("Register", "Final value"), rows)
-        results |= {f"register.{value.name}": np.array(final) for value, final in finals.items()}
+        results |= {f"register.{value.name}": final for value, final in finals.items()}
+        overflows = queue.overflows
     uses = ip._activity.caches if ip._activity else ()
     hits = ((use.kernel, use.array, f"{use.reads:,}", f"{use.misses:,}", phrases.share(use.hit_rate)) for use in uses)
     summary.show_table(("Kernel", "Cache of", "Reads", "Misses", "Hit rate"), hits)
     for fill in ip._activity.pipes if ip._activity else ():
         if fill.advice:
             summary.say(Text("\nhelp:", "bold"), fill.advice)
+    for overflow in overflows:
+        summary.say(Text("\n" * (overflow is overflows[0]) + "overflow:", "bold"), str(overflow))
     summary.say(Text("\nPASS", "bold green"), "the hardware matches the Python")
     if options.output is not None:
         write_files(options.output, {f"{name}.npy": _npy(array) for name, array in results.items()}, inputs.files)
@@ -143,17 +148,22 @@ def _show_counters(ip: IP, queue: Queue) -> None:
     summary.show_table(("Counters of", "Cycles", "Memory stalls", "Pipe stalls"), rows)
 
 
+def _raw(values: Any, dtype: np.dtype) -> np.ndarray:
+    """What the queue gave, as an array in memory would hold it."""
+    return from_host(values, sized) if (sized := sized_type(dtype)) else np.array(values)
+
+
 def _text(result: object) -> str:
     if isinstance(result, tuple):
         return f"({', '.join(map(_text, result))})"
     if isinstance(result, np.void) and result.dtype.names:
         return f"({', '.join(f'{name}={_text(result[name])}' for name in result.dtype.names)})"
-    if isinstance(result, np.ndarray):
-        return np.array2string(result, threshold=_SHOWN_ELEMENTS)
+    if isinstance(result, np.ndarray | SizedArray):
+        return np.array2string(np.asarray(result), threshold=_SHOWN_ELEMENTS)
     return "" if result is None else str(result)
 
 
 def _npy(array: np.ndarray) -> bytes:
     file = io.BytesIO()
-    np.save(file, array)
+    np.save(file, array.view(untagged(array.dtype)))
     return file.getvalue()

@@ -7,6 +7,7 @@ import numpy as np
 from ipgen.emit.c_names import Symbols, string_literal
 from ipgen.emit.c_records import Records
 from ipgen.emit.checks import portable_checks, watched_kernels
+from ipgen.emit.sized import c_scale, sized_uses
 from ipgen.interface.live import LiveValue
 from ipgen.interface.model import Interface, KernelInterface
 from ipgen.ir.attributes import Global
@@ -29,6 +30,10 @@ class Header:
                 entry |= self._typed(kernel.dtype_of(register), f"{self._prefix(kernel)}_{register.name}")
         self.live = [self._live(value) for value in interface.live if value.register]
         self.monitors = [self._monitor(index) for index in range(len(interface.kernels)) if interface.debug]
+        self.scales = [
+            c_scale(sized, f"{self._prefix(kernel) if kernel else interface.name}_{name}", self._symbols)
+            for kernel, name, sized in sized_uses(interface)
+        ]
 
     def _prefix(self, kernel: KernelInterface) -> str:
         interface = self._interface

@@ -1,11 +1,14 @@
-"""Records as C structs. They are copied field by field, so the host's padding and byte order do not matter."""
+"""Records, complex numbers and wide integers as C structs.
+
+They are copied field by field, so the host's padding and byte order do not matter.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ipgen.emit.c_names import Symbols, member_names
-from ipgen.emit.dtypes import c_type
+from ipgen.emit.dtypes import c_struct, c_type
 
 
 @dataclass(frozen=True)
@@ -40,27 +43,28 @@ class Records:
 
     def type_of(self, dtype: np.dtype, stem: str) -> str:
         """A record's type is `<stem>_t`. Equal records are one struct, so a value can go from one use to another."""
-        if dtype.fields is None:
+        if (struct := c_struct(dtype)) is None:
             return c_type(dtype)
-        name = self._symbols.claim(f"{stem}_t")
+        name, dtype = self._symbols.claim(f"{stem}_t"), struct
         if dtype in self._names:
             self.aliases[name] = self._names[dtype]
         else:
-            fields = zip(member_names(dtype.fields), dtype.fields.values(), strict=True)
-            members = [self._member(stem, own, field[0], field[1]) for own, field in fields if field[0].itemsize]
+            fields = dtype.fields or {}
+            named = zip(member_names(fields), fields.values(), strict=True)
+            members = [self._member(stem, own, field[0], field[1]) for own, field in named if field[0].itemsize]
             self._names[dtype], self.structs[name] = name, (dtype.itemsize, members)
         return name
 
     def struct_of(self, dtype: np.dtype) -> str | None:
-        return self._names.get(dtype)
+        return None if (struct := c_struct(dtype)) is None else self._names[struct]
 
     def _member(self, stem: str, name: str, dtype: np.dtype, offset: int) -> Member:
         shape: tuple[int, ...] = ()
         while dtype.subdtype is not None:
             dtype, shape = dtype.base, shape + dtype.shape
-        if dtype.fields is not None:
+        if (struct := c_struct(dtype)) is not None:
             self.type_of(dtype, f"{stem}_{name.rstrip('_')}")
-            return Member(name, self._names[dtype], offset, dtype.itemsize, shape, is_record=True)
+            return Member(name, self._names[struct], offset, dtype.itemsize, shape, is_record=True)
         if c_type(dtype) == "void" or not dtype.isnative:
             return Member(name, "uint8_t", offset, 1, (*shape, dtype.itemsize), is_record=False)
         return Member(name, c_type(dtype), offset, dtype.itemsize, shape, is_record=False)

@@ -4,19 +4,39 @@ from typing import Any
 
 import numpy as np
 
+from ipgen.lang.numbers.dtypes import is_float_dtype, sized_type
+from ipgen.lang.numbers.types import Fixed, Sized
 
-def portable(dtype: np.dtype) -> Any:
-    """Plain data that `np.dtype` turns back into the type: its name, or a record's layout."""
+_C_TYPES = {"bool": "bool", "float16": "uint16_t", "bfloat16": "uint16_t", "float32": "float", "float64": "double"}
+
+
+def portable(dtype: np.dtype, bfloat16: str = "bfloat16") -> Any:
+    """Plain data that `np.dtype` turns back into the type: its name, or a record's layout.
+
+    A sized type is its storage. NumPy alone has no bfloat16, so another name can stand for that.
+    """
     if dtype.subdtype is not None:
-        return (portable(dtype.base), dtype.shape) if dtype.base.fields else f"{dtype.shape}{dtype.base.name}"
+        base = portable(dtype.base, bfloat16)
+        return (base, dtype.shape) if dtype.base.fields else f"{dtype.shape}{base}"
     if dtype.fields is None:
-        return dtype.name
+        return bfloat16 if dtype.name == "bfloat16" else f"V{dtype.itemsize}" if dtype.kind == "V" else dtype.name
     return {
         "names": list(dtype.fields),
-        "formats": [portable(field[0]) for field in dtype.fields.values()],
+        "formats": [portable(field[0], bfloat16) for field in dtype.fields.values()],
         "offsets": [field[1] for field in dtype.fields.values()],
         "itemsize": dtype.itemsize,
     }
+
+
+def sized_facts(sized: Sized) -> dict[str, Any]:
+    """What its storage does not tell."""
+    scale = ("fraction_bits", "rounding", "overflow") if isinstance(sized, Fixed) else ()
+    return {key: getattr(sized, key) for key in ("bits", "signed", *scale)}
+
+
+def members(dtype: np.dtype) -> list[np.dtype]:
+    """The types of a record's fields."""
+    return [field[0] for field in (dtype.fields or {}).values()]
 
 
 def plain(value: np.ndarray | np.generic) -> Any:
@@ -25,13 +45,22 @@ def plain(value: np.ndarray | np.generic) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, np.void) and value.dtype.names:
         return {name: plain(value[name]) for name in value.dtype.names}
-    if value.dtype.kind not in "biuf":
+    if isinstance(value, np.complexfloating):
+        return {"real": plain(value.real), "imag": plain(value.imag)}
+    if value.dtype.kind not in "biu" and not is_float_dtype(value.dtype):
         return value.tobytes().hex()
     return value.item() if np.isfinite(value) else str(value.item())
 
 
 def c_type(dtype: np.dtype) -> str:
-    """A record is `void`, which suits a pointer to one. `c_records` gives it a struct."""
-    if dtype.kind in "iu":
-        return f"{dtype.name}_t"
-    return {"bool": "bool", "float32": "float", "float64": "double"}.get(dtype.name, "void")
+    """A 16-bit float is its bits. A struct is `void`, which suits a pointer to one; `c_records` declares it."""
+    return f"{dtype.name}_t" if dtype.kind in "iu" else _C_TYPES.get(dtype.name, "void")
+
+
+def c_struct(dtype: np.dtype) -> np.dtype | None:
+    """The record that C has for the type, if C has no such number."""
+    if dtype.kind == "c" and dtype.isnative:
+        return np.dtype([(part, f"f{dtype.itemsize // 2}") for part in ("real", "imag")])
+    if sized_type(dtype) and dtype.kind == "V":
+        return np.dtype([("bytes", np.uint8, (dtype.itemsize,))])
+    return dtype if dtype.fields is not None else None

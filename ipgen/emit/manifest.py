@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from ipgen.emit.checks import portable_checks
-from ipgen.emit.dtypes import plain, portable
+from ipgen.emit.dtypes import members, plain, portable, sized_facts
 from ipgen.emit.sources import verilog_files
 from ipgen.interface.live import KeptState, LiveValue
 from ipgen.interface.model import Interface, KernelInterface, MemoryPort, Register, StreamPort
 from ipgen.interface.pins import CLOCK, CONTROL, INTERRUPT, RESET_N, PinGroup, pin_groups, stream_pins
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import LocalArgument, Parameter, Scalar
+from ipgen.lang.numbers.dtypes import sized_type
 from ipgen.lang.state import Lasting
 
 FORMAT = 1  # rises only when a key changes its meaning or goes
@@ -58,6 +59,14 @@ def manifest(interface: Interface) -> str:
     return json.dumps(content, indent=2) + "\n"
 
 
+def _type(dtype: np.dtype) -> dict[str, Any]:
+    return {"dtype": portable(dtype)} | ({"sized": facts} if (facts := _sized(dtype)) else {})
+
+
+def _sized(dtype: np.dtype) -> dict[str, Any] | None:
+    return sized_facts(sized) if (sized := sized_type(dtype)) else None
+
+
 def _place(value: LiveValue, pins: PinGroup | None) -> dict[str, Any]:
     if pins is None:
         return {"offset": value.offset, "stride": value.stride, "bits": value.bits}
@@ -69,7 +78,7 @@ def _contents(declared: Lasting) -> dict[str, Any]:
     elements = np.ascontiguousarray(declared.initial).reshape(-1)
     rows = elements.view(np.uint8).reshape(len(elements), -1)
     initial = plain(elements[0]) if (rows == rows[0]).all() else plain(elements)
-    return {"dtype": portable(declared.dtype), "shape": declared.shape, "initial": initial}
+    return {**_type(declared.dtype), "shape": declared.shape, "initial": initial}
 
 
 def _live(value: LiveValue, interface: Interface, pins: PinGroup | None) -> dict[str, Any]:
@@ -104,7 +113,7 @@ def _stream(port: StreamPort, interface: Interface) -> dict[str, Any]:
         "bus": interface.bus,
         "prefix": port.prefix,
         "data_width": port.data_width,
-        "dtype": portable(port.dtype),
+        **_type(port.dtype),
         "packets": port.packets,
     }
     if port.pipe.lanes:
@@ -113,7 +122,7 @@ def _stream(port: StreamPort, interface: Interface) -> dict[str, Any]:
     for role, fields in port.sideband_pins.items():
         offset = 0
         for name, dtype, bits in fields:
-            place = {"dtype": portable(dtype), "port": names[role], "offset": offset, "bits": bits}
+            place = {**_type(dtype), "port": names[role], "offset": offset, "bits": bits}
             content.setdefault("sidebands", {})[name] = place
             offset += bits
     return content
@@ -129,6 +138,10 @@ def _kernel(kernel: KernelInterface, interface: Interface, call: PinGroup | None
         "result": None if function.result_dtype is None else portable(function.result_dtype),
         "registers": [_register(register, interface, call) for register in kernel.registers],
     }
+    if (result := function.result_dtype) is not None:
+        sized = [_sized(each) for each in (members(result) if function.returns_tuple else [result])]
+        if any(sized):
+            content["result_sized"] = sized if function.returns_tuple else sized[0]
     if function.returns_tuple:
         content["returns_tuple"] = True
     if (grid := function.grid) is not None:
@@ -144,7 +157,7 @@ def _kernel(kernel: KernelInterface, interface: Interface, call: PinGroup | None
 
 
 def _argument(parameter: Parameter) -> dict[str, Any]:
-    content = {"name": parameter.name, "kind": _KINDS[type(parameter)], "dtype": portable(parameter.dtype)}
+    content = {"name": parameter.name, "kind": _KINDS[type(parameter)], **_type(parameter.dtype)}
     if not isinstance(parameter, Scalar):
         content["rank"] = len(parameter.shape)
     if isinstance(parameter, Global):

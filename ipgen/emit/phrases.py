@@ -11,6 +11,7 @@ from ipgen.errors import Span
 from ipgen.interface.live import LiveValue
 from ipgen.interface.model import Interface, MemoryPort
 from ipgen.interface.pins import pin_groups
+from ipgen.lang.numbers.dtypes import dtype_name, sized_type
 from ipgen.report import CacheReport, KernelReport, LoopReport, OperatorReport, StorageReport
 
 MEMORY_BUSES = {"axi4": "AXI4", "avalon": "Avalon-MM"}
@@ -123,7 +124,7 @@ def live_values(interface: Interface) -> Iterator[tuple[str, str, str, str]]:
 
 
 def type_name(dtype: np.dtype) -> str:
-    return f"record of {dtype.itemsize} bytes ({', '.join(dtype.names)})" if dtype.names else str(dtype)
+    return f"record of {dtype.itemsize} bytes ({', '.join(dtype.names)})" if dtype.names else dtype_name(dtype)
 
 
 def left_out(interface: Interface) -> list[str]:
@@ -147,10 +148,11 @@ def interfaces(interface: Interface) -> Iterator[tuple[str, str, str]]:
         yield port.prefix, MEMORY_BUSES[port.bus], _memory(port, interface)
     for stream in interface.streams:
         details = f"{stream.direction}put stream, {stream.data_width} bits"
+        details += f" of {type_name(stream.dtype)}" * bool(sized_type(stream.dtype))
         details += f" in {stream.pipe.lanes} lanes" * ((stream.pipe.lanes or 1) > 1) + ", packets" * stream.packets
         for role, fields in stream.sideband_pins.items():
             pin = role.upper() if interface.bus == "axi4" else role
-            details += "".join(f", {field.name} ({field.dtype}) on {pin}" for field in fields)
+            details += "".join(f", {field.name} ({type_name(field.dtype)}) on {pin}" for field in fields)
         yield stream.prefix, STREAM_BUSES[interface.bus], details
 
 

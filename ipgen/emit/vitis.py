@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement
 
-from ipgen.emit.dtypes import c_type
+from ipgen.emit.dtypes import c_struct, c_type
 from ipgen.emit.text import xml_text
 from ipgen.interface.control import Axi
 from ipgen.interface.model import KERNEL_SPAN, Interface, KernelInterface
@@ -114,7 +114,7 @@ def _arguments(interface: Interface) -> Element:
                 add(name, _GLOBAL, interface.port_of[array].prefix, offset, 8, f"{c_type(array.dtype)}*")
             elif register.role != "return":
                 dtype = kernel.dtype_of(register)
-                type = f"{interface.name}_{name}_t" if dtype.fields else c_type(dtype)
+                type = f"{interface.name}_{name}_t" if c_struct(dtype) is not None else c_type(dtype)
                 add(name, _SCALAR, CONTROL["axi4"], offset, register.bits // 8, type)
     for stream in interface.streams:
         add(stream.prefix, _STREAM, stream.prefix, 0, stream.data_width // 8, "void*")

@@ -19,7 +19,7 @@ from ipgen.ip import IP
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Function, LocalArgument, Scalar
 from ipgen.lang.kernel import Kernel
-from ipgen.lang.numbers.dtypes import loaded
+from ipgen.lang.numbers.dtypes import loaded, sized_type, typed
 from ipgen.lang.numbers.overflows import Overflow
 from ipgen.lang.pipe import Pipe
 from ipgen.lang.state import Register
@@ -236,6 +236,8 @@ class Queue:
         value = live.find_register(self._interface, register)
         positions = live.positions(value, at)
         elements = self._scheduler.perform(Access(value, positions.reshape(-1).tolist())).reshape(positions.shape)
+        if elements.ndim and (sized := sized_type(value.dtype)) and sized.bits > 64:
+            return np.array(typed(elements, value.dtype))
         return elements if elements.ndim else loaded(elements[()], value.dtype)
 
     def counters(self, kernel: Kernel) -> live.Counters:

@@ -6,15 +6,15 @@ import runpy
 import numpy as np
 import pytest
 
-from tests.drivers.live_kernels import KERNELS, SETTINGS, STEP, line_of
-from tests.drivers.system import BASES, Pynq, build_system, run_firmware
+from tests.drivers.live_kernels import SETTINGS, STEP, line_of
+from tests.drivers.system import BASES, Pynq, run_firmware
 
 pytestmark = [pytest.mark.xdist_group("live drivers"), pytest.mark.parametrize("name", BASES)]
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return build_system(tmp_path_factory.mktemp("live"), KERNELS, debug=True)
+@pytest.fixture
+def folder(live_system):
+    return live_system
 
 
 @pytest.fixture

@@ -70,6 +70,17 @@ def test_a_wire_has_just_the_bits_of_its_type(bus):
     assert {name: widths[name] for name in wanted} == wanted
 
 
+def test_a_table_of_wide_registers_is_read_as_numbers():
+    table = Register(Wide, [-(2**90), 1], shape=2)
+
+    @kernel
+    def first() -> Wide:
+        return table[0]
+
+    with Queue(ipgen.build(first), device="cpu") as q:
+        assert q.get(table).tolist() == [-(2**90), 1]
+
+
 @kernel
 def amplify(x: Array[Sample], y: Array[Gain], by: Gain) -> tuple[Gain, UInt(2)]:
     for i in range(len(x)):

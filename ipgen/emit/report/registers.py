@@ -6,6 +6,7 @@ from ipgen.emit.phrases import type_name
 from ipgen.interface.control import BUS_ERROR, Avalon, Axi
 from ipgen.interface.model import Interface, KernelInterface, Register
 from ipgen.ir.attributes import Global
+from ipgen.lang.numbers.dtypes import dtype_name
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ def register_map(interface: Interface, kernel: KernelInterface) -> list[Entry]:
 
 def _meaning(interface: Interface, kernel: KernelInterface, register: Register) -> str:
     if isinstance(register.drives, Global):
-        return f"address of the {register.drives.dtype} array, on `{interface.port_of[register.drives].prefix}`"
+        array = register.drives
+        return f"address of the {dtype_name(array.dtype)} array, on `{interface.port_of[array].prefix}`"
     if register.role == "shape":
         return f"`{register.arg}.shape[{register.axis}]`"
     if register.axis is not None:
