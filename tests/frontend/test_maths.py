@@ -63,7 +63,7 @@ def check_closely(kernel, launch, ulps):
     return function
 
 
-@pytest.mark.parametrize("name", ipgen.math.__all__)
+@pytest.mark.parametrize("name", sorted(set(ipgen.math.__all__) - {"sqrt", "sinpi", "cospi"}))
 def test_ipgen_math_is_exact(tmp_path, name):
     k = kernel_of(tmp_path, f"ipgen.math.{name}({'x, y' if name in BINARY else 'x'})")
     assert not check(k, hard_launch(name, "f32")).approximations

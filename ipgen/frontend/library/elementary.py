@@ -20,7 +20,7 @@ from ipgen.ir import elementary, floats
 from ipgen.ir.nodes import Kind
 from ipgen.numerics.elementary import BINARY
 
-_NAMES = [*ipgen.math.__all__, "cbrt"]
+_NAMES = [name for name in (*ipgen.math.__all__, "cbrt") if name not in ("sqrt", "sinpi", "cospi")]
 _SCALINGS = (np.degrees, np.rad2deg, np.radians, np.deg2rad, math.degrees, math.radians)
 
 

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+import ipgen.math
 from ipgen.frontend.arrays import elements, sequences
 from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.if_conversion import for_each, truth
 from ipgen.frontend.branches.unions import refine
-from ipgen.frontend.library import elementary, maths, ufuncs
+from ipgen.frontend.library import elementary, fixed_functions, maths, ufuncs
 from ipgen.frontend.library.complex_functions import COMPLEX_FUNCTIONS, on_complex
 from ipgen.frontend.library.operators import extreme, operate
 from ipgen.frontend.numbers import casts, complexes
@@ -159,7 +160,7 @@ HANDLERS: dict[Any, Handler] = {
     **{f: _bind(ufuncs.ufunc_extreme, f) for f in (np.minimum, np.maximum, np.fmin, np.fmax)},
     **{f: _on_scalars(_bind(maths.rounding, f, Kind.FFLOOR)) for f in (np.floor, math.floor)},
     **{f: _on_scalars(_bind(maths.rounding, f, Kind.FCEIL)) for f in (np.ceil, math.ceil)},
-    **{f: _on_scalars(_bind(maths.sqrt, f), arithmetic=True) for f in (np.sqrt, math.sqrt)},
+    **{f: _on_scalars(_bind(maths.sqrt, f), arithmetic=True) for f in (np.sqrt, math.sqrt, ipgen.math.sqrt)},
     **{f: _on_scalars(_bind(maths.absolute, f), arithmetic=True) for f in (np.fabs, math.fabs)},
     **{f: _on_scalars(_bind(maths.classify, f, floats.is_nan)) for f in (np.isnan, math.isnan)},
     **{f: _on_scalars(_bind(maths.classify, f, floats.is_infinite)) for f in (np.isinf, math.isinf)},
@@ -169,4 +170,5 @@ HANDLERS: dict[Any, Handler] = {
     signed: lambda t, x, width: apply(t, lambda x: Scalar(int, t.wrap(x.op, width, signed=True)), x),
     **{f: lambda t, *xs, f=f: operate(t, f, *xs) for f in (*COMPARISONS, *arithmetic.OPERATORS)},
 }
+HANDLERS |= {f: fixed_functions.or_fixed(f, HANDLERS.get(f)) for f in fixed_functions.FUNCTIONS}
 HANDLERS |= {f: _bind(_or_complex, f, HANDLERS.get(f)) for f in COMPLEX_FUNCTIONS}

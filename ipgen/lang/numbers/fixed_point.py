@@ -23,6 +23,7 @@ ROUNDING_BIAS: dict[Rounding, Callable[[int, int], int]] = {
 FLOAT_MEETS_FIXED = "a float cannot meet a fixed-point number without a cast"
 CAST_ONE = "cast the float to a `Fixed` type, as in `Q(0.5)`, or the fixed-point number to a float"
 INTEGERS = (int, np.integer, np.bool_)
+MATHS: dict[str, Callable[..., Any]] = {}  # `ipgen.math` fills this in, since its definitions rest on this package
 
 
 def rescaled(raw: int, drop: int, rounding: Rounding) -> int:
@@ -60,6 +61,11 @@ def _unsupported(other: Any) -> Any:
     return NotImplemented
 
 
+def _ufunc(name: str) -> Callable[..., Any]:
+    """NumPy's function on an object calls the object's method."""
+    return lambda *operands: MATHS[name](*operands)
+
+
 class FixedPoint:
     """`bits / 2 ** fraction_bits`. There is one subclass for each number of fraction bits, which `point` gives."""
 
@@ -89,6 +95,13 @@ class FixedPoint:
     __gt__ = _aligned(operator.gt, scaled=False)
     __ge__ = _aligned(operator.ge, scaled=False)
     _equals = _aligned(operator.eq, scaled=False)
+
+    sin = _ufunc("sin")
+    cos = _ufunc("cos")
+    arctan2 = _ufunc("atan2")
+    sqrt = _ufunc("sqrt")
+    exp = _ufunc("exp")
+    log = _ufunc("log")
 
     def __eq__(self, other: object) -> bool:
         is_real = isinstance(other, float | np.floating | Fraction)
