@@ -1,56 +1,60 @@
-"""A digital down-converter that is retuned, and given a new filter, while samples flow."""
+"""A digital down-converter in fixed point, which is retuned, and given a new filter, while samples flow."""
 
 import numpy as np
 
 import ipgen
-from ipgen import Pipe, Queue, Register, i16, i32, i64, kernel, u32
+from ipgen import Fixed, Pipe, Queue, Register, UInt, kernel
+from ipgen.math import cospi, sinpi
 
-IQ = np.dtype([("i", i16), ("q", i16)])
 DECIMATION, ORDER, TAPS = 8, 3, 16
-SINE = np.round(32767 * np.sin(2 * np.pi * np.arange(1024) / 1024)).astype(i16)
+GROWTH = ORDER * (DECIMATION - 1).bit_length()  # the bits that the CIC filter's gain adds
 
-antenna, mixed, decimated, baseband = Pipe(i16), Pipe(IQ), Pipe(IQ), Pipe(IQ)
-step = Register(u32)  # of the oscillator's phase, in 2**-32 of a turn
-taps = Register(i16, [32767] + [0] * (TAPS - 1), shape=TAPS)
+Sample = Fixed(16, 15, rounding="nearest", overflow="saturate")
+Gain = Fixed(16, 14, rounding="nearest")  # of the oscillator and of a tap, which reach 1
+Phase = Fixed(32, 32, signed=False)  # in turns, so it wraps as an angle does
+Angle = Fixed(10, 9)  # in half turns: the top of the phase, which is few enough bits for a table
+Sum = Fixed(Sample.bits + GROWTH, Sample.fraction_bits)
+Count = UInt((DECIMATION - 1).bit_length())
+
+antenna = Pipe(Sample)
+mixed, decimated, baseband = Pipe(Sample, lanes=2), Pipe(Sample, lanes=2), Pipe(Sample, lanes=2)  # I and Q
+frequency = Register(Phase)  # of the oscillator, in turns a sample
+taps = Register(Gain, [1.0] + [0.0] * (TAPS - 1), shape=TAPS)
 
 
 def mix():
-    phase = u32(0)
+    phase = Phase(0)
     while True:
-        x = i32(antenna.read())
-        sine, cosine = SINE[phase >> 22], SINE[(phase >> 22) + 256 & 1023]
-        mixed.write((x * cosine >> 15, -x * sine >> 15))
-        phase += step.value
+        x, angle = antenna.read(), Angle(2 * phase)
+        mixed.write((x * cospi(angle, dtype=Gain), -x * sinpi(angle, dtype=Gain)))
+        phase = Phase(phase + frequency.value)
 
 
 def decimate():
     """A CIC filter. Its sums may wrap, since the differences undo that."""
-    sums, earlier = np.zeros((2, ORDER), i32), np.zeros((2, ORDER), i32)
+    sums, earlier = Sum.zeros((2, ORDER)), Sum.zeros((2, ORDER))
     count = 0
     while True:
-        sample, out = mixed.read(), np.empty(2, i32)
-        count = (count + 1) % DECIMATION
-        for part, x in enumerate((i32(sample["i"]), i32(sample["q"]))):
+        sample, out = mixed.read(), Sample.zeros(2)
+        count = Count(count + 1)
+        for part in range(2):
+            x = sample[part]
             for k in range(ORDER):
-                x = sums[part, k] = sums[part, k] + x
+                x = sums[part, k] = Sum(sums[part, k] + x)
             if count == 0:
                 for k in range(ORDER):
-                    x, earlier[part, k] = x - earlier[part, k], x
-            out[part] = x // DECIMATION**ORDER
+                    x, earlier[part, k] = Sum(x - earlier[part, k]), x
+            out[part] = x >> GROWTH
         if count == 0:
-            decimated.write((out[0], out[1]))
+            decimated.write(out)
 
 
 def fir():
-    window = np.zeros(TAPS, IQ)
+    window = Sample.zeros((TAPS, 2))
     while True:
         window[1:] = window[:-1]
         window[0] = decimated.read()
-        i = q = i64(0)
-        for tap, sample in zip(taps, window, strict=True):
-            i += i32(tap) * sample["i"]
-            q += i32(tap) * sample["q"]
-        baseband.write((i >> 15, q >> 15))
+        baseband.write([sum(taps[k] * window[k, part] for k in range(TAPS)) for part in range(2)])
 
 
 @kernel(autorun=True)
@@ -58,31 +62,33 @@ def down_converter():
     ipgen.concurrently(mix, decimate, fir)
 
 
-def tone(cycles_per_sample: float, amplitude: int, count: int) -> np.ndarray:
-    return (amplitude * np.cos(2 * np.pi * cycles_per_sample * np.arange(count))).astype(i16)
+def tone(frequency: float, amplitude: float, count: int) -> np.ndarray:
+    return amplitude * np.cos(2 * np.pi * frequency * np.arange(count))
 
 
-def level(samples: np.ndarray) -> float:
-    return float(np.hypot(samples["i"], samples["q"]).mean())
+def level(q: Queue, count: int) -> float:
+    """The size of the last 100 of the next `count` outputs."""
+    in_phase, quadrature = Sample.decode(q.read(baseband, 2 * count)).reshape(-1, 2)[-100:].T
+    return float(np.hypot(in_phase, quadrature).mean())
 
 
 def main() -> None:
     ip = ipgen.build(down_converter, part="xczu7ev", clock_mhz=300)
     count = 4000
     with Queue(ip, check=True) as q:
-        q.set(taps, np.full(TAPS, 32768 // TAPS))
-        q.set(step, round(0.11 * 2**32))
+        q.set(taps, np.full(TAPS, 1 / TAPS))
+        q.set(frequency, 0.11)
         start = q.cycles
-        q.write(antenna, tone(0.11, 8000, 3 * count) + tone(0.31, 2000, 3 * count))
-        levels = [level(q.read(baseband, count // DECIMATION)[-100:])]
-        q.set(step, round(0.31 * 2**32))
-        levels.append(level(q.read(baseband, count // DECIMATION)[-100:]))
-        q.set(taps, np.full(TAPS, 16384 // TAPS))
-        levels.append(level(q.read(baseband, count // DECIMATION)[-100:]))
+        q.write(antenna, tone(0.11, 0.4, 3 * count) + tone(0.31, 0.1, 3 * count))
+        levels = [level(q, count // DECIMATION)]
+        q.set(frequency, 0.31)
+        levels.append(level(q, count // DECIMATION))
+        q.set(taps, np.full(TAPS, 0.5 / TAPS))
+        levels.append(level(q, count // DECIMATION))
         cycles = q.cycles - start
     print(f"{3 * count} samples in {cycles} cycles")
-    print("level of the first tone, of the second, and of that at half the gain:", *map(round, levels))
-    assert np.allclose(levels, [4000, 1000, 500], rtol=0.02) and cycles < 3 * count + 100
+    print("level of the first tone, of the second, and of that at half the gain:", *np.round(levels, 4))
+    assert np.allclose(levels, [0.2, 0.05, 0.025], rtol=0.02) and cycles < 3 * count + 100
 
 
 if __name__ == "__main__":
