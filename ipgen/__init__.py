@@ -9,7 +9,7 @@ from ipgen.lang.extern import extern
 from ipgen.lang.hints import pipeline, unroll
 from ipgen.lang.item import Item, address_of, local
 from ipgen.lang.kernel import kernel
-from ipgen.lang.memory import Cache, Local, Memory
+from ipgen.lang.memory import Cache, Local, Memory, Shape
 from ipgen.lang.numbers.types import Fixed, Int, UInt
 from ipgen.lang.pipe import Pipe
 from ipgen.lang.stages import concurrently
@@ -40,6 +40,7 @@ __all__ = [
     "Pipe",
     "Queue",
     "Register",
+    "Shape",
     "SimulationError",
     "State",
     "UInt",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from math import ceil
 
 from ipgen.analysis.cycles import on_cycles
-from ipgen.ir.nodes import Kind, Loop, Op, operations
+from ipgen.ir.nodes import Function, Kind, Loop, Op, operations
 from ipgen.ir.ops import FLOATS
 
 Latency = Callable[[Op], float]  # in cycles: a fraction for logic, and a round trip for a LOAD
@@ -21,7 +21,7 @@ _SURELY_SLOW = 1.5  # cycles of plain logic, more than the tuner's rewrites will
 class Recurrences:
     """Of an innermost loop. `cycles` is about the II that they would set, and never much less."""
 
-    def __init__(self, loop: Loop, latency: Latency, reassociate: bool = False) -> None:
+    def __init__(self, loop: Loop, latency: Latency, function: Function | None = None) -> None:
         cyclic = on_cycles(loop)
         self.ops = [op for op in operations(loop.body) if op in cyclic]
         self.loads = [op for op in self.ops if op.kind is Kind.LOAD]
@@ -29,11 +29,20 @@ class Recurrences:
         self.cycles = ceil(length)
         kinds = {op.kind for op in self.ops}
         if floats := kinds & FLOATS:
-            reduction = reassociate and loop.counted and floats in ({Kind.FADD}, {Kind.FMUL})
+            reduction = (
+                loop.counted and floats in ({Kind.FADD}, {Kind.FMUL}) and function and may_reorder(function, loop)
+            )
             self.slow = length > 1 and not reduction
         else:
             collapsible = loop.counted and any(kinds <= group for group in _COLLAPSIBLE)
             self.slow = length > (1 if Kind.MUL in kinds else _SURELY_SLOW) and not collapsible
+
+
+def may_reorder(function: Function, loop: Loop) -> bool:
+    """Whether the order of the float sums and products that the loop carries is the compiler's to choose."""
+    if function.reassociate or not function.unordered:
+        return function.reassociate
+    return all(op.span in function.unordered for op in on_cycles(loop) if isinstance(op, Op) and op.kind in FLOATS)
 
 
 def longest_path(ops: Iterable[Op], latency: Latency) -> float:

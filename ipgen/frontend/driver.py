@@ -21,6 +21,7 @@ from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.dataflow import check_stages
 from ipgen.frontend.library.blocks import share_buffers
 from ipgen.frontend.library.work_items import WorkItem, use_groups
+from ipgen.frontend.loops.sweeps import sweep
 from ipgen.frontend.numbers import casts
 from ipgen.frontend.polling import refuse_polling
 from ipgen.frontend.ranges.negative_indices import from_the_end
@@ -92,7 +93,7 @@ def _deep_stack() -> Iterator[None]:
 
 def _start(function: FunctionType, discoveries: Discoveries) -> Trace:
     source, definition = find_definition(function, None)
-    return Trace(source.span(definition), discoveries, inline)
+    return Trace(source.span(definition), discoveries, inline, sweep)
 
 
 def _run(t: Trace, function: FunctionType, arguments: dict[str, Value], result_type: ResultType | None) -> Value:
@@ -213,13 +214,18 @@ def _array_argument(t: Trace, declared: Declared, dtype: np.dtype, layout: Local
         values = Range(0, base.size)
     else:
         base.parameter = Global(name, dtype, place, declared.span, cache_entries=declared.cache_entries)
-    rank = t.discoveries.ranks.get(name, 1)
-    base.extents = tuple(t.leaf(Kind.INPUT, values, f"{name}_shape_{axis}") for axis in range(rank))
+    fixed = base.parameter.fixed = declared.shape
+    lengths = [values if n is None else Range(n, n) for n in fixed or [None] * t.discoveries.ranks.get(name, 1)]
+    base.extents = tuple(t.leaf(Kind.INPUT, length, f"{name}_shape_{axis}") for axis, length in enumerate(lengths))
+    base.parameter.extents = base.extents
+    if fixed:
+        t.ranks_shown.add(base)
+        t.measured += [base] * (fixed[0] is not None)
     if base.shared:
         view = flat_view(t, base, base.extents)
     else:
-        axes = (Axis(axis, t.value(1), extent) for axis, extent in enumerate(base.extents))
-        view = View(base, dtype, (t.value(0),) * (rank + 1), tuple(axes))
+        axes = (Axis(axis, t.value(1), t.value(extent)) for axis, extent in enumerate(base.extents))
+        view = View(base, dtype, (t.value(0),) * (len(lengths) + 1), tuple(axes))
     return replace(view, axes=(replace(view.axes[0], unmeasured=True), *view.axes[1:]))
 
 

@@ -48,8 +48,10 @@ def _inputs(function: Function) -> Iterator[Register]:
         elif isinstance(parameter, Global):
             yield Register("pointer", name, 0, _POINTER_BITS, name, drives=parameter)
     for parameter in function.parameters:
-        for axis, length in enumerate(() if isinstance(parameter, Scalar) else parameter.shape):
-            if length is not None:
+        if isinstance(parameter, Scalar):
+            continue
+        for axis, length in enumerate(parameter.shape):
+            if length is not None and not (parameter.fixed and parameter.fixed[axis] is not None):
                 yield Register("shape", f"{parameter.name}_shape{axis}", 0, _SIZE_BITS, parameter.name, axis, length)
     if function.grid is not None:
         for role in ("global_size", "local_size", "num_groups"):

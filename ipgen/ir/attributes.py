@@ -33,6 +33,8 @@ class Global:
     written: bool = False
     late_length: bool = False  # whether only a negative index asks for the first axis's length
     cache_entries: int | None = None  # that the user asks for
+    fixed: tuple[int | None, ...] = ()  # the lengths that the signature gives, which have no registers
+    extents: tuple[Op, ...] = ()  # the INPUT of every axis, for the checks of a launch
 
 
 @dataclass(frozen=True)

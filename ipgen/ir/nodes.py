@@ -308,6 +308,8 @@ class LocalArgument:
     span: Span
     shape: list[Op | None] = field(default_factory=list)
     late_length: bool = False
+    fixed: tuple[int | None, ...] = ()
+    extents: tuple[Op, ...] = ()
 
 
 Parameter = Scalar | Global | LocalArgument
@@ -334,6 +336,16 @@ class Subscript:
     position: int
 
 
+@dataclass(frozen=True)
+class Requirement:
+    """Two lengths that a launch must make equal, if `when` holds. All three follow from the arguments alone."""
+
+    span: Span
+    when: Op
+    first: Op
+    second: Op
+
+
 @dataclass(eq=False)
 class Function:
     """A kernel. `result` has the range of `result_dtype`, in the way of `Scalar.value`.
@@ -355,6 +367,8 @@ class Function:
     autorun: bool = False
     max_operators: tuple[tuple[str, int], ...] = ()  # the user's limit on each kind
     with_lanes: frozenset[Span] = frozenset()  # the loops round one that the user had unrolled in full
+    unordered: frozenset[Span] = frozenset()  # the float sums and products whose order NumPy leaves open
+    requirements: tuple[Requirement, ...] = ()
     hands_over: bool = False  # whether reads must end before later pipe writes, and writes wait for earlier pipe reads
     from_end: frozenset[Subscript] = frozenset()  # where a negative index counts from the end; elsewhere it is an error
     approximations: tuple[Approximation, ...] = ()  # with any, the kernel is checked within a tolerance

@@ -16,7 +16,7 @@ import numpy as np
 
 from ipgen.errors import Span
 from ipgen.ir.attributes import Callee, Channel, Global, LiveRegister, Storage, Table
-from ipgen.ir.nodes import Function, LocalArgument, Loop, Op, Parallel
+from ipgen.ir.nodes import Function, LocalArgument, Loop, Op, Parallel, Requirement
 from ipgen.ir.types import BIT, Range
 from ipgen.ir.units import Cache, CachePort, Gatherer, Reader, Sweep, Writer
 
@@ -42,11 +42,22 @@ WORD = r"[^\W\d]\w*"
 
 # The fields that have a syntax of their own, and so are no options.
 _SPELLED_OUT: dict[type, Collection[str]] = {
-    Function: ("name", "parameters", "body", "result", "result_dtype", "grid", "from_end", "approximations", "carries"),
+    Function: (
+        "name",
+        "parameters",
+        "body",
+        "result",
+        "result_dtype",
+        "grid",
+        "from_end",
+        "approximations",
+        "requirements",
+        "carries",
+    ),
     Loop: ("guard", "trips", "index", "again", "carries", "body"),
     Parallel: ("ahead", "body"),
-    Global: ("name", "dtype", "shape"),
-    LocalArgument: ("name", "dtype", "shape"),
+    Global: ("name", "dtype", "shape", "extents"),
+    LocalArgument: ("name", "dtype", "shape", "extents"),
     Storage: ("name", "state", "state_name"),
     LiveRegister: ("name", "identity"),
     Callee: ("name", "declared", "model"),
@@ -74,7 +85,7 @@ class Option:
 def options_of(cls: type) -> dict[str, Option]:
     """The arguments of the class's constructor that are written as options."""
     annotated = cls if "__annotations__" in vars(cls) else cls.__init__
-    types = get_type_hints(annotated, localns={"Op": Op})
+    types = get_type_hints(annotated, localns={"Op": Op, "Requirement": Requirement})
     options = {}
     for name, parameter in inspect.signature(cls).parameters.items():
         type = np.dtype if name == "dtype" else types[name]

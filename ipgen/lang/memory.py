@@ -32,3 +32,13 @@ class Cache:
     """Gives an argument's reads a cache of `entries` elements, a power of two, unless they stream. 0 allows it none."""
 
     entries: int
+
+
+@dataclass(frozen=True, init=False)
+class Shape:
+    """Fixes an argument's rank, and the length of each axis that is not None. A fixed axis has no register."""
+
+    lengths: tuple[int | None, ...]
+
+    def __init__(self, *lengths: int | None) -> None:
+        object.__setattr__(self, "lengths", lengths)

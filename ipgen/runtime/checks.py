@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.errors import LaunchError, reason
+from ipgen.errors import LaunchError, diagnostic, reason
 from ipgen.interface.model import Interface
 from ipgen.ir.attributes import Global
-from ipgen.ir.nodes import Function, LocalArgument, Scalar
+from ipgen.ir.nodes import Function, Kind, LocalArgument, Op, Scalar
+from ipgen.ir.ops import evaluate
 from ipgen.ir.types import EXTENT
 from ipgen.lang.kernel import Kernel
 from ipgen.lang.numbers.dtypes import from_host, is_float_dtype, sized_type
@@ -89,8 +90,36 @@ def _check_form(function: Function, parameter: Global | LocalArgument, array: np
         raise refusal(function, parameter.name, f"must have dtype {parameter.dtype}{raw}, not {array.dtype}")
     rank = len(parameter.shape)
     unused = isinstance(parameter, Global) and not (parameter.read or parameter.written or any(parameter.shape))
+    fixed = parameter.fixed
+    if fixed and (
+        array.ndim != rank or any(n not in (None, given) for n, given in zip(fixed, array.shape, strict=True))
+    ):
+        raise refusal(function, parameter.name, f"must have the shape {fixed}, not {array.shape}")
     if array.ndim != rank and not unused:
         raise refusal(function, parameter.name, f"must have rank {rank}, but its shape is {array.shape}")
+
+
+def check_shapes(function: Function, arguments: Mapping[str, Any]) -> None:
+    """The lengths that the kernel's array expressions take to be equal."""
+    values: dict[Op, int] = {}
+    for parameter in function.parameters if function.requirements else ():
+        given = arguments[parameter.name]
+        if isinstance(parameter, Scalar):
+            values[parameter.value] = parameter.value.type.wrap(int.from_bytes(given.tobytes(), "little"))
+        else:
+            values.update(zip(parameter.extents, given.shape, strict=False))
+
+    def value(op: Op) -> int:
+        if op not in values:
+            values[op] = op.integer if op.kind is Kind.CONST else evaluate(op.kind, [*map(value, op.operands)], op.attr)
+        return values[op]
+
+    for each in function.requirements:
+        if value(each.when) and value(each.first) != value(each.second):
+            lengths = value(each.first), value(each.second)
+            message = f"with these arguments, an axis of length {lengths[0]} meets one of length {lengths[1]}"
+            remedy = "an axis is broadcast only if the source shows that its length is 1, as `Shape(1)` or `x[None]` do"
+            raise LaunchError(diagnostic("error", message, each.span, remedy if 1 in lengths else None))
 
 
 def check_overlap(function: Function, arrays: Mapping[Global, np.ndarray], homes: Mapping[Global, object]) -> None:

@@ -286,6 +286,7 @@ class Queue:
         given = checks.named_arguments(kernel, function, list(args))
         sizes = checks.checked_sizes(function, global_size, local_size)
         arguments = {each.name: self._checked(function, each, given[each.name]) for each in function.parameters}
+        checks.check_shapes(function, arguments)
         launch = Launch(index, function, arguments, sizes, rtol=rtol)
         ports = {array: self._interface.port_of[array] if self.device.is_fpga else None for array in launch.arrays}
         buffers = {array: given[array.name] for array in ports if isinstance(given[array.name], Buffer)}

@@ -12,6 +12,7 @@ from typing import Any
 
 from ipgen.analysis.counters import Counters
 from ipgen.analysis.guards import literals
+from ipgen.analysis.recurrences import may_reorder
 from ipgen.analysis.uses import Needs
 from ipgen.ir.nodes import Block, Carry, Function, Kind, Loop, Op
 from ipgen.ir.ops import GUARDED
@@ -134,7 +135,7 @@ def _is_adder(task: Task) -> bool:
 
 def _reduction(kind: type[Reduction[Any]], trial: Trial, function: Function) -> Iterator[Block]:
     """Applies if the cycle runs through an accumulator of this kind."""
-    if not trial.critical_carries or not (kind.exact or function.reassociate):
+    if not trial.critical_carries or not (kind.exact or may_reorder(function, trial.loop)):
         return
     lags = [1]
     if not kind.exact:

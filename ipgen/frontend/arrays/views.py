@@ -33,6 +33,8 @@ def more_axes(t: Trace, base: Base | None, count: int, what: str) -> NoReturn:
     """Start again with a higher rank for an argument. Any other array has the rank that it has."""
     if base is None or base.parameter is None or len(base.extents) + count > MAX_RANK:
         raise t.raises(f"{what} has too few axes for this", "use one index for each axis")
+    if base.parameter.fixed:
+        raise t.raises(f"{what} has too few axes for this", "use one index for each axis of its `Shape`")
     t.discoveries.ranks[base.name] = len(base.extents) + count
     raise Retrace
 
@@ -48,7 +50,7 @@ def doubt_rank(t: Trace) -> None:
     """A check of the input fails whatever the input. If it tested an argument's rank, try the next one."""
     if t.ranks_tested:
         base = min(reversed(t.ranks_tested), key=lambda base: len(base.extents))
-        if len(base.extents) < MAX_RANK:
+        if len(base.extents) < MAX_RANK and base.parameter and not base.parameter.fixed:
             more_axes(t, base, 1, f"`{base.name}`")
 
 

@@ -22,8 +22,9 @@ from ipgen.frontend.ranges.growth import Growth
 from ipgen.frontend.ranges.path_conditions import unassumed
 from ipgen.frontend.ranges.slots import Slot
 from ipgen.frontend.ranges.widening import RangeSolver
+from ipgen.frontend.source.liveness import LoopVariables
 from ipgen.frontend.tracing.trace import Complaint, Exit, State, Trace, Value
-from ipgen.frontend.tracing.values import lift
+from ipgen.frontend.tracing.values import View, lift
 from ipgen.frontend.types.numbers import is_fixed
 from ipgen.ir.nodes import Carry, Kind, Loop, Op, operations
 from ipgen.ir.ops import LEAVES
@@ -62,7 +63,7 @@ class _Traced(NamedTuple):
 class RolledLoop:
     """`iteration` is None for a `while`."""
 
-    def __init__(self, t: Trace, node: ast.stmt, iteration: Iteration | None, step: Step, memo: LoopMemo) -> None:
+    def __init__(self, t: Trace, names: LoopVariables, iteration: Iteration | None, step: Step, memo: LoopMemo) -> None:
         if t.straight and not (iteration and iteration.pipelined):
             raise t.error("only loops of constant length can be used here", "loop over `range` of a constant")
         if t.tentative:
@@ -71,7 +72,8 @@ class RolledLoop:
         self.iteration = iteration
         self.step = step
         self.memo = memo
-        self.names = t.frame.variables.loops[node]
+        # `a += b` changes an array in place, so the variable stays as it is.
+        self.names = names.without(name for name in names.only_updated if isinstance(t.state.variables.get(name), View))
         self.before = t.state
         self.initial = values_in(t, t.state, self.names.carried | self.names.escaping)
         self.live_in = {name: value for name, value in self.initial.items() if name in self.names.carried}

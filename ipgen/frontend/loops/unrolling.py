@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ from ipgen.frontend.arrays.sequences import Iteration
 from ipgen.frontend.branches.if_conversion import join
 from ipgen.frontend.loops.iterations import LoopMemo, StaysRolled, Step, iterate_once, take_exits
 from ipgen.frontend.loops.rolled import RolledLoop
+from ipgen.frontend.source.liveness import LoopVariables
 from ipgen.frontend.tracing.trace import NotConstant, Trace
 from ipgen.ir.nodes import Block, Kind, operations
 from ipgen.ir.ops import FLOATS
@@ -22,21 +23,24 @@ _COSTS = dict.fromkeys((*FLOATS, Kind.FLOORDIV, Kind.MOD), 32) | dict.fromkeys((
 
 
 def trace_loop(
-    t: Trace, node: ast.For | ast.While, iteration: Iteration | None, step: Step, orelse: Callable[[], None]
+    t: Trace, node: Hashable, names: LoopVariables, iteration: Iteration | None, step: Step, orelse: Callable[[], None]
 ) -> None:
-    """`iteration` is None for a `while`, whose `step` leaves by an exit of that kind when its test fails."""
+    """`node` tells the loop from the others of its function.
+
+    `iteration` is None for a `while`, whose `step` leaves by an exit of that kind when its test fails.
+    """
     if t.loop_depth >= MAX_LOOP_DEPTH:
         raise t.error(f"loops are nested more than {MAX_LOOP_DEPTH} deep", "merge some into one")
     memo = t.loop_memory.setdefault((node, t.frame.caller, t.copies), LoopMemo())
     before = t.state
     exits = len(t.exits)
     carried = t.frame.carried
-    t.frame.carried |= t.frame.variables.loops[node].carried
+    t.frame.carried |= names.carried
     try:
         if t.folding:
             _run_now(t, iteration, step)
         elif not (iteration and _unrolls(t, iteration, step, memo)):
-            RolledLoop(t, node, iteration, step, memo).trace()
+            RolledLoop(t, names, iteration, step, memo).trace()
     finally:
         t.frame.carried = carried
     broken = take_exits(t, exits, ast.Break)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ipgen.frontend.source.definitions import Definition
@@ -18,6 +19,11 @@ class LoopVariables:
     assigned: Names
     carried: Names  # assigned, and perhaps needed as they were at the start of an iteration
     escaping: Names  # assigned, and perhaps read after the loop
+    only_updated: Names = frozenset()  # assigned by nothing but operators such as `+=`
+
+    def without(self, names: Iterable[str]) -> LoopVariables:
+        gone = Names(names)
+        return LoopVariables(self.assigned - gone, self.carried - gone, self.escaping - gone)
 
 
 class Variables:
@@ -78,6 +84,7 @@ class Variables:
                 assigned,
                 assigned & (needed | self._exposed[node] | self._captured),
                 assigned & (after | exhausted | self._captured),
+                _only_updated(node),
             )
         return head | _read(header)
 
@@ -89,6 +96,12 @@ def variables_of(definition: Definition) -> Variables:
 
 def _read(node: ast.AST) -> Names:
     return Names(part.id for part in ast.walk(node) if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load))
+
+
+def _only_updated(loop: ast.stmt) -> Names:
+    updates = [part.target for part in ast.walk(loop) if isinstance(part, ast.AugAssign)]
+    updated = Counter(target.id for target in updates if isinstance(target, ast.Name))
+    return Names(name for name, count in Counter(_bindings([loop])).items() if count == updated[name])
 
 
 def _assigned(nodes: Sequence[ast.AST]) -> Names:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -44,6 +45,7 @@ def unsupported(t: Trace, node: ast.AST) -> Exception:
 def at(t: Trace, node: ast.AST) -> Iterator[None]:
     """Make `node` the position of new operations and of errors."""
     span, t.span = t.span, t.frame.source.span(node, t.frame.caller)
+    outer, t.node, t.sites_made = (t.node, t.sites_made), node, Counter()
     t.nesting += 1
     try:
         if t.nesting > MAX_NESTING:
@@ -52,4 +54,5 @@ def at(t: Trace, node: ast.AST) -> Iterator[None]:
         yield
     finally:
         t.span = span
+        t.node, t.sites_made = outer
         t.nesting -= 1

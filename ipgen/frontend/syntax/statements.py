@@ -141,7 +141,7 @@ def _for(t: Trace, node: ast.For) -> None:
             unpack(t, node.target, iteration.item(index))
         execute(t, node.body)
 
-    trace_loop(t, node, iteration, step, lambda: execute(t, node.orelse))
+    trace_loop(t, node, t.frame.variables.loops[node], iteration, step, lambda: execute(t, node.orelse))
 
 
 def _while(t: Trace, node: ast.While) -> None:
@@ -150,7 +150,7 @@ def _while(t: Trace, node: ast.While) -> None:
             branch(t, condition(t, node.test), lambda: None, lambda: t.leave(ast.While))
         execute(t, node.body)
 
-    trace_loop(t, node, None, step, lambda: execute(t, node.orelse))
+    trace_loop(t, node, t.frame.variables.loops[node], None, step, lambda: execute(t, node.orelse))
 
 
 def return_value(t: Trace, value: Value) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -105,6 +106,15 @@ class Exit:
 
 
 @dataclass(frozen=True)
+class Sweep:
+    """One iteration of a loop over an array's axis. `guard` is that of the whole iteration."""
+
+    key: Hashable
+    index: Op
+    guard: Op
+
+
+@dataclass(frozen=True)
 class Complaint:
     """A refusal that stands only if this trace of the code is kept, and `unless` never runs to its end."""
 
@@ -113,10 +123,17 @@ class Complaint:
 
 
 class Trace(Builder):
-    def __init__(self, span: Span, discoveries: Discoveries, inline: Callable[..., Value]) -> None:
+    def __init__(
+        self,
+        span: Span,
+        discoveries: Discoveries,
+        inline: Callable[..., Value],
+        sweep: Callable[..., tuple[Value, ...]],
+    ) -> None:
         super().__init__(span)
         self.discoveries = discoveries
         self.inline = inline  # given from outside, because expressions call helpers and helpers have statements
+        self.sweep = sweep  # likewise: arrays are copied by loops, and loops carry arrays
         self.state = State(self.value(1), {}, PathCondition())
         self.entered = self.value(1)  # the guard of the call that is being inlined
         self.frames: list[Frame] = []
@@ -127,6 +144,9 @@ class Trace(Builder):
         self.may_alias = False
         self.debug = False  # whether the hardware checks assertions and indices
         self.nesting = 0
+        self.node: ast.AST | None = None  # that is being traced
+        self.sites_made: Counter[str] = Counter()  # in tracing it, apart from its children
+        self.sweeps: tuple[Sweep, ...] = ()  # the loops round this point that the source does not spell out
         self.loop_depth = 0
         self.nest: tuple[Loop, ...] = ()  # the rolled loops round this point
         self.branch_depth = 0  # of branches that are decided at run time
@@ -190,6 +210,11 @@ class Trace(Builder):
         if self.debug:
             check = Check(self.span.file, self.span.line, problem)
             self.effect(Kind.TRAP, self.and_(self.guard, self.not_(holds)), attr=check)
+
+    def new_site(self, kind: str) -> Hashable:
+        """A name for the next array or loop that this piece of source makes. Every trace of it gives the same."""
+        self.sites_made[kind] += 1
+        return self.node, self.frame.caller, self.sites_made[kind]
 
     def inexact(self, what: str) -> None:
         """NumPy leaves the last bits of this to the machine, so the kernel is checked within a tolerance."""

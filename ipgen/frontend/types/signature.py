@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import math
 import typing
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -13,12 +14,13 @@ import numpy as np
 from ipgen.errors import CompileError, Span
 from ipgen.frontend.source.definitions import find_definition
 from ipgen.frontend.types.numbers import element_type
+from ipgen.ir.types import EXTENT
 from ipgen.lang.item import Item
 from ipgen.lang.kernel import Kernel, annotation_of, element_of, results_of
-from ipgen.lang.memory import Cache, Local, Memory
+from ipgen.lang.memory import Cache, Local, Memory, Shape
 from ipgen.lang.numbers.dtypes import as_dtype, sized_type
 from ipgen.lang.numbers.types import Sized
-from ipgen.limits import MAX_CACHE_ENTRIES
+from ipgen.limits import MAX_CACHE_ENTRIES, MAX_RANK
 
 _TYPES = "a NumPy type such as `i32` or `f32`, or `bool`"
 
@@ -33,6 +35,7 @@ class Declared:
     element: np.dtype | None = None
     place: Memory | Local | None = None
     cache_entries: int | None = None
+    shape: tuple[int | None, ...] = ()  # empty if the rank is left to the kernel's body
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,9 @@ def _declare(name: str, annotation: Any, span: Span, first: bool) -> Declared:
     entries = _cache_entries(name, notes, span)
     if entries is not None and (_element(annotation) is None or any(isinstance(place, Local) for place in places)):
         raise CompileError(f"`{name}` is not in global memory", span, "give a `Cache` to array arguments only")
+    shape = _shape(name, notes, span)
+    if shape and _element(annotation) is None:
+        raise CompileError(f"`{name}` is not an array", span, "give a `Shape` to array arguments only")
     if annotation is Item:
         if not first:
             raise CompileError("the work-item must be the first parameter", span, f"move `{name}` to the front")
@@ -96,13 +102,30 @@ def _declare(name: str, annotation: Any, span: Span, first: bool) -> Declared:
         if (sized := sized_type(element)) and sized.bits > 64:
             remedy = "split the values, or pass them through a Pipe"
             raise CompileError(f"`{name}` is a NumPy array, whose elements have at most 64 bits", span, remedy)
-        return Declared(name, span, element=element, place=next(iter(places), None), cache_entries=entries)
+        return Declared(name, span, None, element, next(iter(places), None), entries, shape)
     if (scalar := _scalar(annotation)) is None:
         shown = getattr(annotation, "__name__", annotation)
         raise CompileError(f"hardware has no type `{shown}`", span, f"use {_TYPES}, or an `Array[...]` of one")
     if places:
         raise CompileError(f"`{name}` is a scalar, which lives in a register", span, "give a place to arrays only")
     return Declared(name, span, scalar=scalar)
+
+
+def _shape(name: str, notes: list[Any], span: Span) -> tuple[int | None, ...]:
+    shapes = [note for note in notes if isinstance(note, Shape)]
+    if len(shapes) > 1 or any(note is Shape for note in notes):
+        raise CompileError(f"`{name}` needs one shape", span, "give one `Shape(...)`")
+    if not shapes:
+        return ()
+    lengths = shapes[0].lengths
+    fixed = [length for length in lengths if length is not None]
+    whole = all(isinstance(length, int | np.integer) and not isinstance(length, bool) for length in fixed)
+    if not 1 <= len(lengths) <= MAX_RANK or not whole or min(fixed, default=0) < 0:
+        remedy = f"give 1 to {MAX_RANK} lengths, each a whole number or None, as in `Shape(None, 3)`"
+        raise CompileError(f"`{name}` cannot have the shape {lengths}", span, remedy)
+    if math.prod(max(int(length), 1) for length in fixed) > EXTENT.hi:
+        raise CompileError(f"`{name}` has more than {EXTENT.hi:,} elements", span, "split it")
+    return tuple(length if length is None else int(length) for length in lengths)
 
 
 def _cache_entries(name: str, notes: list[Any], span: Span) -> int | None:

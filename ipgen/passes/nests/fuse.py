@@ -96,7 +96,7 @@ class _Fuser(Rewriter):
         earlier, later = [site for site in sites if site.op not in own], [site for site in sites if site.op in own]
         if len(earlier) * len(later) > MAX_PAIRS or not any(a.address == b.address for a, b in product(earlier, later)):
             return False
-        if Recurrences(fused[-1], self.context.latency, self.source.reassociate).slow:
+        if Recurrences(fused[-1], self.context.latency, self.source).slow:
             return False
         if any(conflict_across(affine, loop, sites, may_alias) for loop in fused):
             return False

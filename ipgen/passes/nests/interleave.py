@@ -107,7 +107,7 @@ class _Interleaver(Rewriter):
         return self._locksteps[loop]
 
     def _recurrences(self, loop: Loop) -> Recurrences:
-        return Recurrences(loop, self.context.latency, self.source.reassociate)
+        return Recurrences(loop, self.context.latency, self.source)
 
     def _accesses(self, loop: Loop) -> list[Site]:
         return [site for site in sites_in(self.affine, loop.body) if isinstance(site.place, Global)]

@@ -95,7 +95,7 @@ class _Threader(Rewriter):
         """A thread's accesses do not burst, so each takes a cycle of its port."""
         slowest, beats = 0, Counter[object]()
         for loop in inner:
-            recurrences = Recurrences(loop, self.context.latency, self.source.reassociate)
+            recurrences = Recurrences(loop, self.context.latency, self.source)
             sites = [site for site in sites_in(self.affine, loop.body) if site.op not in self.hoisted[loop]]
             accesses = [site for site in sites if not isinstance(site.place, Storage)]
             beats.update((self.context.links[site.op.array].location, site.writes) for site in accesses)
