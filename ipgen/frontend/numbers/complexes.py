@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import itertools
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.if_conversion import truth
-from ipgen.frontend.branches.unions import merge, numbers_among
+from ipgen.frontend.branches.unions import merge, numbers_among, pick
 from ipgen.frontend.numbers import casts, reals
 from ipgen.frontend.ranges.path_conditions import constant_choices
 from ipgen.frontend.scalars import conversions
 from ipgen.frontend.scalars.conversions import Operator
 from ipgen.frontend.tracing import folding
-from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Complex, Scalar, Union, as_complex, is_constant, lift, options_of
+from ipgen.frontend.tracing.trace import Raises, Trace, Value
+from ipgen.frontend.tracing.values import Complex, Scalar, Union, as_complex, is_constant, lift, options_of, settle
 from ipgen.frontend.types.numbers import COMPLEX_TYPES, format_of, is_fixed, is_float
 from ipgen.ir import floats
 from ipgen.ir.nodes import Op
@@ -40,7 +42,69 @@ def operate(t: Trace, function: Operator, *operands: Value) -> Value:
     if function not in _BINARY:
         raise t.error("kernels cannot order complex numbers", "compare their `.real`, or their `abs`")
     a, b = operands
-    return _BINARY[function](t, _promoted(t, a, whole), b if function is operator.pow else _promoted(t, b, whole))
+    if (result := _by_precision(t, function, a, b)) is not None:
+        return result
+    result = _BINARY[function](t, _promoted(t, a, whole), b if function is operator.pow else _promoted(t, b, whole))
+    both_real = t.and_(_is_real(t, a), _is_real(t, b))
+    if both_real.constant == 0 or not (z := as_complex(result)):
+        return result
+    return Complex(z.real, merge(t, both_real, 0, z.imag))
+
+
+def _is_real(t: Trace, value: Value) -> Op:
+    """A variable may be complex on some paths only. On the others its imaginary part is the integer 0."""
+    if not (z := as_complex(value)):
+        return t.value(1)
+    return next((each.when for each in options_of(t, z.imag) if each.value.type is int), t.value(0))
+
+
+def _by_precision(t: Trace, function: Operator, a: Value, b: Value) -> Value:
+    """The operation for each type of its operands, if its precision depends on the path. None if it does not."""
+    if not any(isinstance(_real_part(x), Union) for x in (a, b)):
+        return None
+    cases, precisions = [], set()
+    for when, x, y in _typed_pairs(t, a, b):
+        with contextlib.suppress(Raises):  # such a path is taken not to occur
+            kind = type(folding.run(t, function, sample(t, x), sample(t, y)))
+            precisions.add(COMPLEX_TYPES.get(kind, kind))
+            cases.append((when, x, y))
+    if len(precisions) < 2:
+        return None
+    results = [
+        (when, (operate if as_complex(x) or as_complex(y) else reals.operate)(t, function, x, y))
+        for when, x, y in cases
+    ]
+    return pick(t, results)
+
+
+def _real_part(value: Value) -> Value:
+    return z.real if (z := as_complex(value)) else value
+
+
+def _typed_pairs(t: Trace, a: Value, b: Value) -> Iterator[tuple[Op, Value, Value]]:
+    """Each way to give both operands one type. Those that have the same tags go together."""
+    left, right = _typed_options(t, a), _typed_options(t, b)
+    together = [when for when, _ in left] == [when for when, _ in right]
+    for (first, x), (second, y) in zip(left, right, strict=True) if together else itertools.product(left, right):
+        if (when := t.and_(first, second)).constant != 0:
+            yield when, x, y
+
+
+def _typed_options(t: Trace, value: Value) -> list[tuple[Op, Value]]:
+    """By the type of the real part, which is also that of the imaginary one."""
+    z, real = as_complex(value), _real_part(value)
+    if not isinstance(real, Union):
+        return [(t.value(1), value)]
+    imaginary = {each.value.type: each for each in options_of(t, z.imag)} if z else {}
+    typed = []
+    for option in real.options:
+        if isinstance(option.value, Scalar):
+            own, imag = settle(option.value), imaginary.get(option.value.type)
+            if imag and option.value.type in _WHOLE_TYPES:
+                rest = merge(t, imag.when, imag.value, imag.value.type(0)) if int in imaginary else settle(imag.value)
+                own = Complex(own, rest)
+            typed.append((option.when, own))
+    return typed
 
 
 def sample(t: Trace, value: Value) -> Value:
@@ -96,6 +160,13 @@ def _plus(t: Trace, a: Value, b: Value) -> Value:
     return Scalar(x.type, t.select(nan, f.quiet_nan, t.select(cleared, 0, x.op)))
 
 
+def _minus(t: Trace, a: Value, b: Value) -> Value:
+    """An integer among the types of `b` cannot be negated first: it may wrap, and it has no -0.0."""
+    if a is not None and isinstance(b, Union):
+        return reals.operate(t, operator.sub, a, b)
+    return _plus(t, a, negative(t, b))
+
+
 def negative(t: Trace, value: Value) -> Value:
     if value is None or not vanishes(t, value):
         return value if value is None else reals.operate(t, operator.neg, value)
@@ -123,13 +194,13 @@ def _sum(t: Trace, a: Complex, b: Complex) -> Complex:
 
 
 def _difference(t: Trace, a: Complex, b: Complex) -> Complex:
-    return _sum(t, a, Complex(negative(t, b.real), negative(t, b.imag)))
+    return Complex(_minus(t, a.real, b.real), _minus(t, a.imag, b.imag))
 
 
 def _product(t: Trace, a: Complex, b: Complex) -> Complex:
     if not any(part is None or vanishes(t, part) for z in (a, b) for part in (z.real, z.imag)):
         t.inexact("a complex product")  # NumPy may fuse a product with the sum
-    real = _plus(t, _times(t, a.real, b.real), negative(t, _times(t, a.imag, b.imag)))
+    real = _minus(t, _times(t, a.real, b.real), _times(t, a.imag, b.imag))
     return Complex(real, _plus(t, _times(t, a.real, b.imag), _times(t, a.imag, b.real)))
 
 
