@@ -9,6 +9,7 @@ from tests.fuzz.caches import CacheKernel
 from tests.fuzz.contests import ContestKernel
 from tests.fuzz.corners import CornerKernel
 from tests.fuzz.cursors import CursorKernel
+from tests.fuzz.floats import FloatKernel
 from tests.fuzz.forks import ForkKernel
 from tests.fuzz.handoffs import HandoffKernels
 from tests.fuzz.kernels import RangeKernel, TaskKernel
@@ -17,6 +18,7 @@ from tests.fuzz.live import LiveKernels
 from tests.fuzz.maps import MapKernel
 from tests.fuzz.masks import MaskKernel
 from tests.fuzz.nests import NestKernel
+from tests.fuzz.numbers import ComplexKernel, SizedKernel
 from tests.fuzz.pipes import PipeKernel
 from tests.fuzz.recurrences import RecurrenceKernel
 from tests.fuzz.reordering import ReorderingKernel
@@ -31,10 +33,13 @@ from tests.fuzz.tiles import TileKernel
 from tests.fuzz.weight import weight
 
 HEADER = """\
+import math
 from typing import Annotated
 import numpy as np
+from ml_dtypes import bfloat16
+import ipgen.math
 from ipgen import Array, Cache, Item, Local, LocalAccessor, Memory, Pipe, kernel, local, pipeline, unroll
-from ipgen import Register, State, concurrently, extern
+from ipgen import Fixed, Int, Register, State, UInt, concurrently, extern
 from ipgen import f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from tests.fuzz.inputs import Random
 from tests.fuzz.modules import module_file
@@ -48,6 +53,9 @@ FAMILIES = {
     "lasting": (LastingKernel, 17, 7),
     "forks": (ForkKernel, 17, 11),
     "live": (LiveKernels, 34, 15),
+    "sized": (SizedKernel, 19, 8),
+    "floats": (FloatKernel, 19, 13),
+    "complex": (ComplexKernel, 57, 36),
     "threads": (ThreadKernel, 11, 3),
     "reordering": (ReorderingKernel, 11, 6),
     "stages": (StageKernel, 11, 9),
@@ -69,8 +77,9 @@ FAMILIES = {
     "statements": (TaskKernel, 1, 0),
 }
 # The others are of a steady size.
-WEIGHED = {"nests", "sweeps", "pipes", "corners", "ranges", "statements", "lasting", "forks"}
-RETROFITTED = [name for name in FAMILIES if name not in ("retrofits", "lasting", "forks", "live", "handoffs")]
+WEIGHED = {"nests", "sweeps", "pipes", "corners", "ranges", "statements", "lasting", "forks", "floats"}
+_NOT_RETROFITTED = ("retrofits", "lasting", "forks", "live", "handoffs", "sized", "floats", "complex")
+RETROFITTED = [name for name in FAMILIES if name not in _NOT_RETROFITTED]
 # A large kernel costs as much as ten small ones, and has fewer ways to go wrong than they do. But some faults need one.
 USUAL_WEIGHTS = range(20, 110)
 LARGE_WEIGHTS = range(110, 400)

@@ -7,10 +7,12 @@ Arrays grow to just what the accesses need, which leaves no slack to hide a read
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from ml_dtypes import bfloat16
 
 LAUNCHES = 3
 INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]
 FLOATS = [np.float32, np.float64]
+SMALL_FLOATS = {np.float16: "np.float16", bfloat16: "bfloat16"}  # with their names in a kernel
 
 
 def each(value):
@@ -21,11 +23,13 @@ def spell(kind):
     """A scalar type's name in a kernel."""
     if kind in (int, float, bool):
         return kind.__name__
+    if kind in SMALL_FLOATS:
+        return SMALL_FLOATS[kind]
     return "np.bool_" if kind is np.bool_ else f"{np.dtype(kind).kind}{8 * np.dtype(kind).itemsize}"
 
 
 def is_float(kind):
-    return kind is float or kind in FLOATS
+    return kind is float or kind in FLOATS or kind in SMALL_FLOATS
 
 
 def plus(text, offset):

@@ -86,6 +86,8 @@ def _without_unused(tree):
                 tree.body.remove(node)
             case ast.ImportFrom(names=[]):
                 tree.body.remove(node)
+            case ast.Import(names=[alias]) if (alias.asname or alias.name.partition(".")[0]) not in used:
+                tree.body.remove(node)
     return tree
 
 

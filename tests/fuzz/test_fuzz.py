@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from ipgen.frontend.scalars import fixed
 from ipgen.ir import ops
 from ipgen.ir.nodes import Kind
 from ipgen.runtime import history
@@ -35,6 +36,19 @@ def fuzzed(x: i64, n: u8) -> i64:
     return i64(total >> 8)
 
 LAUNCHES = [dict(x=i64(2**62), n=u8(9))]
+"""
+
+HALVED = """
+from ipgen import Fixed, Pipe, Register, kernel
+
+Q = Fixed(70, 4, rounding="nearest")
+outlet0, gain = Pipe(Q), Register(Q)
+
+@kernel
+def fuzzed(x: Q) -> Q:
+    {ending}
+
+LAUNCHES = [dict(x=Q(-3 / 16))]
 """
 
 STREAMED = """
@@ -93,6 +107,22 @@ def first_seed(family, *patterns):
 def test_what_lasts_or_runs_side_by_side_agrees_in_rtl(check_source, family, patterns):
     seed = first_seed(family, *patterns)
     assert check_source(generate(seed, family), seed, "rtl") == Outcome("agreed")
+
+
+@pytest.mark.parametrize("family", ["sized", "floats", "complex"])
+def test_every_kind_of_number_agrees_with_python(check_source, family):
+    verdicts = [check_source(generate(seed, family), seed, "frontend").verdict for seed in range(20)]
+    assert "failed" not in verdicts and verdicts.count("agreed") >= 15
+
+
+@pytest.mark.parametrize(
+    "ending", ["return x >> 1", "outlet0.write(x >> 1); return 0", "gain.value = x >> 1; return 0"]
+)
+def test_a_sized_number_that_is_rounded_wrongly_is_found(check_source, monkeypatch, ending):
+    source, rescaled = HALVED.format(ending=ending), fixed.rescaled
+    assert check_source(source).verdict == "agreed"
+    monkeypatch.setattr(fixed, "rescaled", lambda t, raw, drop, _: rescaled(t, raw, drop, "floor"))
+    assert check_source(source).cause == "a different result"
 
 
 def test_a_replay_that_misplaces_the_hosts_writes_is_found(check_source, monkeypatch):

@@ -18,8 +18,10 @@ from ipgen.interface.describe import describe
 from ipgen.interface.options import Options
 from ipgen.ir.attributes import Channel, Global, LiveRegister, initial_word
 from ipgen.ir.interpreter import Chip, interpret
-from ipgen.ir.nodes import operations
+from ipgen.ir.nodes import Scalar, operations
 from ipgen.ir.verifier import verify
+from ipgen.lang.numbers.dtypes import element_from_bits, is_float_dtype, loaded, sized_type, stored
+from ipgen.lang.numbers.fixed_point import FixedPoint
 from ipgen.lang.state import Lasting
 from ipgen.passes import Context, optimize
 from ipgen.targets import DEFAULT_PART, Target, find_part
@@ -172,7 +174,7 @@ class Trial:
                 events = self._submit(queue, expected, arguments)
                 sent = {name: streams.read(queue, self.file[name], len(beats)) for name, beats in expected.sent.items()}
                 results = [event.result() for event in events]
-                registers = {register: queue.get(register) for register in used}
+                registers = {register: streams.as_stored(queue.get(register), register.dtype) for register in used}
             except ipgen.SimulationError as error:
                 if not (found := re.search(r":(\d+)\S* error: the hardware of .* has stopped", str(error))):
                     raise
@@ -192,12 +194,17 @@ class Trial:
         used = {attribute for attribute in attributes if isinstance(attribute, Channel) and attribute.pipe}
         for expected in self.expected:
             words = {pipe: deque() for pipe in streams.pipes_in(self.file).values()}
-            words |= {self.file[name]: streams.to_words(beats) for name, beats in expected.taken.items()}
+            words |= {
+                self.file[name]: streams.to_words(self.file[name], beats) for name, beats in expected.taken.items()
+            }
             channels = {channel: words[channel.pipe] for channel in used}
             arguments = make_arguments(expected.launch, self.names)
             grid = _grid_inputs(functions[0].grid, **expected.sizes)
-            launches = zip(subjects, self._for_each_kernel(arguments), chips, strict=True)
-            results = [run(subject, own, grid, channels, chip=chip) for subject, own, chip in launches]
+            launches = zip(subjects, functions, self._for_each_kernel(arguments), chips, strict=True)
+            results = [
+                _as_values(function, run(subject, _as_raw(function, own), grid, channels, chip=chip))
+                for subject, function, own, chip in launches
+            ]
             if unread := [name for name in expected.taken if words[self.file[name]]]:
                 raise Disagreement(f"Python reads more of {unread[0]}")
             sent = {name: streams.from_words(self.file[name], words[self.file[name]]) for name in expected.sent}
@@ -222,7 +229,8 @@ class Trial:
             outcomes += [(name, registers[self.file[name]], theirs)] if self.file[name] in registers else []
         for name, ours, theirs in outcomes:
             comparable = isinstance(theirs, np.ndarray | np.generic | bool)
-            if comparable and not _same(np.asarray(ours), np.asarray(theirs)):
+            sized = isinstance(theirs, int | FixedPoint)
+            if (not _same(np.asarray(ours), np.asarray(theirs))) if comparable else (sized and ours != theirs):
                 raise Disagreement(f"{name} is\n{ours!r}\nbut Python gives\n{theirs!r}")
 
 
@@ -242,14 +250,32 @@ class EndlessTrial(Trial):
             )
 
 
+def _as_raw(function, arguments):
+    """The interpreter takes and gives a sized number as memory holds it."""
+    return [
+        stored(argument, parameter.dtype) if isinstance(parameter, Scalar) and sized_type(parameter.dtype) else argument
+        for parameter, argument in zip(function.parameters, arguments, strict=True)
+    ]
+
+
+def _as_values(function, result):
+    if (dtype := function.result_dtype) is None:
+        return result
+    return (
+        tuple(loaded(result[name], dtype[name]) for name in dtype.names)
+        if function.returns_tuple
+        else loaded(result, dtype)
+    )
+
+
 def _by_process(printed):
     return sorted(printed.splitlines(), key=lambda line: line.split()[:1])
 
 
 def _elements(register, chip):
     dtype, words = register.declared.dtype, chip.words[register]
-    raw = (words.get(at, initial_word(register, at)).to_bytes(dtype.itemsize, "little") for at in range(register.depth))
-    return np.frombuffer(b"".join(raw), dtype).reshape(register.declared.shape)
+    elements = [element_from_bits(words.get(at, initial_word(register, at)), dtype) for at in range(register.depth)]
+    return np.array(elements, dtype).reshape(register.declared.shape)
 
 
 def _sizes(launch):
@@ -271,8 +297,10 @@ def _same(a, b):
         return False
     if a.dtype.names:
         return all(_same(a[name], b[name]) for name in a.dtype.names)
-    if a.dtype.kind == "f":
-        a, b = (np.where(np.isnan(x), np.nan, x) for x in (a, b))
+    if a.dtype.kind == "c":
+        return _same(a.real, b.real) and _same(a.imag, b.imag)
+    if is_float_dtype(a.dtype):
+        a, b = (np.where(np.isnan(x), x.dtype.type(np.nan), x) for x in (a, b))
     if a.dtype.kind == "b":
         a, b = (x.view(np.uint8) != 0 for x in (a, b))
     return a.tobytes() == b.tobytes()
