@@ -33,7 +33,7 @@ from ipgen.ir.nodes import Function
 from ipgen.lang.kernel import Kernel
 from ipgen.passes.memory.handoffs import order_handoffs
 from ipgen.report import Report
-from ipgen.schedule import KernelPlan, plan_kernel
+from ipgen.schedule import KernelPlan, plan_together
 from ipgen.targets import Goal, Target, find_part
 
 
@@ -216,7 +216,7 @@ def plan_kernels(functions: Sequence[Function], interface: Interface) -> list[Ke
     hosted = {array for array, port in ports.items() if port.kind != "device"}
     ordered = order_handoffs(functions, ports, hosted)
     target = Target(interface.part, interface.clock_mhz, interface.goal)
-    return [plan_kernel(function, target, links) for function in ordered]
+    return plan_together(ordered, target, links)
 
 
 def _check_kernels(kernels: Sequence[object]) -> None:

@@ -111,6 +111,23 @@ class InterleaveReport:
 
 
 @dataclass(frozen=True)
+class WideningReport:
+    """The `lanes` that `optimize="speed"` has given the loop at `span`, and the `limit` that stopped more.
+
+    A nest with its `inner` loops may have an `array` of them, rows by columns. It then works on a `block` of that many
+    iterations of each loop at a time, from tiles of the `staged` arrays.
+    """
+
+    span: Span
+    lanes: int
+    limit: str
+    inner: tuple[Span, ...] = ()
+    array: tuple[int, ...] = ()
+    block: tuple[int, ...] = ()
+    staged: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class OverlapReport:
     """The `stages` of the loop at `span` run side by side. Each is listed by its innermost loops.
 
@@ -156,6 +173,7 @@ class KernelReport:
     caches: tuple[CacheReport, ...] = ()
     stages: tuple[StageReport, ...] = ()
     approximations: tuple[ApproximationReport, ...] = ()
+    widenings: tuple[WideningReport, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -183,6 +201,10 @@ class Report:
     @property
     def interleaves(self) -> tuple[InterleaveReport, ...]:
         return tuple(interleave for kernel in self.kernels for interleave in kernel.interleaves)
+
+    @property
+    def widenings(self) -> tuple[WideningReport, ...]:
+        return tuple(widening for kernel in self.kernels for widening in kernel.widenings)
 
     @property
     def overlaps(self) -> tuple[OverlapReport, ...]:

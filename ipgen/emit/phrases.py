@@ -12,7 +12,7 @@ from ipgen.interface.live import LiveValue
 from ipgen.interface.model import Interface, MemoryPort
 from ipgen.interface.pins import pin_groups
 from ipgen.lang.numbers.dtypes import dtype_name, sized_type
-from ipgen.report import CacheReport, KernelReport, LoopReport, OperatorReport, StorageReport
+from ipgen.report import CacheReport, KernelReport, LoopReport, OperatorReport, StorageReport, WideningReport
 
 MEMORY_BUSES = {"axi4": "AXI4", "avalon": "Avalon-MM"}
 CONTROL_BUSES = {"axi4": "AXI4-Lite", "avalon": "Avalon-MM"}
@@ -58,7 +58,12 @@ def loop_facts(loop: LoopReport) -> list[str]:
 
 
 def nest_facts(report: KernelReport) -> Iterator[tuple[Span, str, str]]:
-    """For each stage, and each loop whose iterations do not run in turn: where it is, a word for how, and details."""
+    """For each stage, each choice of lanes, and each loop whose iterations do not run in turn.
+
+    It gives where that is, a word for how, and details.
+    """
+    for each in report.widenings:
+        yield each.span, "widened" if each.lanes > 1 else "not widened", _widening(each)
     for each in report.interleaves:
         lanes = f"{each.lanes} lanes" if each.lanes > 1 else "one lane"
         details = f"{lanes} in {_lines(each.inner)}"
@@ -76,6 +81,17 @@ def nest_facts(report: KernelReport) -> Iterator[tuple[Span, str, str]]:
             f"{verb} {', '.join(names)}" for verb, names in (("reads", stage.reads), ("writes", stage.writes)) if names
         )
         yield stage.span, stage_label(stage.position), "; ".join(filter(None, (stage.name, *pipes)))
+
+
+def _widening(each: WideningReport) -> str:
+    if each.lanes == 1:
+        return each.limit
+    if not each.block:
+        return f"{each.lanes} lanes; {each.limit}"
+    array, block = (" x ".join(map(str, sizes)) for sizes in (each.array, each.block))
+    return (
+        f"{array} lanes work on blocks of {block} iterations, from tiles of {' and '.join(each.staged)}; {each.limit}"
+    )
 
 
 def stage_label(position: Iterable[int]) -> str:

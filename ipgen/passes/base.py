@@ -10,6 +10,7 @@ from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Function, Kind, Op, operations
 from ipgen.ir.ops import FLOATS
 from ipgen.ir.units import ROUND_TRIP_OVERHEAD, Link
+from ipgen.passes.widen.allowance import Allowance
 from ipgen.report import AccessReport, InterleaveReport, OverlapReport
 from ipgen.targets import DEFAULT_TARGET, Target
 
@@ -38,6 +39,13 @@ class Context:
     uncached: dict[Global, str] = field(default_factory=dict)  # what would get each array a cache
     interleaves: list[InterleaveReport] = field(default_factory=list)
     overlaps: list[OverlapReport] = field(default_factory=list)
+    allowance: Allowance = field(default_factory=Allowance)
+    may_widen: bool = True
+
+    @property
+    def widens(self) -> bool:
+        """Whether loops get lanes that the user has not asked for."""
+        return self.may_widen and self.target.goal == "speed"
 
     @property
     def reorders(self) -> bool:

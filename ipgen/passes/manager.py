@@ -56,6 +56,7 @@ from ipgen.passes.scalar.reciprocals import use_reciprocals
 from ipgen.passes.scalar.simplify import simplify
 from ipgen.passes.scalar.strength_reduce import reduce_strength
 from ipgen.passes.scalar.xor_networks import flatten_xor_networks
+from ipgen.passes.widen.lanes import widen_loops
 
 PIPELINE: Sequence[Pass] = (
     # Level LOOPS. First bring equal programs to one form.
@@ -85,6 +86,7 @@ PIPELINE: Sequence[Pass] = (
     cache_updates,  # in place of the fences that would be met often, and before any read becomes a stream
     overlap_loops,  # after the fences, which show the stages that must stay together
     thread_loops,  # after the fences, since the dependence test cannot follow a thread's variables
+    widen_loops,  # once caches, threads and line buffers show what each loop is left to do
     speculate_reads,  # after the fences, which no read may pass. Each read is bounded once, not once for each lane
     unroll_loops,
     stream_cursors,  # which `speculate_reads` has left alone. Before `burst_reads` gives their loops a prologue

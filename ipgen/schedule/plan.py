@@ -1,11 +1,12 @@
 """From the frontend's IR to everything that hardware generation needs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from ipgen.analysis.widths import built_widths
+from ipgen.area import Area
 from ipgen.errors import CompileError, Span
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Function, Kind, Loop, Op, Parallel, operations, walk
@@ -14,6 +15,8 @@ from ipgen.ir.verifier import verify
 from ipgen.passes import Context, optimize
 from ipgen.passes.manager import announce
 from ipgen.passes.scalar.cleanup import clean_up
+from ipgen.passes.widen.allowance import Allowance
+from ipgen.passes.widen.area import Areas, less, times, usable
 from ipgen.report import KernelReport
 from ipgen.schedule.caches import size_caches
 from ipgen.schedule.closure import warn_of_slow_paths
@@ -29,6 +32,7 @@ from ipgen.schedule.sharing.allocation import Allocator, Job
 from ipgen.schedule.sharing.branches import share_branches
 from ipgen.schedule.sharing.policy import Policy
 from ipgen.schedule.tune import Tuner
+from ipgen.schedule.widening import allowance_for, widened
 from ipgen.targets import DEFAULT_TARGET, Target
 
 
@@ -41,6 +45,7 @@ class KernelPlan:
     links: Mapping[Global, Link]
     scheduler: Scheduler
     report: KernelReport
+    spent: Area  # roughly, on the lanes that the compiler chose
 
     @property
     def longest_pipeline(self) -> int:
@@ -48,10 +53,35 @@ class KernelPlan:
 
 
 def plan_kernel(
-    function: Function, target: Target = DEFAULT_TARGET, links: Mapping[Global, Link] | None = None
+    function: Function,
+    target: Target = DEFAULT_TARGET,
+    links: Mapping[Global, Link] | None = None,
+    spare: Area | None = None,
 ) -> KernelPlan:
+    """`spare` is what it may spend on lanes, if not all that it leaves of the part."""
+    plan = partial(_plan, function, target, links or defaultdict(Link))
+    return widened(plan, allowance_for(function, target, spare)) if target.goal == "speed" else plan(None)
+
+
+def plan_together(
+    functions: Sequence[Function], target: Target, links: Mapping[Global, Link], fraction: float = 1
+) -> list[KernelPlan]:
+    """Kernels share that fraction of the spare room equally. The smallest go first, and pass on what they leave."""
+    if target.goal != "speed":
+        return [plan_kernel(function, target, links) for function in functions]
+    sizes = {f: Areas(f, Context(links, target, allowance=allowance_for(f, target))).whole() for f in functions}
+    spare = times(less(usable(target.part), sum(sizes.values(), Area())), fraction)
+    plans: dict[Function, KernelPlan] = {}
+    for function in sorted(functions, key=lambda function: (sizes[function].dsps, sizes[function].luts)):
+        plans[function] = plan_kernel(function, target, links, times(spare, 1 / (len(functions) - len(plans))))
+        spare = less(spare, plans[function].spent)
+    return [plans[function] for function in functions]
+
+
+def _plan(function: Function, target: Target, links: Mapping[Global, Link], allowance: Allowance | None) -> KernelPlan:
     policy = Policy(target.goal, dict(function.max_operators))
-    context = Context(links or defaultdict(Link), target, operator_cycles=partial(estimate_cycles, target))
+    context = Context(links, target, operator_cycles=partial(estimate_cycles, target), may_widen=allowance is not None)
+    context.allowance = allowance or context.allowance
     function, context = _optimized(function, context, policy)
     decoupled = any(isinstance(node, Parallel) for node in walk(function.body))
     scheduler = Scheduler(target, function.may_alias, function.hands_over, decoupled)
@@ -79,11 +109,12 @@ def plan_kernel(
     units = _size_units(function, schedules)
     size_caches(schedules.values(), units, context.links)
     report = report_kernel(function, schedules, tuner.refusals, context, widths)
-    return KernelPlan(function, schedules, widths, units, context.links, scheduler, report)
+    return KernelPlan(function, schedules, widths, units, context.links, scheduler, report, context.allowance.spent)
 
 
 def _optimized(function: Function, context: Context, policy: Policy) -> tuple[Function, Context]:
     """A second process needs operators of its own, so there is none where that would pass a limit."""
+    unspent = context.allowance.fresh(context.allowance.caps)
     optimized = optimize(function, context)
     users: dict[Kind, set[Parallel | None]] = defaultdict(set)
     for pipeline in pipelines(optimized.body):
@@ -91,8 +122,9 @@ def _optimized(function: Function, context: Context, policy: Policy) -> tuple[Fu
             users[kind].add(pipeline.process)
     if all(len(processes) == 1 for processes in users.values()):
         return optimized, context
-    context = Context(context.links, context.target, decouples=False, operator_cycles=context.operator_cycles)
-    return optimize(function, context), context
+    alone = Context(context.links, context.target, decouples=False, operator_cycles=context.operator_cycles)
+    alone.allowance, alone.may_widen = unspent, context.may_widen
+    return optimize(function, alone), alone
 
 
 def _with_lanes(function: Function, scheduler: Scheduler) -> frozenset[Span]:

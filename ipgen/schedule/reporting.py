@@ -54,6 +54,7 @@ def report_kernel(
         caches=tuple(_caches(function)),
         stages=tuple(_stages(function)),
         approximations=tuple(_approximations(function)),
+        widenings=tuple(dict.fromkeys(context.allowance.chosen)),
     )
 
 

@@ -13,6 +13,7 @@ The header's fields:
     launch     Arguments to run on, as in `launch: a=[3, 1, 2], out=(3,), n=3`. A tuple is a shape, and a pipe takes a
                list of words. What is left out is seeded, and `size` gives its lengths and integers. With no such
                field, there are several seeded launches.
+    goal       As `optimize=` gives it. By default it is `balanced`.
     unchanged  Why the pass must leave this input alone. Such a case has no golden output.
 
 `python -m tests.passes.new` starts a case from a Python kernel, and `pytest tests/passes --update` writes the goldens.
@@ -38,6 +39,7 @@ from ipgen.passes.manager import PIPELINE
 from ipgen.passes.scalar.cleanup import clean_up
 from ipgen.passes.scalar.dce import eliminate_dead_code
 from ipgen.passes.scalar.licm import hoist_invariants
+from ipgen.targets import DEFAULT_TARGET
 
 SEPARATOR = "---\n"
 
@@ -82,11 +84,14 @@ class Case:
             verify(function, after=name)
         return function
 
+    def _context(self):
+        return Context(target=replace(DEFAULT_TARGET, goal=next(iter(self.fields("goal")), "balanced")))
+
     def _rewrite(self, function, rewrite, arguments):
         names = {**vars(inspect.getmodule(rewrite)), **Kind.__members__}
         names |= {op.storage.name: op.storage for op in operations(function.body) if isinstance(op.attr, Storage)}
         if not takes_a_loop(rewrite):
-            context = [Context()] if "Context" in str(inspect.signature(rewrite)) else []
+            context = [self._context()] if "Context" in str(inspect.signature(rewrite)) else []
             return eval(f"rewrite{arguments}", {**names, "rewrite": functools.partial(rewrite, function, *context)})
         loops = (node for node in walk(function.body) if isinstance(node, Loop))
         loop = next(loop for loop in loops if self.fields("loop") in ([], [loop.index.name]))

@@ -22,6 +22,7 @@ from ipgen.ir.nodes import Function, Kind, Loop, Op, operations, walk
 from ipgen.ir.rewriter import Rewriter
 from ipgen.passes.base import Context, compiler_pass
 from ipgen.passes.lower.addresses import array_of
+from ipgen.passes.widen.limits import Limits
 
 _MAX_DEPTH = 3  # loops, for rows and planes
 _UNBOUNDED = {1: 2048, 2: 4096}  # elements in the buffer of a row or a plane whose size is known only at run time
@@ -57,7 +58,9 @@ class _LineBuffers(Rewriter):
     def __init__(self, function: Function, context: Context) -> None:
         super().__init__(function.span)
         self.source, self.links = function, context.links
-        self.affine = Affine(function.body)
+        self.allowance = context.allowance
+        self.limits = Limits(function, context) if context.widens else None
+        self.affine = self.limits.affine if self.limits else Affine(function.body)
         loops = (node for node in walk(function.body) if isinstance(node, Loop) and node.innermost)
         self.stencils = {loop: found for loop in loops if (found := list(self._choose(loop)))}
         self.points: dict[Op, Op] = {}
@@ -77,12 +80,17 @@ class _LineBuffers(Rewriter):
             traffic[self.links[array_of(site)].location] += site.size
         for stencil in found:
             link = self.links[array_of(_any_site(stencil))]
-            if (
-                traffic[link.location] > link.word_bytes * (loop.ii or 1)
-                and stencil.is_within_array
-                and _sources(stencil)
-            ):
+            if not (stencil.is_within_array and _sources(stencil)):
+                continue
+            if traffic[link.location] > link.word_bytes * (loop.ii or 1):
                 yield stencil
+            elif traffic[link.location] * self._most_lanes(loop) > link.word_bytes * (loop.ii or 1):
+                self.allowance.buffered.add(loop.span)
+                yield stencil
+
+    def _most_lanes(self, loop: Loop) -> int:
+        """That it may get later, if its reads leave room for them."""
+        return self.limits.apart_from_ports(loop).lanes if self.limits else 1
 
     def _is_dense(self, site: Site, loop: Loop) -> bool:
         parts = self.affine.slope(site.offset, loop)

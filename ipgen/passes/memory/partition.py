@@ -25,7 +25,7 @@ from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import Range
 from ipgen.passes.base import Context, compiler_pass
 
-_MAX_BANKS = 64
+MAX_BANKS = 64
 _MAX_SUMS = 8  # in one flat index
 
 
@@ -140,7 +140,7 @@ def _best_layout(storage: Storage, indices: list[_Index]) -> _Layout | None:
 
 def _candidates(storage: Storage, indices: list[_Index]) -> Iterator[_Layout]:
     """Blocks as long as the gaps between the indices, and then those that an axis of the array could give."""
-    counts = range(2, min(_MAX_BANKS // storage.siblings, 2 * len(indices) - 1) + 1)
+    counts = range(2, min(MAX_BANKS // storage.siblings, 2 * len(indices) - 1) + 1)
     offsets = ([index.site.element.offset for index in indices], [index.unwrapped.poly.offset for index in indices])
     gaps = (gcd(*(offset - each[0] for offset in each)) for each in offsets)
     for block in dict.fromkeys(filter(None, gaps)):

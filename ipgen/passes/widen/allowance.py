@@ -1,0 +1,37 @@
+"""What a kernel may spend on lanes, and what it has chosen so far."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+from ipgen.area import Area
+from ipgen.errors import Span
+from ipgen.ir.attributes import Storage
+from ipgen.ir.nodes import Op
+from ipgen.report import WideningReport
+
+
+class Limit(NamedTuple):
+    """At most this many lanes, since `reason`."""
+
+    lanes: int
+    reason: str
+
+
+@dataclass
+class Allowance:
+    """`caps` has what an earlier schedule has shown of the loops at each place."""
+
+    spare: Area | None = None  # None for all that the part has room for
+    claimants: int = 1  # the kernel's stages that are yet to take their share of that
+    caps: Mapping[Span, Limit] = field(default_factory=dict)
+    operator_area: Callable[[Op], Area] | None = None
+    operator_name: Callable[[Op], str | None] = lambda _: None  # by which `max_operators` limits it
+    spent: Area = field(default_factory=Area)
+    chosen: list[WideningReport] = field(default_factory=list)
+    tiles: set[Storage] = field(default_factory=set)  # of the blocked nests, which later passes leave in their order
+    buffered: set[Span] = field(default_factory=set)  # the loops whose line buffers pay only with lanes
+
+    def fresh(self, caps: Mapping[Span, Limit]) -> Self:
+        """For another attempt. Call it on one from which nothing has been spent."""
+        return replace(self, caps=caps, chosen=[], tiles=set(), buffered=set())
