@@ -11,7 +11,7 @@ from amaranth.lib import wiring
 
 from ipgen import synth
 from ipgen.activity import Activity
-from ipgen.area import Estimate
+from ipgen.area import Area, Estimate, shares
 from ipgen.board.catalog import load_board
 from ipgen.emit.files import interface_files
 from ipgen.emit.output import write_files
@@ -35,6 +35,9 @@ from ipgen.passes.memory.handoffs import order_handoffs
 from ipgen.report import Report
 from ipgen.schedule import KernelPlan, plan_together
 from ipgen.targets import Goal, Target, find_part
+
+_FULLEST, _SLIGHT = 0.85, 0.02  # of a resource of the part
+_ROOM_FOR_LANES = (1, 0.5, 0.2, 0)  # of what seems spare, in each attempt
 
 
 @dataclass(frozen=True)
@@ -90,9 +93,20 @@ class IP:
 
         They leave out the user's own Verilog. It warns if they will not fit the part, and so does `write`.
         """
-        area = estimate(self._printed[0].netlists, self._interface, self._plans, self._sources)
-        warn_of_excess(area, self._interface)
-        return area
+        warn_of_excess(self._area, self._interface)
+        return self._area
+
+    @functools.cached_property
+    def _area(self) -> Estimate:
+        return estimate(self._printed[0].netlists, self._interface, self._plans, self._sources)
+
+    @property
+    def _has_too_many_lanes(self) -> bool:
+        """The passes go by a rough area, so the netlist has the last word on any resource that their lanes take."""
+        part = self._interface.part
+        spent = shares(sum((plan.spent for plan in self._plans), Area()), part)
+        scarce = [resource for resource, share in spent.items() if share > _SLIGHT]
+        return any(shares(self._area, part)[resource] > _FULLEST for resource in scarce)
 
     def component(self) -> wiring.Component:
         """A new copy of the IP as an Amaranth component, in the `sync` domain."""
@@ -174,7 +188,8 @@ def build(
             shapes of the DSPs and RAMs. By default it is the board's, else "lfe5u-85f".
         clock_mhz: The clock that the pipelines are cut for.
         optimize: "balanced" shares costly operators wherever no loop gets slower for it. "area" builds one of each
-            kind, whatever that costs in cycles. "speed" shares only where that costs no cycle at all.
+            kind, whatever that costs in cycles. "speed" gives loops lanes, and nests such as matrix products tiled
+            arrays of them, until the bus or the part is full.
         data_width: Bits of each memory port, where its `Memory` does not say. 64 by default.
         address_width: Likewise, the bits of its byte addresses. 64 by default.
         max_burst: Likewise, the most beats in a burst. 16 by default.
@@ -206,17 +221,17 @@ def build(
         with captures[kernel].recording():
             functions.append(compile_kernel(kernel, debug=bool(debug)))
     interface = describe(functions, options)
-    plans = plan_kernels(functions, interface)
-    return IP(kernels, interface, plans, captures)
+    ips = (IP(kernels, interface, plan_kernels(functions, interface, room), captures) for room in _ROOM_FOR_LANES)
+    return next(ip for ip in ips if not ip._has_too_many_lanes)
 
 
-def plan_kernels(functions: Sequence[Function], interface: Interface) -> list[KernelPlan]:
+def plan_kernels(functions: Sequence[Function], interface: Interface, room: float = 1) -> list[KernelPlan]:
     ports = interface.port_of
     links = {array: link_to(port) for array, port in ports.items()}
     hosted = {array for array, port in ports.items() if port.kind != "device"}
     ordered = order_handoffs(functions, ports, hosted)
     target = Target(interface.part, interface.clock_mhz, interface.goal)
-    return plan_together(ordered, target, links)
+    return plan_together(ordered, target, links, room)
 
 
 def _check_kernels(kernels: Sequence[object]) -> None:

@@ -20,18 +20,31 @@ def storage_distances(loop: Loop) -> dict[Storage, int | None]:
     affine = Affine([loop])
     timeline = _Timeline(affine)
     result: dict[Storage, int | None] = {}
+    alike: dict[object, int | None] = {}  # the banks of an array mostly have the same accesses
     for place, sites in by_place(affine.sites.values()).items():
         sets = [site for site in sites if site.writes]
         gets = [site for site in sites if not site.writes]
         if isinstance(place, Storage) and len(sets) * len(gets) <= MAX_PAIRS:
-            distances: list[int] = []
-            dependences = [(*found, *pair) for pair in product(sets, gets) for found in _dependences(affine, *pair)]
-            for carrier, apart, write, read in dependences:
-                if all(apart < other for other in distances):
-                    flat = apart if carrier and carrier.innermost else timeline.between(write, read, carrier)
-                    distances += [] if flat is None else [max(flat, apart)]
-            result[place] = min(distances, default=None)
+            if (pattern := tuple(_pattern(affine, site) for site in sites)) not in alike:
+                alike[pattern] = _least_distance(timeline, sets, gets)
+            result[place] = alike[pattern]
     return result
+
+
+def _pattern(affine: Affine, site: Site) -> object:
+    """All that its distances depend on. Where it stands in an innermost loop has no bearing on them."""
+    place = site.nest if site.nest[-1].innermost else site.op
+    return site.writes, place, site.op.guard, site.element, frozenset(affine.assumed(site.op.operands[-1]).items())
+
+
+def _least_distance(timeline: "_Timeline", sets: list[Site], gets: list[Site]) -> int | None:
+    distances: list[int] = []
+    dependences = [(*found, *pair) for pair in product(sets, gets) for found in _dependences(timeline.affine, *pair)]
+    for carrier, apart, write, read in dependences:
+        if all(apart < other for other in distances):
+            flat = apart if carrier and carrier.innermost else timeline.between(write, read, carrier)
+            distances += [] if flat is None else [max(flat, apart)]
+    return min(distances, default=None)
 
 
 def _dependences(affine: Affine, write: Site, read: Site) -> Iterator[tuple[Loop | None, int]]:

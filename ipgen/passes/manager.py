@@ -57,6 +57,7 @@ from ipgen.passes.scalar.simplify import simplify
 from ipgen.passes.scalar.strength_reduce import reduce_strength
 from ipgen.passes.scalar.xor_networks import flatten_xor_networks
 from ipgen.passes.widen.lanes import widen_loops
+from ipgen.passes.widen.nests import widen_nests
 
 PIPELINE: Sequence[Pass] = (
     # Level LOOPS. First bring equal programs to one form.
@@ -78,7 +79,8 @@ PIPELINE: Sequence[Pass] = (
     scalar_replace,
     merge_overwritten_stores,  # once the reads between them have gone
     carry_keys,  # once an element that is compared and then kept is one value
-    interleave_loops,  # after that, since it knows a recurrence by its variable
+    widen_nests,  # after that, since it and the next know a recurrence by its variable
+    interleave_loops,  # on the nests that have no array of lanes
     buffer_lines,  # on the nests that have kept their order
     strip_mine,  # for the dependences that scalar replacement leaves
     insert_fences,  # on rolled loops, where the dependence test has the fewest pairs to compare

@@ -69,7 +69,8 @@ class _Interleaver(Rewriter):
         self.patterns = Patterns(function, context.links)
         self.affine = self.patterns.affine
         self.most_tiles = context.target.part.room.block_rams // _RAMS_PER_TILE
-        self.loops = [node for node in walk(function.body) if isinstance(node, Loop)]
+        loops = (node for node in walk(function.body) if isinstance(node, Loop))
+        self.loops = [loop for loop in loops if not context.allowance.is_blocked(loop)]
         self.jammed: dict[Loop, Lockstep] = {}
         self.stripped: dict[Loop, _Plan] = {}
         self._locksteps: dict[Loop, Lockstep] = {}
@@ -137,7 +138,7 @@ class _Interleaver(Rewriter):
         return self._plans[loop]
 
     def _make_plan(self, loop: Loop) -> _Plan | None:
-        if loop.innermost:
+        if loop.innermost or loop not in self.loops:
             return None
         plan = _Plan(lockstep := self._lockstep(loop))
         hinted = loop.ii or any(inner.unroll > 1 or inner.ii for inner in lockstep.inner)

@@ -185,7 +185,7 @@ class _Queues:
             [node for node in walk(list(stage.statements)) if isinstance(node, Loop)] for stage in self.partition.stages
         )
         stages = tuple(tuple(dict.fromkeys(loop.span for loop in own if loop.innermost)) for own in loops)
-        buffers = tuple((storage.name, buffers.ring.count) for storage, buffers in self.buffers.items())
+        buffers = tuple(dict.fromkeys((storage.name, own.ring.count) for storage, own in self.buffers.items()))
         bits = sum(storage.depth * storage.width * (own.ring.count - 1) for storage, own in self.buffers.items())
         return OverlapReport(self.partition.root.span, stages, buffers, bits)
 

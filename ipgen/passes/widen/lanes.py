@@ -50,9 +50,7 @@ def _is_open(loop: Loop, affine: Affine, context: Context) -> bool:
     once_after_reset = any(ram.persistent and ram.span == loop.span for ram in rams)
     jammed = any(loop.span in each.inner for each in context.interleaves if each.lanes > 1)
     hinted = jammed or any(each.unroll > 1 for each in (loop, *affine.nests[loop]))
-    return (
-        loop.innermost and not (hinted or loop.brief or once_after_reset) and context.allowance.tiles.isdisjoint(rams)
-    )
+    return loop.innermost and not (hinted or loop.brief or once_after_reset) and not context.allowance.is_blocked(loop)
 
 
 def _work(loop: Loop, affine: Affine) -> int:

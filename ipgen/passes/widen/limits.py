@@ -28,6 +28,7 @@ from ipgen.passes.widen.area import datapath
 
 MOST_LANES = 128  # bytes in the widest bus word
 MOST_OPERATIONS = 2048  # in all the lanes of one pipeline. Scheduling and simulating more takes minutes
+TOO_LARGE = "more would take too long to compile"
 _MOST_APPENDS = 8  # their multiplexers grow with the square
 _FULL = 0.8  # of a port's bytes. The rest is not worth twice the lanes
 _COPIABLE = {*PURE, Kind.LOAD, Kind.STORE, Kind.GET, Kind.SET} - {Kind.EXTERN}
@@ -98,7 +99,7 @@ class Limits:
         if cap := allowance.caps.get(loop.span):
             yield cap
         yield Limit(MOST_LANES, "ipgen gives a loop no more")
-        yield Limit(power_of_two_within(MOST_OPERATIONS // max(len(ops), 1)), "more would take too long to compile")
+        yield Limit(power_of_two_within(MOST_OPERATIONS // max(len(ops), 1)), TOO_LARGE)
 
     def _recurrences(self, loop: Loop) -> Iterator[str]:
         cyclic = on_cycles(loop)
