@@ -23,6 +23,8 @@ from ipgen.frontend.library.blocks import share_buffers
 from ipgen.frontend.library.work_items import WorkItem, use_groups
 from ipgen.frontend.loops.sweeps import sweep
 from ipgen.frontend.numbers import casts
+from ipgen.frontend.objects.protocols import call
+from ipgen.frontend.objects.stored import settle_lists
 from ipgen.frontend.polling import refuse_polling
 from ipgen.frontend.ranges.negative_indices import from_the_end
 from ipgen.frontend.source.definitions import find_definition
@@ -93,7 +95,7 @@ def _deep_stack() -> Iterator[None]:
 
 def _start(function: FunctionType, discoveries: Discoveries) -> Trace:
     source, definition = find_definition(function, None)
-    return Trace(source.span(definition), discoveries, inline, sweep)
+    return Trace(source.span(definition), discoveries, inline, sweep, call)
 
 
 def _run(t: Trace, function: FunctionType, arguments: dict[str, Value], result_type: ResultType | None) -> Value:
@@ -102,6 +104,7 @@ def _run(t: Trace, function: FunctionType, arguments: dict[str, Value], result_t
     result = 0
     with suppress(Unreachable):
         result = run_function(t, frame, definition)
+    settle_lists(t)
     for complaint in t.complaints:
         if complaint.unless not in t.completed:
             raise complaint.error.with_traceback(None)

@@ -12,10 +12,20 @@ from ipgen.limits import MAX_INLINE_DEPTH, MAX_LOOP_DEPTH, MAX_NESTING
 from tests.frontend.support import load
 
 HEADER = """
-import random
+import enum, random
+from typing import NamedTuple
 TABLE = np.arange(8, dtype=u8)
 POINT = np.dtype([("x", i16)])
 plain = Pipe(i32)
+PRIMES = [2, 3]
+Pair = NamedTuple("Pair", [("left", int), ("right", int)])
+Mode = enum.Enum("Mode", "ON OFF")
+
+class Link:
+    def __init__(self, rest):
+        self.rest = rest
+
+SHARED = Link(None)
 
 def again(x):
     return again(x - 1) if x else 0  # recursive
@@ -31,7 +41,7 @@ REFUSED = [
     ("global TABLE  #", "frozen"),
     ("yield n  #", "cannot use `yield`"),
     ("x = {1: n}  #", "this dict"),
-    ("x = (k for k in range(3))  #", "this generator"),
+    ("x = (k for k in range(3))\na[0] = sum(x)\na[1] = sum(x)  #", "used already"),
     ("input()  #", "cannot call `input`"),
     ("a[0] = random.random()  #", "cannot call `random`"),
     ("a[0] = np.random.rand()  #", "cannot call `rand`"),
@@ -63,11 +73,24 @@ REFUSED = [
     ("w = np.zeros(4, POINT)\nw[0]['y'] = 1  #", "its fields are: x"),
     ("w = np.zeros(4)\nw[:] = TABLE  #", "do not fit"),
     ("TABLE[n] = 1  #", "TABLE.copy()"),
-    ("w = [0, 0]\nw[0] = n  #", "np.zeros"),
-    ("w = [x for x in a]  #", "constant number of items"),
-    ("w = [k for k in range(3) if a[k]]  #", "depends on the data"),
+    ("w = (0, 0)\nw[0] = n  #", "np.zeros"),
+    ("PRIMES[0] = n  #", "ipgen.State"),
+    ("PRIMES.append(n)  #", "ipgen.State"),
+    ("SHARED.level = n  #", "ipgen.State"),
+    ("p = Pair(n, n)\np.left = 0  #", "cannot be assigned"),
+    ("a[0] = Link(None).levle  #", "has no `.levle`"),
+    ("p = None\nfor v in a:\n    p = Link(p)  #\na[0] = p is None", "ever more objects"),
+    ("a[0] = (Mode.ON if n else Mode.OFF) + 1  #", "`.value`"),
+    ("w = [0] * 99\nfor v in a:\n    w[v % 99] = 3 * w[v % 99] + 1  #", "can grow without bound"),
+    ("w = [1, 2]\nfor x in w:  #\n    w.append(x)", "changes the length"),
+    ("f[0] = sorted([f[0], f[1], f[2]])[1]  #", "NaN"),
+    ("f[0] = sum(float(v) for v in a)  #", "rounds differently"),
+    ("f[0] = int.from_bytes(a, 'big')  #", "constant width"),
+    ("w = [0]\nconcurrently(lambda: w.append(1), lambda: w[0])  #", "a stage changes"),
+    ("w = [x for x in a]  #", "assert a bound"),
+    ("x, y = [k for k in range(3) if a[k]]  #", "needs a constant length"),
     ("x, y = n, n, n  #", "3 values do not fit 2"),
-    ("pairs = zip(a, f)  #", "iterator"),
+    ("pairs = zip(a, f)\nfor v in a:\n    for x, y in pairs:  #\n        f[0] = y", "used already"),
     ("a[0] = n is n  #", "compare with `==`"),
     ("for v in a[::n]:  #\n    pass", "step must be a constant"),
     ("h = 0\nfor v in a:\n    h = h * 31 + int(v)  #\nf[0] = h % 7", "`h` can grow without bound"),

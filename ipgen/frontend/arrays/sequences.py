@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, EnumType
 from functools import reduce
 
 import numpy as np
@@ -17,9 +18,23 @@ from ipgen.frontend.branches.unions import pick
 from ipgen.frontend.ranges.path_conditions import unassumed
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.folding import frozen
+from ipgen.frontend.tracing.heap import Ref
 from ipgen.frontend.tracing.tables import as_view, check_size
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Complex, Scalar, Symbolic, Union, View, describe, is_constant, lift, settle
+from ipgen.frontend.tracing.values import (
+    Complex,
+    Member,
+    Scalar,
+    Symbolic,
+    Union,
+    View,
+    describe,
+    is_constant,
+    lift,
+    member_of,
+    rebuilt,
+    settle,
+)
 from ipgen.frontend.types.numbers import number_type
 from ipgen.ir.attributes import Table
 from ipgen.ir.nodes import Kind, Op
@@ -50,6 +65,8 @@ def subscript(t: Trace, value: Value, key: Value, name: str = "table") -> Value:
     """`value[key]`. `name` is what to call it, if it becomes a table."""
     if isinstance(value, Union):
         return for_each(t, value, lambda own: subscript(t, own, key, name))
+    if isinstance(value, Ref):
+        return value.get(t, key)
     if isinstance(value, Shape):
         if isinstance(key, int | np.integer):
             return for_each(t, value.array, lambda view: number(views.length(t, _array(t, view), int(key))))
@@ -98,6 +115,8 @@ def _array(t: Trace, value: Value) -> View:
 def length(t: Trace, value: Value) -> Value:
     if isinstance(value, Union):
         return for_each(t, value, lambda own: length(t, own))
+    if isinstance(value, Ref):
+        return value.length(t)
     if isinstance(value, Shape):
         return for_each(t, value.array, lambda view: views.rank(t, _array(t, view)))
     if isinstance(value, Iteration) and not value.one_shot:
@@ -108,6 +127,8 @@ def length(t: Trace, value: Value) -> Value:
 def iterate(t: Trace, value: Value, name: str = "table") -> Iteration:
     if isinstance(value, Iteration):
         return value
+    if isinstance(value, Ref):
+        return value.iterate(t)
     if isinstance(value, range):
         return counting(t, *map(t.value, (value.start, value.stop, value.step)))
     if isinstance(value, View) and value.base.register:
@@ -115,7 +136,7 @@ def iterate(t: Trace, value: Value, name: str = "table") -> Iteration:
     if isinstance(value, Symbolic | np.ndarray):
         trips = lift(t, length(t, value)).op
         return Iteration(trips, lambda at: subscript(t, value, number(at), name))
-    if isinstance(value, Mapping | str | type({}.keys()) | type({}.values()) | type({}.items())):
+    if isinstance(value, Mapping | str | EnumType | type({}.keys()) | type({}.values()) | type({}.items())):
         value = tuple(value)
     if not isinstance(value, tuple | list | bytes | bytearray):
         raise t.error(f"kernels cannot loop over {describe(value)}", "loop over a range, an array or a tuple")
@@ -124,9 +145,13 @@ def iterate(t: Trace, value: Value, name: str = "table") -> Iteration:
 
 def _tabular(values: Sequence[Value]) -> bool:
     """Whether a run-time index into `values` is cheap: they are constant numbers of one type, or tuples of such."""
-    if values and all(type(value) is tuple and len(value) == len(values[0]) for value in values):
+    if (
+        values
+        and isinstance(values[0], tuple)
+        and all(type(x) is type(values[0]) and len(x) == len(values[0]) for x in values)
+    ):
         return all(map(_tabular, zip(*values, strict=True)))
-    kinds = set(map(number_type, values))
+    kinds = {type(value) if isinstance(value, Enum) else number_type(value) for value in values}
     return len(kinds) == 1 and None not in kinds
 
 
@@ -136,8 +161,11 @@ def _select(t: Trace, values: Sequence[Value], at: Op, name: str) -> Value:
     if not _tabular(values):
         reached = range(max(at.type.lo, 0), min(at.type.hi + 1, len(values)))
         return pick(t, [(t.eq(at, position), values[position]) for position in reached])
-    if type(values[0]) is tuple:
-        return tuple(_select(t, column, at, name) for column in zip(*values, strict=True))
+    if isinstance(values[0], tuple):
+        return rebuilt(values[0], [_select(t, column, at, name) for column in zip(*values, strict=True)])
+    if isinstance(first := member_of(t, values[0]), Member):
+        codes = [member_of(t, value).op.integer for value in values]
+        return settle(Member(first.cls, lift(t, _select(t, codes, at, name)).op))
     check_size(t, [len(values)], np.dtype(np.int64))
     kind = lift(t, values[0]).type
     bits = tuple(int(value) if kind is int else lift(t, value).op.integer for value in values)
@@ -148,6 +176,12 @@ def items(t: Trace, value: Value, expected: int | None = None) -> tuple[Value, .
     """All the items of something whose length is constant, or must be `expected`."""
     if isinstance(value, tuple | list):
         return tuple(map(frozen, value))
+    if isinstance(value, Ref):
+        return value.items(t)
+    if isinstance(value, Union) and any(isinstance(option.value, Ref) for option in value.options):
+        merged = for_each(t, value, lambda own: items(t, own, expected))
+        if isinstance(merged, tuple):
+            return merged
     if isinstance(value, Shape) and expected and isinstance(value.array, View) and len(value.array.axes) < expected:
         views.more_axes(t, value.array.base, expected - len(value.array.axes), f"`{value.array.base.name}`")
     if expected and isinstance(value, View) and value.dtype.names and not value.axes:

@@ -20,7 +20,7 @@ from ipgen.frontend.branches.unions import holds_exactly, make_union, numbers_am
 from ipgen.frontend.ranges.path_conditions import constant_choices
 from ipgen.frontend.scalars.conversions import all_of, convert
 from ipgen.frontend.tracing.trace import Complaint, Raises, Trace, Value
-from ipgen.frontend.tracing.values import Option, Scalar, Union, describe, lift, options_of, settle
+from ipgen.frontend.tracing.values import Member, Option, Scalar, Union, describe, lift, options_of, settle
 from ipgen.frontend.types.numbers import (
     PYTHON_TYPES,
     bits_of,
@@ -50,6 +50,7 @@ def apply(
 
     With `arithmetic`, the result may wrap or round by its type. With `sums` too, it adds or subtracts.
     """
+    values = tuple(without_members(t, value) for value in values)
     union = next((value for value in values if isinstance(value, Union)), None)
     if union is None:
         return settle(function(*(lift(t, value) for value in values)))
@@ -59,6 +60,13 @@ def apply(
     if arithmetic and whole is None:
         _check_intent(t, union, cases, sums)
     return make_union(t, _group_by_type(t, cases), whole, union)
+
+
+def without_members(t: Trace, value: Value) -> Value:
+    """A Union, with each IntEnum in it as the integer that it is."""
+    if not isinstance(value, Union) or not any(isinstance(option.value, Member) for option in value.options):
+        return value
+    return pick(t, [(o.when, lift(t, o.value) if isinstance(o.value, Member) else o.value) for o in value.options])
 
 
 def _split_by_type(t: Trace, function: Callable[..., Scalar], values: Sequence[Value], union: Union) -> list[_Case]:
@@ -206,6 +214,6 @@ def as_integer(t: Trace, value: Value, role: str, allowed: tuple[type, ...] = (b
             raise refuse(f"{role} must be an integer, not {type_name(x.type)}", remedy)
         return Scalar(int, x.op)
 
-    if not isinstance(value, Scalar | Union) and number_type(value) is None:
+    if not isinstance(value, Scalar | Member | Union) and number_type(value) is None:
         raise t.error(f"{role} must be an integer, not {describe(value)}", "work on one element at a time, in a loop")
     return lift(t, apply(t, exact, value)).op

@@ -8,14 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from enum import Flag
+from functools import reduce
 
 from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.unions import merge, refine
 from ipgen.frontend.ranges.path_conditions import PathCondition
 from ipgen.frontend.scalars import conversions
 from ipgen.frontend.tracing import folding
+from ipgen.frontend.tracing.heap import Ref
 from ipgen.frontend.tracing.trace import Raises, State, Trace, Unreachable, Value
-from ipgen.frontend.tracing.values import Complex, Scalar, Symbolic, Union, describe, lift
+from ipgen.frontend.tracing.values import Complex, Member, Scalar, Symbolic, Union, codes_of, describe, lift
 from ipgen.ir.nodes import Op
 
 VALUE = "%value"  # the variable in which a way holds the result of its expression, or of its function
@@ -29,6 +32,11 @@ def truth(t: Trace, value: Value) -> Op:
         return t.known(lift(t, apply(t, lambda x: Scalar(bool, conversions.truth(t, x)), value)).op)
     if isinstance(value, Complex):
         return t.or_(truth(t, value.real), truth(t, value.imag))
+    if isinstance(value, Ref):
+        return t.known(value.truth(t))
+    if isinstance(value, Member):
+        false = [0] if issubclass(value.cls, Flag) else [code for code, own in codes_of(value.cls).items() if not own]
+        return t.known(t.not_(reduce(t.or_, (t.eq(value.op, code) for code in false), t.value(0))))
     if isinstance(value, Symbolic):
         raise t.error(f"{describe(value)} is neither true nor false", "test one element, or the length")
     return t.value(folding.run(t, bool, value))

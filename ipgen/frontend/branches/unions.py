@@ -14,11 +14,13 @@ import numpy as np
 
 from ipgen.frontend.ranges.path_conditions import constant_choices
 from ipgen.frontend.scalars.conversions import convert
+from ipgen.frontend.tracing.heap import note_meeting
 from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import (
     Complex,
     Conflict,
+    Member,
     Option,
     Scalar,
     Symbolic,
@@ -30,6 +32,7 @@ from ipgen.frontend.tracing.values import (
     lift,
     operands,
     options_of,
+    rebuilt,
     settle,
     with_operands,
 )
@@ -58,7 +61,7 @@ def numbers_among(options: Iterable[Option]) -> list[Scalar]:
 
 def refine(t: Trace, value: Value) -> Value:
     """`value`, narrowed by the path condition."""
-    if isinstance(value, Scalar) and not is_float(value.type):
+    if isinstance(value, Member) or (isinstance(value, Scalar) and not is_float(value.type)):
         op = t.known(value.op)
         return value if op is value.op else settle(replace(value, op=op))
     if isinstance(value, View) and value.base.parameter:
@@ -67,10 +70,10 @@ def refine(t: Trace, value: Value) -> Value:
         return _refine_union(t, value)
     if isinstance(value, Complex):
         return Complex(refine(t, value.real), refine(t, value.imag))
-    if type(value) is tuple:
+    if isinstance(value, tuple):
         parts = tuple(refine(t, part) if isinstance(part, Symbolic | tuple) else part for part in value)
         unchanged = all(new is old for new, old in zip(parts, value, strict=True))
-        return value if unchanged else parts
+        return value if unchanged else rebuilt(value, parts)
     return value
 
 
@@ -141,9 +144,10 @@ def widened_to_complex(t: Trace, value: Value) -> Complex | None:
 
 def _merge_sequences(t: Trace, condition: Op, a: Value, b: Value) -> Value:
     if type(a) is not type(b) or len(a) != len(b):
+        note_meeting(t, a, b)
         return Conflict(f"{describe(a)} on one path and {describe(b)} on another", t.span)
     parts = [merge(t, condition, x, y) for x, y in zip(a, b, strict=True)]
-    return parts if isinstance(a, list) else tuple(parts)
+    return rebuilt(a, parts)
 
 
 def _merge_options(t: Trace, condition: Op, if_set: Sequence[Option], if_clear: Sequence[Option]) -> list[Option]:

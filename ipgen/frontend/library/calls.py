@@ -51,6 +51,7 @@ class Method(Symbolic):
 
     handler: Handler
     owner: Value
+    by_reference: bool = False  # whether it takes lists and members as they are, and not just what they hold
 
     def describe(self) -> str:
         return "a method"
@@ -98,14 +99,14 @@ _ARRAY_METHODS: dict[str, Handler] = {
 
 
 def _partial(t: Trace, callee: Value, /, *arguments: Value, **keywords: Value) -> Method:
-    return Method(lambda t, _, *more, **others: call(t, callee, (*arguments, *more), keywords | others), callee)
+    return Method(lambda t, _, *more, **others: t.call(t, callee, (*arguments, *more), keywords | others), callee, True)
 
 
 def _concurrently(t: Trace, *stages: Value) -> Value:
     for stage in stages:
         if stage is None or isinstance(stage, Scalar | View | tuple):
             raise t.error(f"a stage must be a callable, not {describe(stage)}", "write `lambda: f(x)`, not `f(x)`")
-    return run_stages(t, [functools.partial(call, t, stage, (), {}) for stage in stages])
+    return run_stages(t, [functools.partial(t.call, t, stage, (), {}) for stage in stages])
 
 
 _WITH_EFFECTS: dict[object, Handler] = {print: print_, concurrently: _concurrently, functools.partial: _partial}
@@ -178,7 +179,7 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
     if isinstance(callee, Union):
         return for_each(t, callee, lambda own: call(t, own, arguments, keywords))
     if isinstance(callee, Method):
-        return _handle(t, callee.handler, (callee.owner, *arguments), keywords)
+        return handle(t, callee.handler, (callee.owner, *arguments), keywords)
     if isinstance(callee, Closure | Kernel):
         return t.inline(t, callee, arguments, keywords)
     if isinstance(callee, Extern):
@@ -189,7 +190,7 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
         raise t.raises(f"{describe(callee)} cannot be called", "call a function")
     key = callee if is_function(callee) and isinstance(callee, Hashable) else None
     if handler := CONSTRUCTORS.get(key) or LOCAL_FUNCTIONS.get(key) or _WITH_EFFECTS.get(key):
-        return _handle(t, handler, arguments, keywords)
+        return handle(t, handler, arguments, keywords)
     arguments = tuple(sequences.items(t, value) if isinstance(value, Shape) else value for value in arguments)
     constant = is_constant((*arguments, *keywords.values()))
     if constant and is_pure(callee):
@@ -197,16 +198,14 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
         return computed(t, folding.run(t, callee, *arguments, **keywords))
     if isinstance(callee, Sized) or (is_numpy(callee) and callee not in HANDLERS):
         kind = callee if isinstance(callee, Sized) else functions.named_type(t, callee)
-        return _handle(t, lambda t, value: casts.cast(t, value, kind), arguments, keywords)
-    if key in (min, max) and (order := keywords.get("key")) is not None:
-        keywords = {**keywords, "key": lambda candidate: call(t, order, (candidate,), {})}
+        return handle(t, lambda t, value: casts.cast(t, value, kind), arguments, keywords)
     if key in HANDLERS:
-        return _handle(t, HANDLERS[key], arguments, keywords)
-    if isinstance(callee, MethodType) and _is_users(callee.__func__):
+        return handle(t, HANDLERS[key], arguments, keywords)
+    if isinstance(callee, MethodType) and is_users(callee.__func__):
         return call(t, callee.__func__, (callee.__self__, *arguments), keywords)
-    if _is_users(callee):
+    if is_users(callee):
         return t.inline(t, callee, arguments, keywords)
-    if hasattr(callee, "cache_info") and _is_users(wrapped := inspect.unwrap(callee)):
+    if hasattr(callee, "cache_info") and is_users(wrapped := inspect.unwrap(callee)):
         return t.inline(t, wrapped, arguments, keywords)
     name = getattr(callee, "__name__", type(callee).__name__)
     if callee in (str, hex, bin) or isinstance(getattr(callee, "__self__", None), str):
@@ -215,10 +214,13 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
         raise t.error(
             f"`{name}` works on constants only", "write it with operators and loops, or index a constant table"
         )
-    raise t.error(f"kernels cannot call `{name}`", "do that outside the kernel, and pass or name the result")
+    remedy = "call it outside the kernel, and pass or name the result"
+    if not constant:
+        remedy = "write it as a helper, with operators and loops, or index a constant table of its results"
+    raise t.error(f"kernels cannot call `{name}`", remedy)
 
 
-def _handle(t: Trace, handler: Handler, arguments: tuple[Value, ...], keywords: Mapping[str, Value]) -> Value:
+def handle(t: Trace, handler: Handler, arguments: tuple[Value, ...], keywords: Mapping[str, Value]) -> Value:
     try:
         _signature(handler).bind(t, *arguments, **keywords)
     except TypeError as error:
@@ -226,10 +228,17 @@ def _handle(t: Trace, handler: Handler, arguments: tuple[Value, ...], keywords: 
     return handler(t, *arguments, **keywords)
 
 
+def is_users_module(name: str) -> bool:
+    package = name.partition(".")[0]
+    file = getattr(sys.modules.get(name), "__file__", None)
+    installed = name in sys.modules and (file is None or file.startswith(sys.base_prefix))
+    return package not in ("numpy", "ml_dtypes") and not (installed and package in sys.stdlib_module_names)
+
+
 _signature = functools.lru_cache(maxsize=256)(inspect.signature)
 
 
-def _is_users(callee: Value) -> bool:
+def is_users(callee: Value) -> bool:
     """Whether `callee` is Python code to inline. That of NumPy and of the standard library is not."""
     if not isinstance(callee, FunctionType):
         return False

@@ -32,6 +32,7 @@ from ipgen.frontend.tracing.values import (
     is_constant,
     lift,
     options_of,
+    rebuilt,
 )
 from ipgen.ir.attributes import Global
 from ipgen.lang.hints import pipeline, unroll
@@ -89,7 +90,7 @@ def _filled_like(fill: Value, t: Trace, prototype: Value, dtype: Value = None) -
 def sample_of(t: Trace, value: Value, typed: bool = False) -> Any:
     """A constant of the same shape and type as `value`. If `typed`, only the shape matters."""
     if isinstance(value, tuple | list):
-        return type(value)(sample_of(t, part, typed) for part in value)
+        return rebuilt(value, (sample_of(t, part, typed) for part in value))
     if isinstance(value, View):
         return np.zeros(bulk.constant_shape(t, value), object if sized_type(value.dtype) else value.dtype)
     if isinstance(value, Complex | Quotient):
@@ -176,8 +177,6 @@ CONSTRUCTORS: dict[Any, Handler] = {
     zip: _zip,
     reversed: lambda t, sequence: sequences.backwards(t, sequences.iterate(t, sequence)),
     len: sequences.length,
-    tuple: lambda t, iterable=(): tuple(iterable) if isinstance(iterable, bytes) else sequences.items(t, iterable),
-    list: lambda t, iterable=(): list(sequences.items(t, iterable)),
     unroll: _unroll,
     pipeline: _pipeline,
 }

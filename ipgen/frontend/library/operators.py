@@ -18,9 +18,6 @@ from ipgen.frontend.tracing.values import Scalar, Union, as_complex, is_constant
 from ipgen.frontend.types.numbers import is_fixed, is_float
 from ipgen.ir.nodes import Kind
 
-Key = Callable[[Value], Value]  # traces a call of the user's `key=`
-_Keyed = tuple[Value, Value]  # a candidate and its key
-
 
 def operate(t: Trace, function: Callable[..., Any], *operands: Value) -> Value:
     """A function of the `operator` module, on numbers."""
@@ -29,21 +26,13 @@ def operate(t: Trace, function: Callable[..., Any], *operands: Value) -> Value:
     return on_complex(abs, t, *operands) if function is abs else complexes.operate(t, function, *operands)
 
 
-def extreme(beats: Callable[..., Any], t: Trace, *candidates: Value, key: Key | None = None) -> Value:
+def extreme(beats: Callable[..., Any], t: Trace, *candidates: Value) -> Value:
     """`min` or `max`: a later candidate replaces the best so far only if it beats it, which a NaN never does."""
     if len(candidates) == 1:
         candidates = sequences.items(t, candidates[0])
     if not candidates:
         raise t.raises("there is nothing to choose from", "give it at least one value")
-    if key is None:
-        return functools.reduce(functools.partial(better, t, beats), candidates)
-    pairs = ((candidate, key(candidate)) for candidate in candidates)
-    return functools.reduce(functools.partial(_better_by_key, t, beats), pairs)[0]
-
-
-def _better_by_key(t: Trace, beats: Callable[..., Any], best: _Keyed, other: _Keyed) -> _Keyed:
-    wins = truth(t, operate(t, beats, other[1], best[1]))
-    return choose(t, wins, lambda: other[0], lambda: best[0]), choose(t, wins, lambda: other[1], lambda: best[1])
+    return functools.reduce(functools.partial(better, t, beats), candidates)
 
 
 def better(t: Trace, beats: Callable[..., Any], best: Value, other: Value) -> Value:

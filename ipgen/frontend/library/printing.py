@@ -92,7 +92,7 @@ def _pieces(t: Trace, value: Value, how: str) -> Iterator[_Piece]:
         yield _Undecided(value, how)
     elif isinstance(value, Formatted) and how in ("", "!s"):
         yield from value.pieces
-    elif isinstance(value, tuple | list) and ":" not in how:
+    elif isinstance(value, tuple | list) and type(value) in (tuple, list) and ":" not in how:
         yield "(" if isinstance(value, tuple) else "["
         for position, member in enumerate(value):
             yield ", " * bool(position)

@@ -12,11 +12,13 @@ from ipgen.frontend.branches.unions import common_type, make_union, numbers_amon
 from ipgen.frontend.ranges.growth import Growth
 from ipgen.frontend.ranges.slots import TAG, Place, Slot
 from ipgen.frontend.scalars.conversions import convert
+from ipgen.frontend.tracing.heap import Ref, note_meeting
 from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import State, Trace, Value
 from ipgen.frontend.tracing.values import (
     Complex,
     Conflict,
+    Member,
     Option,
     Scalar,
     Symbolic,
@@ -28,6 +30,7 @@ from ipgen.frontend.tracing.values import (
     lift,
     operands,
     options_of,
+    rebuilt,
     with_operands,
 )
 from ipgen.frontend.types.numbers import is_fixed, is_float, is_numpy, range_of
@@ -47,13 +50,14 @@ class Layout:
     ranges: dict[Slot, Range] = field(default_factory=dict)
     conflicts: dict[str, Conflict] = field(default_factory=dict)
     complex: set[Place] = field(default_factory=set)  # each holds a real part, and has another place for the rest
+    twins: dict[Slot, int] = field(default_factory=dict)  # tags with one number have always been equal
 
     def add(self, t: Trace, variables: Mapping[str, Value]) -> bool:
         """Make room for the types in `variables`, and say whether any was new. Known slots keep their ranges."""
         before = len(self.ranges), len(self.conflicts)
         for name, value in variables.items():
             skeleton = _skeleton((name,), value)
-            if self.skeletons.setdefault(name, skeleton) != skeleton:
+            if not _same_form(t, self.skeletons.setdefault(name, skeleton), skeleton):
                 self.conflicts.setdefault(name, Conflict(f"only sometimes {describe(value)}", t.span))
             self._find_complex(t, leaves((name,), value))
         for place, value in self._leaves(t, variables):
@@ -112,15 +116,31 @@ class Layout:
                 ops[Slot(place, None, 0)] = whole.op
         return ops
 
+    def pair_tags(self, *points: Mapping[Slot, Op]) -> bool:
+        """Part the tags that differ at any of these points, and say whether any did. The rest share a phi.
+
+        So variables that change type together, as sums that start at 0.0 do, are known to have the same type.
+        """
+        tags = [slot for slot in self.ranges if slot.is_tag and len(self.options[slot.place]) > 1]
+        groups: dict[Hashable, int] = {}
+        before = self.twins
+        keys = {tag: (before.get(tag), *(point.get(tag) for point in points)) for tag in tags}
+        self.twins = {tag: groups.setdefault(key, len(groups)) for tag, key in keys.items()}
+        return len({self.twins[tag] for tag in before}) > len(set(before.values()))
+
     def make_phis(self, t: Trace, kind: Kind) -> Phis:
         """A new leaf of the given kind for every slot that can vary."""
         phis = Phis(kind)
+        shared: dict[Hashable, Op] = {}
         for place, samples in self.options.items():
             if place[0] in self.conflicts:
                 continue
             options = []
             for key, sample in samples.items():
-                tag = phis.make(t, Slot(place, key, TAG), BIT) if len(samples) > 1 else t.value(1)
+                slot, tag = Slot(place, key, TAG), t.value(1)
+                if len(samples) > 1:
+                    group = self.twins.get(slot, slot)
+                    tag = shared[group] = shared.get(group) or phis.make(t, slot, BIT)
                 slots = [Slot(place, key, part) for part in range(len(operands(sample)))]
                 parts = [phis.make(t, slot, self.ranges[slot]) for slot in slots]
                 options.append(Option(tag, with_operands(sample, parts)))
@@ -132,7 +152,7 @@ class Layout:
 
         def build(skeleton: Value) -> Value:
             if not isinstance(skeleton, _Leaf):
-                return type(skeleton)(map(build, skeleton))
+                return rebuilt(skeleton, map(build, skeleton))
             place = skeleton.place
             return Complex(held(place), held((*place, _IMAGINARY))) if place in self.complex else held(place)
 
@@ -203,7 +223,7 @@ def _obstacle(t: Trace, value: Value) -> Conflict | None:
     if isinstance(value, Conflict):
         return value
     for option in options_of(t, value):
-        if isinstance(option.value, Symbolic) and not isinstance(option.value, Scalar | View):
+        if isinstance(option.value, Symbolic) and not isinstance(option.value, Scalar | View | Member | Ref):
             return Conflict(f"{describe(option.value)} made in a loop", t.span)
     return None
 
@@ -211,8 +231,15 @@ def _obstacle(t: Trace, value: Value) -> Conflict | None:
 def _skeleton(place: Place, value: Value) -> Value:
     if isinstance(value, tuple | list):
         parts = (_skeleton((*place, at), part) for at, part in enumerate(value))
-        return list(parts) if isinstance(value, list) else tuple(parts)
+        return rebuilt(value, parts)
     return _Leaf(place)
+
+
+def _same_form(t: Trace, a: Value, b: Value) -> bool:
+    if type(a) is type(b) and (isinstance(a, _Leaf) or len(a) == len(b)):
+        return isinstance(a, _Leaf) or all(_same_form(t, x, y) for x, y in zip(a, b, strict=True))
+    note_meeting(t, a, b)
+    return False
 
 
 def leaves(place: Place, value: Value) -> Iterator[tuple[Place, Value]]:

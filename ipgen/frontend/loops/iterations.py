@@ -21,12 +21,14 @@ class StaysRolled(Exception):
     """A loop that was being unrolled on trial has a rolled loop inside."""
 
 
-@dataclass
+@dataclass(eq=False)
 class LoopMemo:
     """What one trace of a loop leaves for the next, so that a nest is not solved afresh at every level."""
 
     header: Layout = field(default_factory=Layout)
     sums: dict[Slot, tuple[Growth, Op | None]] = field(default_factory=dict)  # each with its initial value
+    cells: frozenset[str] = frozenset()  # that an iteration may change
+    site: Hashable = None  # the loop, in whichever copy of the code
     too_big: bool = False  # to unroll
     kept: dict[Hashable, Base] = field(default_factory=dict)  # storage for arrays that outlive an iteration
 

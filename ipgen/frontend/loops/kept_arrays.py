@@ -15,10 +15,10 @@ from ipgen.errors import CompileError
 from ipgen.frontend.arrays import bulk
 from ipgen.frontend.branches.unions import pick
 from ipgen.frontend.loops.carries import leaves, values_in
-from ipgen.frontend.ranges.slots import Place
+from ipgen.frontend.ranges.slots import Place, variable_name
 from ipgen.frontend.tracing.tables import flat_view
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Base, Union, View, options_of
+from ipgen.frontend.tracing.values import Base, Union, View, options_of, rebuilt
 from ipgen.ir.nodes import Op
 
 
@@ -29,7 +29,7 @@ def keep_if_carried(t: Trace, fresh: Base, carried: frozenset[str], copies: dict
         return
     place = next(iter(holders))
     key = (place, fresh.dtype, fresh.size)
-    kept = copies.setdefault(key, Base(str(place[0]), fresh.dtype, fresh.span, fresh.size))
+    kept = copies.setdefault(key, Base(variable_name(place), fresh.dtype, fresh.span, fresh.size))
     earlier = _holders(t, kept, carried)
     if earlier and len(earlier | holders) > 1:
         raise CompileError(
@@ -60,7 +60,7 @@ def _moved(t: Trace, value: Value, old: Base, new: Base) -> Value:
     if isinstance(value, tuple | list):
         parts = [_moved(t, part, old, new) for part in value]
         unchanged = all(x is y for x, y in zip(parts, value, strict=True))
-        return value if unchanged else type(value)(parts)
+        return value if unchanged else rebuilt(value, parts)
     if isinstance(value, Union) and any(isinstance(option.value, View) for option in value.options):
         return pick(t, [(option.when, _moved(t, option.value, old, new)) for option in value.options])
     if isinstance(value, View) and value.base.root is old:

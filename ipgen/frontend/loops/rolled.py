@@ -18,6 +18,7 @@ from ipgen.frontend.branches.if_conversion import VALUE, branch
 from ipgen.frontend.loops.carries import Layout, Phis, values_in
 from ipgen.frontend.loops.iterations import LoopMemo, StaysRolled, Step, iterate_once
 from ipgen.frontend.loops.kept_arrays import keep_if_carried
+from ipgen.frontend.loops.kept_objects import check_objects, keep_objects, live_cells
 from ipgen.frontend.ranges.growth import Growth
 from ipgen.frontend.ranges.path_conditions import unassumed
 from ipgen.frontend.ranges.slots import Slot
@@ -78,6 +79,8 @@ class RolledLoop:
         self.initial = values_in(t, t.state, self.names.carried | self.names.escaping)
         self.live_in = {name: value for name, value in self.initial.items() if name in self.names.carried}
         self.invariant = {name: value for name, value in t.state.variables.items() if name not in self.names.assigned}
+        self.carried = self.names.carried
+        self.escaping = self.names.escaping  # and the cells that leave with them
         self.results: list[Op] = []  # the values after the loop, in their own ranges
 
     def trace(self) -> None:
@@ -93,7 +96,7 @@ class RolledLoop:
     def _fixed_point(self) -> _Traced:
         t = self.t
         layout = self.memo.header
-        layout.cover(t, self.live_in)
+        self._cover()
         self._foresee_sums(layout.split(t, self.live_in))
         guard = t.guard
         most_trips = max(self.iteration.trips.type.hi, 1) if self.iteration else None
@@ -109,7 +112,15 @@ class RolledLoop:
             if t.loop_depth >= _DEEP:
                 t.trials += t.rolled - rolled
             rewind()
+            if not self.memo.cells <= self.carried:
+                self._cover()
         raise t.error("the types of this loop's variables do not settle", "cast each to one NumPy type")
+
+    def _cover(self) -> None:
+        """Make room at the header for what enters the loop. Which cells it changes shows only as it is traced."""
+        self.carried = self.names.carried | self.memo.cells
+        self.live_in |= values_in(self.t, self.before, self.memo.cells)
+        self.memo.header.cover(self.t, self.live_in)
 
     def _foresee_sums(self, inits: Mapping[Slot, Op]) -> None:
         """Guess that each sum grows as it did last time. A right guess saves a trace at every level of a nest."""
@@ -126,9 +137,16 @@ class RolledLoop:
         with t.scope() as loop.body, t.setting(entered=t.value(1), exits=[], nest=(*t.nest, loop)):
             header = _Point(layout, layout.make_phis(t, Kind.CARRIED))
             self._trace_body(loop, header)
-            following = values_in(t, t.state, self.names.carried)
+            if not self.memo.cells <= self.carried:
+                return None
+            following = values_in(t, t.state, self.carried)
             new_types = layout.add(t, following)
-            widened = solver.widen(header.phis.ops, inits, layout.split(t, following), t.summaries)
+            nexts = layout.split(t, following)
+            widened = solver.widen(header.phis.ops, inits, nexts, t.summaries)
+            if not new_types:
+                new_types = layout.pair_tags(inits, nexts)
+            elif any(len(samples) > 1 for samples in layout.options.values()):
+                layout.pair_tags(layout.split(t, self.live_in), nexts)
             # A refusal may come only from ranges that are too wide, so then any narrowing is worth a trace.
             if new_types or widened or solver.narrow(insist=len(t.complaints) > complaints):
                 return None
@@ -143,8 +161,12 @@ class RolledLoop:
         iterate_once(t, self.step, loop.index)
         t.span = loop.span
         if not t.state.dead:
+            before = self.before.variables
+            check_objects(t, before, self.memo.site, self.iteration.trips.constant if self.iteration else None)
+            keep_objects(t, self.memo, self.names.carried, before)
+            self.memo.cells |= live_cells(t.state.variables, self.names.carried, before)
             for base in dict.fromkeys(t.allocated[allocated:]):
-                keep_if_carried(t, base, self.names.carried, self.memo.kept)
+                keep_if_carried(t, base, self.names.carried | self.memo.cells, self.memo.kept)
         if t.exits:
             loop.again = t.state.reached
 
@@ -162,7 +184,7 @@ class RolledLoop:
     def _close(self, loop: Loop, header: _Point, latch: State, exits: Sequence[Exit]) -> _Point:
         """Make the exit's phis, and give those of both points their values from the body."""
         t = self.t
-        onward = header.layout.split(t, values_in(t, latch, self.names.carried), header.phis.wholes)
+        onward = header.layout.split(t, values_in(t, latch, self.carried), header.phis.wholes)
         edges = self._exit_edges(latch, exits)
         layout = self._exit_layout(edges)
         exit = _Point(layout, layout.make_phis(t, Kind.FINAL))
@@ -180,11 +202,15 @@ class RolledLoop:
     def _exit_edges(self, latch: State, exits: Sequence[Exit]) -> list[_Edge]:
         if self.iteration:
             exits = [Exit(ast.Continue, latch), *exits]
+        ways = [(each, frozenset({VALUE}) if each.kind is ast.Return else self.names.escaping) for each in exits]
+        ways = [(each, names) for each, names in ways if not each.state.dead]
+        before = self.before.variables
+        cells = frozenset().union(*(live_cells(each.state.variables, names, before) for each, names in ways))
+        self.escaping = self.names.escaping | cells
+        self.initial |= values_in(self.t, self.before, cells)
         edges = []
-        for each in exits:
-            if each.state.dead:
-                continue
-            live_out = frozenset({VALUE}) if each.kind is ast.Return else self.names.escaping
+        for each, names in ways:
+            live_out = names | cells
             flags = {_BROKE: each.kind is ast.Break, _RETURNED: each.kind is ast.Return}
             variables = values_in(self.t, each.state, live_out) | flags
             edges.append(_Edge(each.state.reached, variables, from_latch=each.kind is ast.Continue))
@@ -194,7 +220,7 @@ class RolledLoop:
         """The variables at the exit if the body never runs. It is empty if that cannot happen."""
         if self.iteration is None or self.iteration.trips.type.lo > 0:
             return {}
-        live_out = {name: value for name, value in self.initial.items() if name in self.names.escaping}
+        live_out = {name: value for name, value in self.initial.items() if name in self.escaping}
         return live_out | {_BROKE: False, _RETURNED: False}
 
     def _exit_layout(self, edges: Sequence[_Edge]) -> Layout:
@@ -206,8 +232,10 @@ class RolledLoop:
         for edge in edges:
             layout.add(t, edge.variables)
         layout.ranges = {slot: values for slot, values in layout.ranges.items() if slot.is_tag}
-        for edge in edges:
-            for slot, op in layout.split(t, edge.variables).items():
+        points = [layout.split(t, edge.variables) for edge in edges]
+        layout.pair_tags(*points)
+        for edge, point in zip(edges, points, strict=True):
+            for slot, op in point.items():
                 if edge.from_latch and slot in at_header:
                     op = t.assume(op, at_header[slot])
                 layout.ranges[slot] = layout.ranges.get(slot, op.type) | op.type

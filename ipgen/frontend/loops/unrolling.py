@@ -31,7 +31,7 @@ def trace_loop(
     """
     if t.loop_depth >= MAX_LOOP_DEPTH:
         raise t.error(f"loops are nested more than {MAX_LOOP_DEPTH} deep", "merge some into one")
-    memo = t.loop_memory.setdefault((node, t.frame.caller, t.copies), LoopMemo())
+    memo = t.loop_memory.setdefault((node, t.frame.caller, t.copies), LoopMemo(site=(node, t.frame.caller)))
     before = t.state
     exits = len(t.exits)
     carried = t.frame.carried
@@ -68,6 +68,7 @@ def _unrolls(t: Trace, iteration: Iteration, step: Step, memo: LoopMemo) -> bool
     trips = 0 if iteration.trips.type.hi <= 0 else iteration.trips.constant
     factor = iteration.unroll
     straight = t.straight and not iteration.pipelined
+    straight |= trips is not None and memo.site in t.discoveries.unrolled
     if factor is None or straight or (trips is not None and factor > 1 and factor >= trips):
         t.with_lanes.update(loop.span for loop in t.nest[-1:])
         _unroll_as_told(t, trips, step)

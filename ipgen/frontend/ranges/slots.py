@@ -11,6 +11,11 @@ Place = tuple[Hashable, ...]  # a variable's name, then positions in nested tupl
 TAG = -1  # the part of an option that says whether the variable holds it
 
 
+def variable_name(place: Place) -> str:
+    """As the hardware calls it, without the marks of a temporary or of a cell."""
+    return str(place[0]).lstrip("@%").partition("#")[0].removesuffix(".items").replace(".", "_")
+
+
 class Slot(NamedTuple):
     place: Place
     option: Hashable  # a number's type, a tuple for an array, or None for the whole of a Union
@@ -22,7 +27,7 @@ class Slot(NamedTuple):
 
     @property
     def name(self) -> str:
-        variable = str(self.place[0]).lstrip("%")
+        variable = variable_name(self.place)
         return f"{variable}_is" if self.is_tag else variable
 
     @property

@@ -26,7 +26,7 @@ class Source:
 
     def span(self, node: ast.AST, caller: Span | None = None) -> Span:
         """Where `node` stands; of several lines, the first."""
-        assert isinstance(node, ast.expr | ast.stmt | ast.arg)
+        assert isinstance(node, ast.expr | ast.stmt | ast.arg | ast.pattern)
         end = self._column(node.lineno, node.end_col_offset) if node.end_lineno == node.lineno else None
         return Span(self.file, node.lineno, self._column(node.lineno, node.col_offset), end, caller)
 
@@ -34,6 +34,13 @@ class Source:
         """The parser counts bytes of UTF-8, and spans count characters."""
         text = self.lines[line - 1]
         return offset or 0 if text.isascii() else len(text.encode()[:offset].decode())
+
+
+class Hidden(Source):
+    """Code that stands for a built-in function, and so counts as the line that calls it."""
+
+    def span(self, node: ast.AST, caller: Span | None = None) -> Span:
+        return caller or super().span(node)
 
 
 def find_definition(function: FunctionType, wanted_at: Span | None) -> tuple[Source, Definition]:

@@ -32,10 +32,14 @@ class Variables:
     def __init__(self, definition: Definition) -> None:
         body = definition.body if isinstance(definition.body, list) else [definition.body]
         parameters = (node.arg for node in ast.iter_child_nodes(definition.args) if isinstance(node, ast.arg))
-        self.local: Names = _assigned(body).union(parameters)
+        own = list(_own_nodes(body))
+        self.outer = Names(name for node in own if isinstance(node, ast.Nonlocal) for name in node.names)
+        self.local: Names = _assigned(body).union(parameters) - self.outer
+        self.yields = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in own)
         self.loops: dict[ast.AST, LoopVariables] = {}
         nested = [node for part in body for node in ast.walk(part) if isinstance(node, _FUNCTIONS)]
         self._captured = Names().union(*(_read(node) - variables_of(node).local for node in nested))
+        self.shared = self.local & Names().union(*(variables_of(node).outer for node in nested))  # by `nonlocal`
         self._exposed: dict[ast.AST, Names] = {}
         if isinstance(definition.body, list):
             self._block(definition.body, Names(), Names(), Names(), record=True)
@@ -48,6 +52,13 @@ class Variables:
                     live = _read(node.test).union(
                         self._block(node.body, live, broken, continued, record),
                         self._block(node.orelse, live, broken, continued, record),
+                    )
+                case ast.Match():
+                    last = node.cases[-1]
+                    total = isinstance(last.pattern, ast.MatchAs) and not last.pattern.pattern and not last.guard
+                    live = _read(node.subject).union(
+                        () if total else live,
+                        *(self._case(case, live, broken, continued, record) for case in node.cases),
                     )
                 case ast.For() | ast.While():
                     live = self._loop(node, live, self._block(node.orelse, live, broken, continued, record), record)
@@ -67,6 +78,10 @@ class Variables:
                     live = live | _read(node)
         return live
 
+    def _case(self, case: ast.match_case, live: Names, broken: Names, continued: Names, record: bool) -> Names:
+        inside = self._block(case.body, live, broken, continued, record).union(_read(case.guard) if case.guard else ())
+        return inside - _assigned([case.pattern]) | _read(case.pattern)
+
     def _loop(self, node: ast.For | ast.While, after: Names, exhausted: Names, record: bool) -> Names:
         counted = isinstance(node, ast.For)
         header = node.iter if counted else node.test
@@ -80,6 +95,8 @@ class Variables:
             assigned = _assigned([node.target if counted else header, *node.body])
             first = self._block(node.body, head, after, head, record=True)
             needed = first - _assigned([node.target]) if counted else first | exhausted
+            lazy = (part for part in ast.walk(header) if isinstance(part, ast.GeneratorExp))
+            needed = needed.union(*map(_read, lazy))  # which reads them between iterations
             self.loops[node] = LoopVariables(
                 assigned,
                 assigned & (needed | self._exposed[node] | self._captured),
@@ -96,6 +113,14 @@ def variables_of(definition: Definition) -> Variables:
 
 def _read(node: ast.AST) -> Names:
     return Names(part.id for part in ast.walk(node) if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load))
+
+
+def _own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """All but those of nested functions."""
+    pending = list(nodes)
+    while pending:
+        yield (node := pending.pop())
+        pending.extend(() if isinstance(node, _FUNCTIONS) else ast.iter_child_nodes(node))
 
 
 def _only_updated(loop: ast.stmt) -> Names:
@@ -115,6 +140,9 @@ def _bindings(pending: list[ast.AST]) -> Iterator[str]:
                 yield node.id
             case ast.FunctionDef():
                 yield node.name
+            case ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
+                yield name
+                pending.extend(ast.iter_child_nodes(node))
             case ast.comprehension():
                 pending += node.ifs
             case ast.Lambda():

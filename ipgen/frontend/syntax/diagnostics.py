@@ -11,16 +11,19 @@ from ipgen.frontend.tracing.trace import Trace
 from ipgen.limits import MAX_NESTING
 
 _REMEDIES = {
-    "Dict": "put only constants in it, or use an array",
+    "Dict": "put only constants in it; for run-time values use a dataclass, or a list or an array with integer keys",
     "Set": "put only constants in it, or use a tuple",
-    "GeneratorExp": "write a `for` loop, or put it straight into sum, min, max, any, all or tuple",
-    "Yield": "write the values to an array or a Pipe",
+    "Yield": "make it a statement of a helper; the kernel itself can write its values to an array or a Pipe",
+    "YieldFrom": "make it a statement of a helper; the kernel itself can write its values to an array or a Pipe",
+    "ClassDef": "define the class outside the kernel, and make its objects inside",
+    "With": "call the methods that it would call",
+    "MatchMapping": "match a tuple, a NamedTuple or a dataclass",
+    "DictComp": "make a constant dict outside the kernel; for run-time values use a list or an array",
+    "SetComp": "use a list of flags, or the bits of an integer",
     "Try": "test for the case with `if`",
-    "Match": "write `if` and `elif`",
     "Import": "import it at the top of the file",
     "ImportFrom": "import it at the top of the file",
     "Global": "globals are frozen at build time: keep the value in an `ipgen.State`, or an `ipgen.Register`",
-    "Nonlocal": "return the new value from the helper, or keep it between launches in an `ipgen.State`",
     "Delete": "leave it out",
 }
 _WORDS = {
@@ -29,7 +32,9 @@ _WORDS = {
     "Delete": "`del`",
     "Dict": "this dict",
     "Set": "this set",
-    "GeneratorExp": "this generator",
+    "YieldFrom": "`yield from` here",
+    "Yield": "`yield` here",
+    "MatchMapping": "mapping patterns",
     "DictComp": "dict comprehensions",
     "SetComp": "set comprehensions",
 }
@@ -37,7 +42,7 @@ _WORDS = {
 
 def unsupported(t: Trace, node: ast.AST) -> Exception:
     kind = type(node).__name__
-    remedy = _REMEDIES.get(kind, "write it with assignments, `if`, loops and arrays, or do it outside the kernel")
+    remedy = _REMEDIES.get(kind, "write it with assignments, `if`, loops, arrays and helpers")
     return t.error(f"kernels cannot use {_WORDS.get(kind, f'`{kind.lower()}`')}", remedy)
 
 

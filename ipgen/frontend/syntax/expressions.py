@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any, NoReturn
 
 from ipgen.frontend.arrays import sequences
 from ipgen.frontend.branches.if_conversion import choose, truth
 from ipgen.frontend.branches.unions import refine
 from ipgen.frontend.library import calls, lasting, printing
 from ipgen.frontend.library.constructors import computed
-from ipgen.frontend.library.operators import operate
+from ipgen.frontend.objects import instances, iterators, lists, protocols
 from ipgen.frontend.source.definitions import Definition
 from ipgen.frontend.syntax.diagnostics import at, unsupported
-from ipgen.frontend.syntax.names import bind, look_up_name, name_object
+from ipgen.frontend.syntax.names import FIRST, bind, look_up_name, name_object
 from ipgen.frontend.syntax.operators import OPERATORS, binary, boolean, compare
-from ipgen.frontend.tracing import folding
+from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.tables import as_view
-from ipgen.frontend.tracing.trace import Trace, Unreachable, Value
+from ipgen.frontend.tracing.trace import Retrace, Trace, Unreachable, Value
 from ipgen.frontend.tracing.values import Symbolic, is_constant
 from ipgen.ir.nodes import Op
 from ipgen.lang.numbers.arrays import SizedArray
@@ -47,7 +49,7 @@ def _evaluate(t: Trace, node: ast.expr) -> Value:
         case ast.UnaryOp(op=ast.Not()):
             return refine(t, boolean(t, t.not_(condition(t, node.operand))))
         case ast.UnaryOp():
-            return computed(t, operate(t, OPERATORS[type(node.op)], evaluate(t, node.operand)))
+            return protocols.unary(t, OPERATORS[type(node.op)], evaluate(t, node.operand))
         case ast.BoolOp():
             return _short_circuit(t, [_deferred(t, part) for part in node.values], isinstance(node.op, ast.And))
         case ast.Compare():
@@ -57,18 +59,18 @@ def _evaluate(t: Trace, node: ast.expr) -> Value:
             return choose(t, condition(t, node.test), _deferred(t, node.body), _deferred(t, node.orelse))
         case ast.Subscript():
             name = node.value.id if isinstance(node.value, ast.Name) else getattr(node.value, "attr", "table")
-            value = sequences.subscript(t, evaluate(t, node.value), evaluate(t, node.slice), name)
+            value = protocols.subscript(t, evaluate(t, node.value), evaluate(t, node.slice), name)
             return value if isinstance(value, Symbolic) else computed(t, value)
         case ast.Slice():
             return slice(*(part and evaluate(t, part) for part in (node.lower, node.upper, node.step)))
         case ast.Attribute():
-            return calls.attribute(t, evaluate(t, node.value), node.attr)
+            return protocols.attribute(t, evaluate(t, node.value), node.attr)
         case ast.Call():
             return _call(t, node)
         case ast.Tuple():
             return _spread(t, node.elts)
         case ast.List():
-            return list(_spread(t, node.elts))
+            return lists.make(t, _spread(t, node.elts))
         case ast.Set() if is_constant(members := _spread(t, node.elts)):
             return folding.run(t, frozenset, members)
         case ast.Dict() if all(node.keys):
@@ -78,7 +80,11 @@ def _evaluate(t: Trace, node: ast.expr) -> Value:
             if is_constant(pairs):
                 return folding.run(t, dict, pairs)
         case ast.ListComp():
-            return _items_of(t, node)
+            if node in t.discoveries.rolled:
+                return iterators.collected(t, _generator(t, node))
+            return lists.make(t, _items_of(t, node))
+        case ast.GeneratorExp():
+            return _generator(t, node)
         case ast.NamedExpr():
             bind(t, node.target.id, value := evaluate(t, node.value))
             return value
@@ -88,6 +94,7 @@ def _evaluate(t: Trace, node: ast.expr) -> Value:
             return printing.joined([evaluate(t, part) for part in node.values])
         case ast.FormattedValue():
             value, spec = evaluate(t, node.value), evaluate(t, node.format_spec) if node.format_spec else ""
+            value = lists.shown(t, value, inner=node.conversion > 0)
             return printing.replacement(t, value, chr(node.conversion) if node.conversion > 0 else "", spec)
     raise unsupported(t, node)
 
@@ -132,25 +139,30 @@ def _chain(t: Trace, left: Value, ops: Sequence[ast.cmpop], rest: Sequence[ast.e
 def _spread(t: Trace, nodes: Sequence[ast.expr]) -> tuple[Value, ...]:
     values: list[Value] = []
     for node in nodes:
-        values += sequences.items(t, evaluate(t, node.value)) if isinstance(node, ast.Starred) else [evaluate(t, node)]
+        values += (
+            iterators.all_items(t, evaluate(t, node.value)) if isinstance(node, ast.Starred) else [evaluate(t, node)]
+        )
     return tuple(values)
 
 
 def _call(t: Trace, node: ast.Call) -> Value:
     callee = evaluate(t, node.func)
+    if callee is super and not node.args and t.frame.arguments:
+        return instances.Super(look_up_name(t, "__class__"), next(iter(t.frame.arguments.values())))
     generator = node.args[0] if node.args and isinstance(node.args[0], ast.GeneratorExp) else None
+    generator = None if generator in t.discoveries.rolled else generator
     if generator and (callee is any or callee is all) and len(node.args) == 1 and not node.keywords:
         return _quantify(t, generator, callee is all)
-    if generator and (callee is sum or (len(node.args) == 1 and callee in (min, max, tuple, list))):
+    if generator and (callee is sum or (len(node.args) == 1 and callee in (min, max, tuple, list, sorted, bytes))):
         return _call_on_generator(t, callee, generator, node)
-    return calls.call(t, callee, _spread(t, node.args), _keywords(t, node))
+    return protocols.call(t, callee, _spread(t, node.args), _keywords(t, node))
 
 
 def _call_on_generator(t: Trace, callee: Value, generator: ast.GeneratorExp, node: ast.Call) -> Value:
     """Python evaluates the other arguments before the generator's items."""
     others, keywords = _spread(t, node.args[1:]), _keywords(t, node)
     with at(t, generator):
-        return calls.call(t, callee, (_items_of(t, generator), *others), keywords)
+        return protocols.call(t, callee, (tuple(_items_of(t, generator)), *others), keywords)
 
 
 def _keywords(t: Trace, node: ast.Call) -> dict[str, Value]:
@@ -163,7 +175,7 @@ def _keywords(t: Trace, node: ast.Call) -> dict[str, Value]:
 
 def _items_of(t: Trace, node: ast.ListComp | ast.GeneratorExp) -> list[Value]:
     values: list[Value] = []
-    _generate(t, node.generators, lambda: values.append(evaluate(t, node.elt)))
+    _generate(t, node, node.generators, lambda: values.append(evaluate(t, node.elt)))
     return values
 
 
@@ -176,32 +188,64 @@ def _quantify(t: Trace, node: ast.GeneratorExp, every: bool) -> Value:
         nonlocal result
         result = _short_circuit(t, [lambda: result, item], every)
 
-    _generate(t, node.generators, visit)
+    _generate(t, node, node.generators, visit)
     return result
 
 
-def _generate(t: Trace, generators: Sequence[ast.comprehension], visit: Callable[[], None]) -> None:
+def _generate(t: Trace, node: ast.expr, generators: Sequence[ast.comprehension], visit: Callable[[], None]) -> None:
     """Unroll a comprehension's loops."""
     if not generators:
         t.size += 1
         return visit()
     first = generators[0]
     names = [part.id for part in ast.walk(first.target) if isinstance(part, ast.Name)]
-    values = sequences.items(t, evaluate(t, first.iter))
+    names += [heap.cell_of(t.frame, name) for name in names if name in t.frame.variables.shared]
+    iterable = iterators.source(t, evaluate(t, first.iter))
+    if iterators.is_rolled(t, iterable):
+        _roll(t, node)
+    values = iterators.all_items(t, iterable)
     hidden = {name: t.state.variables[name] for name in names if name in t.state.variables}
     for copy, value in enumerate(values):
         with t.setting(copies=(*t.copies, copy)):
             unpack(t, first.target, value)
-            if all(_decided(t, test) for test in first.ifs):
-                _generate(t, generators[1:], visit)
+            if all(_decided(t, node, test) for test in first.ifs):
+                _generate(t, node, generators[1:], visit)
     kept = {name: value for name, value in t.state.variables.items() if name not in names}
     t.state = replace(t.state, variables=kept | hidden)
 
 
-def _decided(t: Trace, test: ast.expr) -> bool:
+def _decided(t: Trace, node: ast.expr, test: ast.expr) -> bool:
     if (known := condition(t, test).constant) is None:
-        raise t.error("the number of items here depends on the data", "write it as a `for` loop")
+        _roll(t, node)
     return bool(known)
+
+
+def _roll(t: Trace, node: ast.expr) -> NoReturn:
+    """Start again, with the comprehension as a loop."""
+    t.discoveries.rolled.add(node)
+    raise Retrace
+
+
+def _generator(t: Trace, node: ast.ListComp | ast.GeneratorExp) -> Value:
+    if any(isinstance(part, ast.NamedExpr) for part in ast.walk(node)):
+        raise t.error("`:=` works only in a comprehension of constant length", "write it as a `for` loop")
+    function = calls.Closure(_as_function(node), t.frame, (), {})
+    return t.inline(t, function, (evaluate(t, node.generators[0].iter),), {})
+
+
+@functools.lru_cache(maxsize=1024)
+def _as_function(node: ast.ListComp | ast.GeneratorExp) -> ast.FunctionDef:
+    """The generator function that Python makes of it."""
+    function: Any = ast.parse("def generator(first): pass").body[0]
+    body: ast.stmt = ast.copy_location(ast.Expr(ast.copy_location(ast.Yield(node.elt), node.elt)), node.elt)
+    for clause in reversed(node.generators):
+        for test in reversed(clause.ifs):
+            body = ast.copy_location(ast.If(test, [body], []), test)
+        first = ast.copy_location(ast.Name(FIRST, ast.Load()), clause.iter)
+        iterable = first if clause is node.generators[0] else clause.iter
+        body = ast.copy_location(ast.For(clause.target, iterable, [body], []), clause.iter)
+    function.args.args[0].arg, function.body = FIRST, [body]
+    return ast.copy_location(function, node)
 
 
 def closure(t: Trace, node: Definition) -> calls.Closure:
@@ -219,16 +263,16 @@ def unpack(t: Trace, target: ast.expr, value: Value) -> None:
             case ast.Name():
                 bind(t, target.id, value)
             case ast.Subscript():
-                sequences.store(t, evaluate(t, target.value), evaluate(t, target.slice), value)
+                protocols.store(t, evaluate(t, target.value), evaluate(t, target.slice), value)
             case ast.Tuple() | ast.List():
                 stars = [at for at, part in enumerate(target.elts) if isinstance(part, ast.Starred)]
-                parts = list(sequences.items(t, value, None if stars else len(target.elts)))
+                parts = list(sequences.items(t, iterators.source(t, value), None if stars else len(target.elts)))
                 if stars and len(parts) >= len(target.elts) - 1:
                     rest = slice(stars[0], len(parts) - len(target.elts) + stars[0] + 1)
-                    parts[rest] = [parts[rest]]
+                    parts[rest] = [lists.make(t, parts[rest])]
                 if len(parts) != len(target.elts):
                     raise t.raises(f"{len(parts)} values do not fit {len(target.elts)} names", "give one name to each")
                 for inner, part in zip(target.elts, parts, strict=True):
                     unpack(t, inner.value if isinstance(inner, ast.Starred) else inner, part)
             case ast.Attribute():
-                lasting.write_attribute(t, evaluate(t, target.value), target.attr, value)
+                instances.assign(t, evaluate(t, target.value), target.attr, value)

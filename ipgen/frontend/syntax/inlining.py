@@ -13,13 +13,16 @@ from ipgen.frontend.branches.if_conversion import VALUE, join
 from ipgen.frontend.library.calls import Closure
 from ipgen.frontend.loops.iterations import take_exits
 from ipgen.frontend.numbers import casts
+from ipgen.frontend.objects import definitions, iterators
+from ipgen.frontend.objects.instances import Instance
 from ipgen.frontend.source.captures import capture_defaults
-from ipgen.frontend.source.definitions import Definition, find_definition
+from ipgen.frontend.source.definitions import Definition, Hidden, find_definition
 from ipgen.frontend.source.liveness import variables_of
 from ipgen.frontend.syntax.diagnostics import at
 from ipgen.frontend.syntax.expressions import evaluate
 from ipgen.frontend.syntax.names import bind
 from ipgen.frontend.syntax.statements import execute, return_value
+from ipgen.frontend.tracing import heap
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.trace import Frame, NotConstant, State, Trace, Unreachable, Value
 from ipgen.frontend.tracing.values import Conflict, View, describe, is_constant
@@ -35,9 +38,12 @@ def run_function(t: Trace, frame: Frame, definition: Definition) -> Value:
     outer, exits = t.state, len(t.exits)
     if t.frames:
         t.frame.suspended = outer.variables
+    if len(t.frames) > MAX_INLINE_DEPTH:
+        raise t.error(f"helpers call helpers more than {MAX_INLINE_DEPTH} deep", "flatten some of them")
+    frame.number = t.serial((definition, frame.caller, t.copies, len(t.frames)))
     t.frames.append(frame)
     try:
-        with t.setting(entered=t.guard, state=State(t.value(1), {}, outer.path)):
+        with t.setting(entered=t.guard, state=State(t.value(1), heap.cells_in(outer.variables), outer.path)):
             for name, value in frame.arguments.items():
                 bind(t, name, value)
             if isinstance(definition, ast.Lambda):
@@ -52,12 +58,17 @@ def run_function(t: Trace, frame: Frame, definition: Definition) -> Value:
         t.frames.pop()
     if end.dead:
         raise Unreachable
+    for name in frame.variables.shared:
+        end.variables.pop(heap.cell_of(frame, name), None)
+    outer.variables.update(heap.cells_in(end.variables))
     return end.variables[VALUE]
 
 
 def inline(
-    t: Trace, callee: FunctionType | Closure | Kernel, arguments: Sequence[Value], keywords: Mapping[str, Value]
+    t: Trace, callee: FunctionType | Closure | Kernel | Frame, arguments: Sequence[Value], keywords: Mapping[str, Value]
 ) -> Value:
+    if isinstance(callee, Frame):  # a generator's, which a loop starts
+        return run_function(t, callee, callee.definition)
     if isinstance(callee, Closure):
         function, source, definition = callee.frame.function, callee.frame.source, callee.definition
         defaults, keyword_defaults = callee.defaults, callee.keyword_defaults
@@ -66,10 +77,11 @@ def inline(
         source, definition = find_definition(function, t.span)
         defaults, keyword_defaults = function.__defaults__ or (), function.__kwdefaults__ or {}
         capture_defaults(function)
-    if any(frame.definition is definition and frame.function is function for frame in t.frames):
+        if function.__module__ == definitions.__name__:
+            source = Hidden(source.file, source.lines, source.tree)
+    yields = variables_of(definition).yields
+    if not yields and not isinstance(source, Hidden) and _recurs(t, function, definition, arguments):
         raise t.error("kernels cannot use recursion", "write a loop, with an array as the stack if it needs one")
-    if len(t.frames) > MAX_INLINE_DEPTH:
-        raise t.error(f"helpers call helpers more than {MAX_INLINE_DEPTH} deep", "flatten some of them")
     try:
         bound = _parameters(definition.args, defaults, keyword_defaults).bind(*arguments, **keywords)
     except TypeError as error:
@@ -88,6 +100,8 @@ def inline(
                 array = given[parameter.name]
                 if not (isinstance(array, View) and element_key(array.dtype) == element_key(parameter.element)):
                     raise t.error(f"`{parameter.name}` takes an array of {sized}", "give the array that type")
+    if yields:
+        return iterators.generator(t, frame)
     if frame.variables.loops and not t.folding and is_constant(tuple(given.values())):
         with suppress(NotConstant):
             return _fold(t, frame, definition)
@@ -97,16 +111,34 @@ def inline(
     return value
 
 
+def _recurs(t: Trace, function: FunctionType, definition: Definition, arguments: Sequence[Value]) -> bool:
+    """A method may call itself on another object, such as one of its fields."""
+    owner = arguments[0] if arguments and isinstance(arguments[0], Instance) else None
+    return any(
+        owner is None or next(iter(frame.arguments.values())) is owner
+        for frame in t.frames
+        if frame.definition is definition and frame.function is function
+    )
+
+
 def _fold(t: Trace, frame: Frame, definition: Definition) -> Value:
     """The result of a helper with loops, if it is a constant that needs no hardware."""
     rewind, complaints = t.checkpoint(), len(t.complaints)
+    before, made = heap.cells_in(t.state.variables), {}
     try:
         with t.scope() as block, t.setting(folding=True), suppress(CompileError, Unreachable):
             value = run_function(t, frame, definition)
-            if not block and len(t.complaints) == complaints and is_constant(value):
+            after = t.state.variables
+            refs = heap.reachable([value], after)
+            cells = {cell: after[cell] for ref in refs for cell in ref.cells.values() if cell in after}
+            contents = heap.map_leaves((value, *cells.values()), lambda x: None if isinstance(x, heap.Ref) else x)
+            untouched = all(after[cell] is held for cell, held in before.items())
+            if not block and len(t.complaints) == complaints and is_constant(contents) and untouched:
+                made = cells
                 return value
     finally:
         rewind()
+        t.state.variables.update(made)
     raise NotConstant
 
 

@@ -9,25 +9,38 @@ from ipgen.frontend.arrays import sequences
 from ipgen.frontend.arrays.sequences import Iteration
 from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.unions import refine
+from ipgen.frontend.objects import definitions, iterators
 from ipgen.frontend.source.captures import capture_variable
-from ipgen.frontend.tracing import folding
+from ipgen.frontend.source.definitions import Hidden
+from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.trace import Frame, Trace, Value
-from ipgen.frontend.tracing.values import Conflict, Scalar, Symbolic, Union
+from ipgen.frontend.tracing.values import Conflict, Member, Scalar, Symbolic, Union
 from ipgen.ir.nodes import Kind
 from ipgen.ir.ops import LEAVES
 from ipgen.lang.pipe import Pipe
 from ipgen.lang.state import Lasting
 
+FIRST = "__iterable__"  # a generator expression's parameter, which is its first iterable
+
 
 def bind(t: Trace, name: str, value: Value) -> None:
-    if isinstance(value, Iteration) and value.one_shot:
-        raise t.error("an iterator cannot be kept in a variable", "write it in the `for` statement itself")
+    if isinstance(value, Iteration) and value.one_shot and not isinstance(t.frame.source, Hidden) and name != FIRST:
+        value = iterators.run(t, definitions.each, value)  # which knows if it has been used
     if isinstance(value, Shape):
         value = sequences.items(t, value)
     number = value.whole if isinstance(value, Union) else value
-    if isinstance(number, Scalar) and not number.op.name and number.op.kind not in LEAVES - {Kind.INDEX}:
+    if isinstance(number, Scalar | Member) and not number.op.name and number.op.kind not in LEAVES - {Kind.INDEX}:
         number.op.name = name
+    owner: Frame | None = t.frame
+    if name in t.frame.variables.outer:
+        while owner and name not in owner.variables.local:
+            owner = owner.parent
+        if owner is None or owner not in t.frames:
+            remedy = "keep it in a field of an object; or, between launches, in an `ipgen.State`"
+            raise t.error(f"`{name}` belongs to a call that has returned, so it is frozen", remedy)
+    if owner and name in owner.variables.shared:
+        name = heap.cell_of(owner, name)
     t.state.variables[name] = value
 
 
@@ -36,7 +49,12 @@ def look_up_name(t: Trace, name: str) -> Value:
     while frame is not None:
         variables = t.state.variables if frame is t.frame else frame.suspended
         if frame not in t.frames and name in frame.variables.local:
-            raise t.error(f"`{name}` belongs to a call that has returned", "make the function outside the kernel")
+            raise t.error(
+                f"`{name}` belongs to a call that has returned",
+                f"bind it, as in `lambda x, {name}={name}: ...`; or return an object with `__call__`, or use `yield`",
+            )
+        if (cell := heap.cell_of(frame, name)) in t.state.variables:
+            variables = {name: t.state.variables[cell]}
         if isinstance(value := variables.get(name), Conflict):
             raise t.error(f"`{name}` is {value.reason} (see {value.origin})", value.remedy)
         if name in variables:

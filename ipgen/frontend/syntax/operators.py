@@ -17,6 +17,8 @@ from ipgen.frontend.branches.if_conversion import for_each, truth
 from ipgen.frontend.branches.unions import numbers_among
 from ipgen.frontend.library.constructors import computed
 from ipgen.frontend.library.operators import operate
+from ipgen.frontend.objects import protocols
+from ipgen.frontend.objects.lists import plain
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.tables import check_size
 from ipgen.frontend.tracing.trace import Trace, Value
@@ -66,6 +68,11 @@ def boolean(t: Trace, bit: Op) -> Value:
 
 
 def compare(t: Trace, op: ast.cmpop, a: Value, b: Value) -> Value:
+    function = OPERATORS.get(type(op)) or (operator.is_ if isinstance(op, ast.Is | ast.IsNot) else operator.contains)
+    if (result := protocols.compare(t, function, a, b)) is not NotImplemented:
+        return boolean(t, t.not_(truth(t, result))) if isinstance(op, ast.IsNot | ast.NotIn) else result
+    if function is operator.contains:
+        a = plain(t, a)
     if isinstance(op, ast.Eq | ast.NotEq):
         a, b = _as_long_as(t, a, b), _as_long_as(t, b, a)
     a, b = (sequences.items(t, x) if isinstance(x, Shape) else x for x in (a, b))
@@ -97,12 +104,13 @@ def _numeric(value: Value) -> bool:
 
 
 def _identical(t: Trace, a: Value, b: Value) -> Value:
-    if a is None or b is None or (is_constant((a, b)) and not (number_type(a) in (int, float) and a == b)):
+    sentinel = any(type(x) in (object, type(None)) for x in (a, b))
+    if sentinel or (is_constant((a, b)) and not (number_type(a) in (int, float) and a == b)):
         return a is b
     flag, other = (a, b) if isinstance(a, bool) else (b, a)
     if isinstance(flag, bool) and isinstance(other, Scalar):
         return other.type is bool and operate(t, operator.eq, other, flag)
-    raise t.error("`is` works with None, True and False only", "compare with `==`")
+    raise t.error("`is` works with objects, enums, None, True and False only", "compare with `==`")
 
 
 def _equal(t: Trace, a: Value, b: Value) -> Value:
@@ -129,6 +137,8 @@ def _contains(t: Trace, container: Value, value: Value) -> Op:
 
 def binary(t: Trace, op: ast.operator, a: Value, b: Value) -> Value:
     function = OPERATORS[type(op)]
+    if protocols.takes_part(a, b):
+        return protocols.binary(t, function, a, b)
     for sequence, count in ((a, b), (b, a)):
         if isinstance(sequence, tuple | list | bytes | str) and not isinstance(count, Symbolic):
             if function is operator.mul and isinstance(count, int | np.integer):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,14 +14,21 @@ from ipgen.frontend.branches.if_conversion import VALUE, branch
 from ipgen.frontend.branches.unions import refine
 from ipgen.frontend.loops.unrolling import trace_loop
 from ipgen.frontend.numbers import casts
+from ipgen.frontend.objects import instances, iterators, lists, protocols
+from ipgen.frontend.source.liveness import LoopVariables
 from ipgen.frontend.syntax.diagnostics import at, unsupported
 from ipgen.frontend.syntax.expressions import closure, condition, evaluate, unpack
+from ipgen.frontend.syntax.generators import Consumer
 from ipgen.frontend.syntax.names import bind
-from ipgen.frontend.syntax.operators import binary
-from ipgen.frontend.tracing.trace import ResultType, Trace, Value
+from ipgen.frontend.syntax.operators import OPERATORS, binary
+from ipgen.frontend.syntax.patterns import match
+from ipgen.frontend.tracing import heap
+from ipgen.frontend.tracing.trace import Frame, ResultType, Trace, Value
 from ipgen.frontend.tracing.values import Scalar, View, describe, options_of
 from ipgen.frontend.types.numbers import bits_of, type_name
 from ipgen.ir.nodes import Op
+
+_NO_NAMES = LoopVariables(frozenset(), frozenset(), frozenset())
 
 
 def execute(t: Trace, block: Sequence[ast.stmt]) -> None:
@@ -43,6 +51,10 @@ def _execute(t: Trace, node: ast.stmt) -> None:
                 _assign(t, [target], source)
         case ast.AugAssign():
             _update(t, node)
+        case ast.Expr(value=ast.Yield(value=item)) if t.frame.consumer:
+            t.frame.consumer(item and evaluate(t, item), node)
+        case ast.Expr(value=ast.YieldFrom(value=iterable)) if consumer := t.frame.consumer:
+            _loop(t, node, iterable, _NO_NAMES, lambda item: consumer(item, node), lambda: None)
         case ast.Expr():
             evaluate(t, node.value)
         case ast.If():
@@ -51,6 +63,10 @@ def _execute(t: Trace, node: ast.stmt) -> None:
             _for(t, node)
         case ast.While():
             _while(t, node)
+        case ast.Match():
+            match(t, node, execute)
+        case ast.Delete(targets=[ast.Subscript() as target]):
+            protocols.delete(t, evaluate(t, target.value), evaluate(t, target.slice))
         case ast.Break() | ast.Continue():
             t.leave(type(node))
         case ast.Return():
@@ -65,7 +81,7 @@ def _execute(t: Trace, node: ast.stmt) -> None:
             t.stop()
         case ast.FunctionDef():
             bind(t, node.name, closure(t, node))
-        case ast.Pass():
+        case ast.Pass() | ast.Nonlocal():
             pass
         case _:
             raise unsupported(t, node)
@@ -106,15 +122,25 @@ def _update(t: Trace, node: ast.AugAssign) -> None:
     if isinstance(target, ast.Subscript):
         with at(t, target):
             container, key = evaluate(t, target.value), evaluate(t, target.slice)
-            old = sequences.subscript(t, container, key)
+            old = protocols.subscript(t, container, key)
+    elif isinstance(target, ast.Attribute):
+        with at(t, target):
+            container, key = evaluate(t, target.value), None
+            old = protocols.attribute(t, container, target.attr)
     else:
         container, key, old = None, None, evaluate(t, target)
-    if isinstance(old, list | np.ndarray | View):
+    if isinstance(old, np.ndarray | View):
         raise t.error(f"kernels cannot update {describe(old)} as a whole", "update one element at a time, in a loop")
-    new = binary(t, node.op, old, evaluate(t, node.value))
+    if protocols.takes_part(old):
+        new = protocols.in_place(t, OPERATORS[type(node.op)], old, evaluate(t, node.value))
+    else:
+        new = binary(t, node.op, old, evaluate(t, node.value))
+    if isinstance(target, ast.Attribute):
+        with at(t, target):
+            return instances.assign(t, container, target.attr, new)
     if isinstance(target, ast.Subscript):
         with at(t, target):
-            sequences.store(t, container, key, new)
+            protocols.store(t, container, key, new)
         return
     if isinstance(target, ast.Name) and isinstance(node.op, ast.Add):
         _check_accumulator(t, target.id, new)
@@ -133,15 +159,44 @@ def _check_accumulator(t: Trace, name: str, total: Value) -> None:
 
 
 def _for(t: Trace, node: ast.For) -> None:
-    with at(t, node.iter):
-        iteration = sequences.iterate(t, evaluate(t, node.iter), getattr(node.iter, "id", "table"))
-
-    def step(index: Op) -> None:
-        with at(t, node.iter), t.attempt(node.iter):
-            unpack(t, node.target, iteration.item(index))
+    def body(item: Value) -> None:
+        with at(t, node.iter), t.attempt(node.target):
+            unpack(t, node.target, item)
         execute(t, node.body)
 
-    trace_loop(t, node, t.frame.variables.loops[node], iteration, step, lambda: execute(t, node.orelse))
+    _loop(t, node, node.iter, t.frame.variables.loops[node], body, lambda: execute(t, node.orelse))
+
+
+def _loop(
+    t: Trace,
+    node: ast.stmt,
+    source: ast.expr,
+    names: LoopVariables,
+    body: Callable[[Value], None],
+    orelse: Callable[[], None],
+) -> None:
+    with at(t, source), t.setting(walked=[]):
+        iterable = iterators.source(t, evaluate(t, source))
+        if not isinstance(iterable, iterators.Generator):
+            iterable = sequences.iterate(t, iterable, getattr(source, "id", "table"))
+        walked = t.walked
+    if isinstance(iterable, iterators.Generator):
+        return Consumer(t, names, body).run(iterable, functools.partial(_resume, t), orelse)
+
+    def step(index: Op) -> None:
+        item = None
+        with at(t, source), t.attempt(source):
+            item = iterable.item(index)
+        if not t.state.dead:
+            body(item)
+        lists.check_lengths(t, walked, exits)
+
+    exits = len(t.exits)
+    trace_loop(t, node, names, iterable, step, orelse)
+
+
+def _resume(t: Trace, frame: Frame) -> Value:
+    return t.inline(t, frame, (), {})
 
 
 def _while(t: Trace, node: ast.While) -> None:
@@ -158,10 +213,10 @@ def return_value(t: Trace, value: Value) -> None:
         if value is None:
             declared = type_name(kind) if isinstance(kind, type) else "result"
             raise t.error(f"the kernel can end without the {declared} that it declares", "return a value here")
-        value = _as_result(t, value, kind)
-    elif value is not None and len(t.frames) == 1 and not t.straight:
+        value = _as_result(t, lists.plain(t, value), kind)
+    elif value is not None and t.frame is t.frames[0] and not t.straight:
         raise t.error("the kernel returns a value but declares none", "annotate its type, as in `-> i32`")
-    t.state = replace(t.state, variables={VALUE: refine(t, value)})
+    t.state = replace(t.state, variables=heap.cells_in(t.state.variables) | {VALUE: refine(t, value)})
     t.leave(ast.Return)
 
 

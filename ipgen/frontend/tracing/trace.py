@@ -15,7 +15,7 @@ from ipgen.errors import CompileError, Span
 from ipgen.frontend.ranges.growth import Growth
 from ipgen.frontend.ranges.negative_indices import SignedIndex
 from ipgen.frontend.ranges.path_conditions import PathCondition
-from ipgen.frontend.source.definitions import Source
+from ipgen.frontend.source.definitions import Definition, Source
 from ipgen.frontend.source.liveness import Variables
 from ipgen.frontend.tracing.ledger import Constants
 from ipgen.ir.attributes import Approximation, Channel, Check, Table
@@ -60,6 +60,10 @@ class Discoveries:
     mutable: set[Span] = field(default_factory=set)  # expressions whose constant array is written afterwards
     from_end: set[Subscript] = field(default_factory=set)  # those that may be negative, and then count from the end
     copied: set[Channel | Span] = field(default_factory=set)  # the pipes of blocks, and their reads, that need a copy
+    lists: set[Hashable] = field(default_factory=set)  # expressions whose list is changed afterwards
+    stored: dict[Hashable, Any] = field(default_factory=dict)  # those whose list is in memory, and what it holds
+    unrolled: set[Hashable] = field(default_factory=set)  # loops that build a list whose length must be constant
+    rolled: set[Hashable] = field(default_factory=set)  # comprehensions whose length is not constant
     grouped: bool = False  # whether it has barriers or local memory
     local_bytes: int = 0
     lanes: int = 0  # of the widest pipe. Loops over that many are as short as any that is unrolled
@@ -86,7 +90,7 @@ class Frame:
     """One call of the kernel or of a helper."""
 
     source: Source
-    definition: ast.AST
+    definition: Definition
     variables: Variables
     function: Any  # the Python function whose globals and closure it sees
     caller: Span | None
@@ -95,6 +99,8 @@ class Frame:
     result_type: ResultType | None = None
     suspended: dict[str, Value] = field(default_factory=dict)  # its variables while it waits for a helper
     carried: frozenset[str] = frozenset()  # the variables that the loops around this point carry
+    number: int = 0  # which tells its cells from those of other calls
+    consumer: Callable[[Value, ast.AST], None] | None = None  # of a generator: traces a loop's body for one item
 
 
 @dataclass(frozen=True)
@@ -129,11 +135,13 @@ class Trace(Builder):
         discoveries: Discoveries,
         inline: Callable[..., Value],
         sweep: Callable[..., tuple[Value, ...]],
+        call: Callable[..., Value],
     ) -> None:
         super().__init__(span)
         self.discoveries = discoveries
         self.inline = inline  # given from outside, because expressions call helpers and helpers have statements
         self.sweep = sweep  # likewise: arrays are copied by loops, and loops carry arrays
+        self.call = call  # likewise: methods and iterators call whatever they are given
         self.state = State(self.value(1), {}, PathCondition())
         self.entered = self.value(1)  # the guard of the call that is being inlined
         self.frames: list[Frame] = []
@@ -168,6 +176,7 @@ class Trace(Builder):
         self.from_end: list[Subscript] = []  # with a constant negative index
         self.signed_indices: list[SignedIndex] = []
         self.allocated: list[Base] = []
+        self.list_uses: list[Any] = []  # reads and writes of lists in memory
         self.approximations: list[Approximation] = []
         self.broadcasts: list[tuple[Base, Span]] = []  # of arguments that would not be broadcast at a higher rank
 
@@ -179,6 +188,10 @@ class Trace(Builder):
         self.summaries: dict[Op, Growth] = {}  # how each carried integer grows
         self.tables: dict[Hashable, Table] = {}
         self.arrays: dict[Hashable, Base] = {}  # tracing the same code again gives the same array
+        self.objects: dict[Hashable, Any] = {}  # and the same object
+        self.lists: dict[int, tuple[list[Value], Hashable]] = {}  # those that are plain values, and where each is made
+        self.walked: list[tuple[Any, Value]] = []  # the lists that the latest iterable goes through, and their lengths
+        self.serials: dict[Hashable, int] = {}
         self.constants = Constants()
         self.names: dict[Pipe | Lasting, str] = {}
         self.channels: dict[Pipe, Channel] = {}
@@ -215,6 +228,10 @@ class Trace(Builder):
         """A name for the next array or loop that this piece of source makes. Every trace of it gives the same."""
         self.sites_made[kind] += 1
         return self.node, self.frame.caller, self.sites_made[kind]
+
+    def serial(self, key: Hashable) -> int:
+        """A small number for `key`, the same each time."""
+        return self.serials.setdefault(key, len(self.serials))
 
     def inexact(self, what: str) -> None:
         """NumPy leaves the last bits of this to the machine, so the kernel is checked within a tolerance."""
@@ -284,7 +301,7 @@ class Trace(Builder):
     def checkpoint(self) -> Callable[[], None]:
         """A function that forgets all that is traced from now on. The caller throws the IR away."""
         logs = (self.exits, self.complaints, self.warnings, self.allocated, self.broadcasts, self.approximations)
-        logs += (self.measured, self.counted_back, self.from_end, self.signed_indices)
+        logs += (self.measured, self.counted_back, self.from_end, self.signed_indices, self.list_uses)
         lengths = [len(log) for log in logs]
         state = self.state.copy()
         size = self.size

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import functools
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
+from enum import Enum, Flag
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -71,6 +74,17 @@ class Quotient(Symbolic):
         return "a fixed-point quotient"
 
 
+@dataclass(frozen=True, eq=False)
+class Member(Symbolic):
+    """A member of an enum. `op` is its code."""
+
+    cls: Any
+    op: Op
+
+    def describe(self) -> str:
+        return f"a member of `{self.cls.__name__}`"
+
+
 @dataclass(eq=False)
 class Base:
     """What holds an array's elements: an argument in global memory, a constant, a register, or else storage on chip."""
@@ -126,7 +140,7 @@ class View(Symbolic):
 @dataclass(frozen=True)
 class Option:
     when: Op
-    value: Value  # a Scalar, a View or a constant that is not a number
+    value: Value  # a Scalar, a View, a Member, an object or a constant that is not a number
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,13 +198,37 @@ def as_complex(value: Value) -> Complex | None:
 def options_of(t: Trace, value: Value) -> tuple[Option, ...]:
     if isinstance(value, Union):
         return value.options
+    value = member_of(t, value)
     return (Option(t.value(1), lift(t, value) if number_type(value) else value),)
+
+
+@functools.lru_cache(maxsize=256)
+def codes_of(cls: Any) -> dict[int, Any]:
+    """An enum's members by their codes, which are their values if those are all integers."""
+    members = list(dict.fromkeys(cls.__members__.values()))
+    by_value = all(type(member.value) is int for member in members)
+    return {member.value if by_value else at: member for at, member in enumerate(members)}
+
+
+def member_of(t: Trace, value: Value) -> Value:
+    """A constant member of an enum as a Member. Anything else is left alone."""
+    if not isinstance(value, Enum) or isinstance(value, float):
+        return value
+    code = next((code for code, member in codes_of(type(value)).items() if member is value), value.value)
+    return Member(type(value), t.value(code))
+
+
+def rebuilt(like: Value, parts: Iterable[Value]) -> Value:
+    """A list, a tuple or a NamedTuple of the same type as `like`."""
+    return list(parts) if isinstance(like, list) else tuple.__new__(type(like), parts)
 
 
 def identity(value: Value) -> Hashable:
     """Values with the same identity differ only in their `operands`, so one set of wires can carry either."""
     if isinstance(value, Scalar):
         return value.type
+    if isinstance(value, Member):
+        return Member, value.cls
     if isinstance(value, View):
         return value.base, value.dtype, tuple(axis.position for axis in value.axes)
     return (type(value), value) if isinstance(value, Hashable) and not isinstance(value, tuple) else id(value)
@@ -199,7 +237,7 @@ def identity(value: Value) -> Hashable:
 def operands(value: Value) -> list[Op]:
     if isinstance(value, View):
         return [*value.subscripts, *(op for axis in value.axes for op in (axis.step, axis.length))]
-    return [value.op] if isinstance(value, Scalar) else []
+    return [value.op] if isinstance(value, Scalar | Member) else []
 
 
 def with_operands(value: Value, ops: list[Op]) -> Value:
@@ -209,13 +247,17 @@ def with_operands(value: Value, ops: list[Op]) -> Value:
         return replace(
             value, subscripts=tuple(ops[:count]), axes=tuple(replace(a, step=s, length=n) for a, s, n in axes)
         )
-    return replace(value, op=ops[0]) if isinstance(value, Scalar) else value
+    return replace(value, op=ops[0]) if isinstance(value, Scalar | Member) else value
 
 
 def lift(t: Trace, value: Value) -> Scalar:
     """A constant number as a Scalar."""
     if isinstance(value, Scalar):
         return value
+    if isinstance(value, Member):
+        if not issubclass(value.cls, int):
+            raise t.error(f"a number is needed here, not {value.describe()}", "use its `.value`")
+        return Scalar(int, value.op)
     if (kind := number_type(value)) is None:
         if isinstance(value, Quotient | Fraction):
             raise t.error("a fixed-point quotient needs a type to round to", "cast it first: `Q(a / b)`")
@@ -233,6 +275,8 @@ def lift(t: Trace, value: Value) -> Scalar:
 
 def settle(value: Value) -> Value:
     """A Scalar whose value is known, as the constant that it is. Anything else is left alone."""
+    if isinstance(value, Member) and (code := value.op.constant) is not None:
+        return value.cls(code) if issubclass(value.cls, Flag) else codes_of(value.cls).get(code, value)
     if not isinstance(value, Scalar) or (known := value.op.constant) is None or scale_varies(value.type):
         return value
     if is_float(value.type):

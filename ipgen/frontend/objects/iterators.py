@@ -1,0 +1,289 @@
+"""Generators, and Python's functions that make or consume iterators."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import EnumType
+from typing import Any
+
+import numpy as np
+
+from ipgen.frontend.arrays import sequences
+from ipgen.frontend.arrays.sequences import Iteration, number
+from ipgen.frontend.arrays.views import Shape
+from ipgen.frontend.branches.dispatch import as_integer
+from ipgen.frontend.library import calls
+from ipgen.frontend.library.calls import Method
+from ipgen.frontend.objects import definitions, instances, lists
+from ipgen.frontend.objects.definitions import NOTHING
+from ipgen.frontend.objects.instances import Instance
+from ipgen.frontend.objects.lists import List
+from ipgen.frontend.tracing import folding, heap
+from ipgen.frontend.tracing.heap import Ref
+from ipgen.frontend.tracing.trace import Frame, Trace, Value
+from ipgen.frontend.tracing.values import Scalar, Symbolic, Union, View, describe, is_constant, options_of
+from ipgen.limits import MAX_UNROLL
+
+
+@dataclass(frozen=True, eq=False)
+class _Waiting(Symbolic):
+    frame: Frame
+
+    def describe(self) -> str:
+        return "a generator"
+
+
+class Generator(Ref):
+    """A call that has not started. The loop that consumes it runs it, and traces its own body at each `yield`."""
+
+    def describe(self) -> str:
+        return "a generator"
+
+    def start(self, t: Trace) -> Frame:
+        waiting, t.state.variables[self.cell("call")] = t.state.variables.get(self.cell("call")), None
+        if not isinstance(waiting, _Waiting):
+            remedy = "make it afresh for each loop, or take all that you need from it in one `for` loop"
+            raise t.error("this generator may have been used already, and kernels cannot resume one", remedy)
+        return waiting.frame
+
+    def items(self, t: Trace) -> tuple[Value, ...]:
+        return collected(t, self).items(t)
+
+
+def generator(t: Trace, frame: Frame) -> Generator:
+    made = heap.allocate(t, Generator(Generator, t.span))
+    t.state.variables[made.cell("call")] = _Waiting(frame)
+    return made
+
+
+def run(t: Trace, definition: Callable[..., Any], *arguments: Value) -> Value:
+    return t.inline(t, definition, arguments, {})
+
+
+def source(t: Trace, iterable: Value) -> Value:
+    """What a loop over `iterable` really goes through."""
+    if not (custom := instances.method(iterable, "__iter__")):
+        return iterable
+    inner = run(t, custom, iterable)
+    if _is_cursor(inner) and instances.attribute(t, inner, "at") == 0 and inner.span.caller == t.span:
+        return instances.attribute(t, inner, "items")
+    if not (isinstance(inner, Generator) or _is_cursor(inner)):
+        raise t.error(f"kernels cannot loop over {describe(inner)} by its `__next__`", "write `__iter__` with `yield`")
+    return source(t, inner)
+
+
+def _is_cursor(value: Value) -> bool:
+    return isinstance(value, Instance) and value.cls is definitions.Cursor
+
+
+def is_rolled(t: Trace, iterable: Value) -> bool:
+    """Whether it takes a loop to go through the items."""
+    if isinstance(iterable, Generator | lists.StoredList):
+        return True
+    if isinstance(iterable, Union) and any(isinstance(o.value, lists.StoredList) for o in iterable.options):
+        return True
+    if not isinstance(iterable, Symbolic | range) or isinstance(iterable, Shape):
+        return False
+    if isinstance(iterable, View) and not iterable.axes:
+        return False
+    counted = iterable.trips.constant if isinstance(iterable, Iteration) else sequences.length(t, iterable)
+    return not isinstance(counted, int) or counted > MAX_UNROLL
+
+
+def collected(t: Trace, iterable: Value, cls: type = list) -> List:
+    return run(t, definitions.collect, iterable, lists.make(t, [], cls, changes=True))
+
+
+def to_list(cls: type, t: Trace, iterable: Value = (), /) -> Value:
+    if cls is bytearray and isinstance(iterable, int | np.integer | Scalar):
+        return lists.repeated(t, [0], iterable, cls)
+    if is_rolled(t, iterable := source(t, iterable)):
+        return collected(t, iterable, cls)
+    return lists.make(t, all_items(t, iterable), cls)
+
+
+def all_items(t: Trace, iterable: Value) -> tuple[Value, ...]:
+    iterable = source(t, iterable)
+    if isinstance(iterable, bytes | EnumType):
+        return tuple(iterable)
+    return sequences.items(t, iterable)
+
+
+def _exact_term(t: Trace, _: None, term: Value) -> Value:
+    if any(isinstance(option.value, Scalar) and option.value.type is float for option in options_of(t, term)):
+        raise t.error("`sum` of Python floats rounds differently between Python versions", "add them with `+`")
+    return term
+
+
+def _are_numbers(t: Trace, values: Value) -> bool:
+    if not isinstance(values, tuple | list | List):
+        return True
+    return not any(isinstance(item, tuple | list) or instances.is_object(item) for item in sequences.items(t, values))
+
+
+def _sum(t: Trace, iterable: Value, /, start: Value = 0) -> Value:
+    if is_rolled(t, iterable := source(t, iterable)) or not (_are_numbers(t, iterable) and _are_numbers(t, (start,))):
+        return run(t, definitions.total, iterable, start, Method(_exact_term, None, by_reference=True))
+    return calls.call(t, sum, (lists.plain(t, iterable), start), {})
+
+
+def _quantifier(function: Callable[..., bool], t: Trace, iterable: Value, /) -> Value:
+    if is_rolled(t, iterable := source(t, iterable)) or not _are_numbers(t, iterable):
+        return run(t, definitions.any_of if function is any else definitions.all_of, iterable)
+    return calls.call(t, function, (lists.plain(t, iterable),), {})
+
+
+def _extreme(
+    function: Callable[..., Any], t: Trace, *given: Value, key: Value = None, default: Value = NOTHING
+) -> Value:
+    iterable = source(t, given[0]) if len(given) == 1 else given
+    if is_rolled(t, iterable) or default is not NOTHING or key is not None or not _are_numbers(t, iterable):
+        if not is_rolled(t, iterable) and (few := sequences.iterate(t, iterable)).trips.type.hi <= lists.SHORT:
+            iterable = replace(few, unroll=None)
+        return run(t, definitions.extreme, iterable, function is min, key, default)
+    return calls.call(t, function, lists.plain(t, (iterable,) if len(given) == 1 else given), {})
+
+
+def _enumerate(t: Trace, iterable: Value, start: Value = 0) -> Value:
+    if isinstance(iterable := source(t, iterable), Generator):
+        return run(t, definitions.numbered, iterable, number(as_integer(t, start, "a count's start")))
+    return calls.call(t, enumerate, (iterable, start), {})
+
+
+def _zip(t: Trace, *iterables: Value, strict: Value = False) -> Value:
+    parts = [source(t, iterable) for iterable in iterables]
+    lazy = [at for at, part in enumerate(parts) if isinstance(part, Generator)]
+    if not lazy:
+        return calls.call(t, zip, tuple(parts), {})
+    if len(lazy) > 1:
+        raise t.error("`zip` can take one generator only", "write the others to arrays first, or merge them into one")
+    driver = parts.pop(position := lazy[0])
+    if not parts:
+        return run(t, definitions.mapped, Method(lambda t, _, item: (item,), None, by_reference=True), driver)
+    rest = [sequences.iterate(t, part) for part in parts]
+    others = sequences.together(t, rest)
+    item = Method(lambda t, _, at: others.item(as_integer(t, at, "a position")), None)
+    before = number(sequences.together(t, rest[:position]).trips) if position else None
+    return run(t, definitions.zipped, driver, position, item, before, number(others.trips))
+
+
+def _map(t: Trace, function: Value, *iterables: Value) -> Value:
+    parts = _zip(t, *iterables)
+    if isinstance(parts, Generator):
+        return run(t, definitions.starmapped, function, parts)
+    return replace(parts, item=lambda at: t.call(t, function, parts.item(at), {}))
+
+
+def _iter(t: Trace, iterable: Value, /) -> Value:
+    if _is_cursor(iterable) or isinstance(iterable := source(t, iterable), Generator):
+        return iterable
+    if isinstance(iterable, Iteration) and iterable.one_shot:
+        return run(t, definitions.each, iterable)
+    return instances.construct(t, definitions.Cursor, (iterable,), {})
+
+
+def _next(t: Trace, iterator: Value, default: Value = NOTHING, /) -> Value:
+    if _is_cursor(iterator):
+        return run(t, definitions.Cursor.advance, iterator, default)
+    if isinstance(iterator, Generator):
+        return run(t, definitions.first, iterator, default)
+    if (custom := instances.method(iterator, "__next__")) and default is NOTHING:
+        return run(t, custom, iterator)
+    raise t.error(f"kernels cannot take the next item of {describe(iterator)}", "use `iter` of an array, or an index")
+
+
+def _product(t: Trace, *iterables: Value, repeat: Value = 1) -> Value:
+    """A nest. Python reads every pool before it starts, so any that the loop could change is copied."""
+    pools = [
+        pool if isinstance(pool, range) or (isinstance(pool, Iteration) and not pool.one_shot) else _copied(t, pool)
+        for pool in iterables
+    ]
+    return run(t, definitions.nested, (), folding.run(t, tuple(pools).__mul__, repeat))
+
+
+def _copied(t: Trace, pool: Value) -> Value:
+    if not isinstance(pool := source(t, pool), Generator) and is_rolled(t, pool):
+        raise t.error("`product` would have to copy all of this first", "give it `range(len(a))`, and index")
+    return all_items(t, pool)
+
+
+def _ndindex(t: Trace, *shape: Value) -> Value:
+    if len(shape) == 1 and isinstance(shape[0], tuple | Shape):
+        shape = sequences.items(t, shape[0])
+    return _product(t, *(calls.call(t, range, (extent,), {}) for extent in shape))
+
+
+def _arrangements(function: Callable[..., Any], t: Trace, iterable: Value, r: Value = None) -> Value:
+    values = all_items(t, iterable)
+    made = tuple(itertools.islice(folding.run(t, function, values, r), MAX_UNROLL + 1))
+    if len(made) > MAX_UNROLL:
+        raise t.error(f"this gives more than {MAX_UNROLL} items", "write the nest of loops")
+    return replace(sequences.iterate(t, made), one_shot=True)
+
+
+def _islice(t: Trace, iterable: Value, first: Value, stop: Value = NOTHING, step: Value = None, /) -> Value:
+    start, stop = (0, first) if stop is NOTHING else (first, stop)
+    start, stop, step = (
+        default if bound is None else number(as_integer(t, bound, "a bound"))
+        for bound, default in ((start, 0), (stop, None), (step, 1))
+    )
+    return run(t, definitions.sliced, iterable, start, stop, step)
+
+
+def _to_tuple(t: Trace, iterable: Value = (), /) -> Value:
+    return tuple(all_items(t, iterable))
+
+
+def _to_bytes(t: Trace, iterable: Value = (), /) -> Value:
+    if is_constant(iterable):
+        return calls.call(t, bytes, (iterable,), {})
+    if isinstance(iterable, Scalar | Union) or getattr(iterable, "dtype", np.uint8) != np.uint8:
+        raise t.error(f"kernels cannot make bytes of {describe(iterable)}", "give a list of bytes, or an array of u8")
+    return lists.as_bytes(t, all_items(t, iterable))
+
+
+_bind = functools.partial
+
+FUNCTIONS: dict[Any, Callable[..., Value]] = {
+    list: _bind(to_list, list),
+    bytearray: _bind(to_list, bytearray),
+    tuple: _to_tuple,
+    bytes: _to_bytes,
+    sum: _sum,
+    any: _bind(_quantifier, any),
+    all: _bind(_quantifier, all),
+    min: _bind(_extreme, min),
+    max: _bind(_extreme, max),
+    enumerate: _enumerate,
+    zip: _zip,
+    map: _map,
+    iter: _iter,
+    next: _next,
+    filter: lambda t, function, iterable: run(t, definitions.filtered, function, iterable),
+    math.prod: lambda t, iterable, start=1: run(t, definitions.product_of, iterable, start),
+    functools.reduce: lambda t, function, iterable, initial=NOTHING: run(
+        t, definitions.fold, function, iterable, initial
+    ),
+    np.ndindex: _ndindex,
+    itertools.product: _product,
+    itertools.islice: _islice,
+    itertools.chain: lambda t, *parts: run(t, definitions.chained, parts),
+    itertools.chain.from_iterable: lambda t, parts: run(t, definitions.chained, parts),
+    itertools.pairwise: lambda t, iterable: run(t, definitions.pairs, iterable),
+    itertools.starmap: lambda t, function, iterable: run(t, definitions.starmapped, function, iterable),
+    itertools.takewhile: lambda t, predicate, iterable: run(t, definitions.taken_while, predicate, iterable),
+    itertools.count: lambda t, start=0, step=1: run(t, definitions.counted, start, step),
+    itertools.repeat: lambda t, object, times=None: run(t, definitions.repeated, object, times),
+    itertools.cycle: lambda t, iterable: run(t, definitions.cycled, _copied(t, iterable)),
+    itertools.accumulate: lambda t, iterable, func=None, initial=None: run(
+        t, definitions.accumulated, iterable, func, initial
+    ),
+    **{
+        function: _bind(_arrangements, function)
+        for function in (itertools.combinations, itertools.permutations, itertools.combinations_with_replacement)
+    },
+}

@@ -1,0 +1,331 @@
+"""Lists and bytearrays that change.
+
+A list starts as a plain value, which costs nothing. If the kernel changes it, it is traced again with an object whose
+items are separate values. If that is long and written at a run-time index, or if its length depends on the data, it is
+traced once more with its items in memory.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NoReturn
+
+import numpy as np
+
+from ipgen.frontend.arrays import sequences, views
+from ipgen.frontend.arrays.sequences import Iteration, number
+from ipgen.frontend.branches.dispatch import as_integer
+from ipgen.frontend.branches.if_conversion import for_each
+from ipgen.frontend.branches.unions import merge, refine
+from ipgen.frontend.objects import members, stored
+from ipgen.frontend.objects.stored import Contents
+from ipgen.frontend.tracing import folding, heap
+from ipgen.frontend.tracing.heap import Ref
+from ipgen.frontend.tracing.tables import check_size
+from ipgen.frontend.tracing.trace import Retrace, Trace, Value
+from ipgen.frontend.tracing.values import Conflict, Member, Union, describe, is_constant, lift, rebuilt
+from ipgen.ir.nodes import Kind, Op
+from ipgen.ir.types import Range
+from ipgen.limits import MAX_UNROLL
+
+SHORT = 16  # items that stay in registers whatever indexes them
+_BYTE = Range(0, 255)
+
+
+class Bytes(tuple):
+    """`bytes` that are known only at run time."""
+
+    def __getitem__(self, key: Value) -> Value:
+        return Bytes(super().__getitem__(key)) if isinstance(key, slice) else super().__getitem__(key)
+
+
+def as_byte(t: Trace, value: Value) -> Value:
+    byte = as_integer(t, value, "a byte")
+    if not byte.type.meet(_BYTE):
+        raise t.raises("this is never in the range of a byte", "mask it: `x & 0xFF`")
+    t.require(t.and_(t.not_(t.lt(byte, 0)), t.lt(byte, 256)), "a byte is out of range")
+    return number(t.assume(byte, _BYTE))
+
+
+def as_bytes(t: Trace, values: Sequence[Value]) -> Value:
+    parts = Bytes(as_byte(t, value) for value in values)
+    return bytes(parts) if is_constant(parts) else parts
+
+
+@dataclass(eq=False)
+class List(Ref):
+    SIZED_BY = "items"  # the cell that shows its length
+
+    site: Hashable = None  # the expression that makes it
+
+    def truth(self, t: Trace) -> Op:
+        return t.lt(0, lift(t, self.length(t)).op)
+
+    def _held(self, t: Trace, name: str) -> Value:
+        if not self.is_in(t.state.variables):
+            raise t.raises(f"`{self.label}` has no value here", "assign it first")
+        return t.state.variables[self.cell(name)]
+
+    def admitted(self, t: Trace, value: Value) -> Value:
+        return as_byte(t, value) if self.cls is bytearray else value
+
+    def position(self, t: Trace, key: Value) -> Op:
+        count = lift(t, self.length(t)).op
+        return views.position(t, as_integer(t, key, "an index"), count, f"`{self.label}`")
+
+    def iterate(self, t: Trace) -> Iteration:
+        count = self.length(t)
+        t.walked.append((self, self._held(t, self.SIZED_BY)))
+        return Iteration(lift(t, count).op, lambda at: self.get(t, number(at)))
+
+    def replace_all(self, t: Trace, values: Sequence[Value]) -> None:
+        raise NotImplementedError
+
+    def append(self, t: Trace, value: Value) -> None:
+        raise NotImplementedError
+
+    def pop(self, t: Trace) -> Value:
+        raise NotImplementedError
+
+    def put_slice(self, t: Trace, key: slice, value: Value) -> None:
+        if not is_constant(key):
+            raise t.error("a slice of a list that is assigned needs constant bounds", "assign the items in a loop")
+        values = list(self.items(t))
+        folding.run(t, values.__setitem__, key, [self.admitted(t, item) for item in sequences.items(t, value)])
+        self.replace_all(t, values)
+
+
+class HeldList(List):
+    """Its one cell has a tuple of the items."""
+
+    def form(self, t: Trace) -> Hashable:
+        held = t.state.variables.get(self.cell("items"))
+        return self.cls, len(held) if isinstance(held, tuple) else None
+
+    def items(self, t: Trace) -> tuple[Value, ...]:
+        if not isinstance(held := self._held(t, "items"), tuple):
+            self.move_to_memory(t)
+        for item in held:
+            if isinstance(item, Conflict):
+                raise t.error(f"an item of `{self.label}` is {item.reason} (see {item.origin})", item.remedy)
+        return held
+
+    def outgrows(self, t: Trace, before: Mapping[str, Value], loop: Hashable, trips: int | None) -> None:
+        old, new = before[self.cell("items")], t.state.variables[self.cell("items")]
+        if not isinstance(old, tuple) or not isinstance(new, tuple) or len(old) == len(new):
+            return
+        few = trips is not None and len(old) + trips * (len(new) - len(old)) <= SHORT
+        if trips is not None and (few or not stored.can_hold(t, (*old, *new))):
+            t.discoveries.unrolled.add(loop)
+            raise Retrace
+        contents = t.discoveries.stored.setdefault(self.site, Contents(self.span))
+        contents.loops.update([] if trips is None else [loop])
+        raise Retrace
+
+    def move_to_memory(self, t: Trace) -> NoReturn:
+        t.discoveries.stored.setdefault(self.site, Contents(self.span))
+        raise Retrace
+
+    def length(self, t: Trace) -> Value:
+        return len(self.items(t))
+
+    def iterate(self, t: Trace) -> Iteration:
+        values = self.items(t)
+        short = len(values) <= SHORT or not stored.can_hold(t, values)
+        return replace(super().iterate(t), unroll=None if short else 1)
+
+    def get(self, t: Trace, key: Value) -> Value:
+        values = self.items(t)
+        if isinstance(key, slice):
+            return make(t, sequences.subscript(t, values, key), self.cls)
+        if not is_constant(key) and not is_constant(values):
+            self._check_short(t, values)
+        return refine(t, sequences.subscript(t, values, key, self.label))
+
+    def _check_short(self, t: Trace, values: Sequence[Value]) -> None:
+        if len(values) > SHORT and stored.can_hold(t, values):
+            self.move_to_memory(t)
+
+    def put(self, t: Trace, key: Value, value: Value) -> None:
+        if isinstance(key, slice):
+            return self.put_slice(t, key, value)
+        at, value, values = self.position(t, key), self.admitted(t, value), list(self.items(t))
+        if at.constant is None:
+            self._check_short(t, [*values[1:], value])
+        for position in range(max(at.type.lo, 0), min(at.type.hi + 1, len(values))):
+            values[position] = merge(t, t.eq(at, position), value, values[position])
+        self.replace_all(t, values)
+
+    def replace_all(self, t: Trace, values: Sequence[Value]) -> None:
+        t.state.variables[self.cell("items")] = tuple(values)
+
+    def append(self, t: Trace, value: Value) -> None:
+        self.replace_all(t, (*self.items(t), self.admitted(t, value)))
+
+    def pop(self, t: Trace) -> Value:
+        *rest, last = self.items(t)
+        self.replace_all(t, rest)
+        return last
+
+
+class StoredList(List):
+    """Its cells have the length, and a View of the memory."""
+
+    SIZED_BY = "length"
+
+    def form(self, t: Trace) -> Hashable:
+        return self.cls, self.site
+
+    def outgrows(self, t: Trace, before: Mapping[str, Value], loop: Hashable, trips: int | None) -> None:
+        if trips is not None and before[self.cell("length")] is not t.state.variables[self.cell("length")]:
+            self.contents(t).loops.add(loop)
+
+    def contents(self, t: Trace) -> Contents:
+        return t.discoveries.stored[self.site]
+
+    def length(self, t: Trace) -> Value:
+        return refine(t, self._held(t, "length"))
+
+    def items(self, t: Trace) -> tuple[Value, ...]:
+        if not isinstance(count := self.length(t), int):
+            if not self.contents(t).loops <= t.discoveries.unrolled:
+                t.discoveries.unrolled |= self.contents(t).loops
+                del t.discoveries.stored[self.site]  # it may need no memory then
+                raise Retrace
+            raise t.error(
+                f"this needs a constant length, and `{self.label}` has none",
+                "loop over it with `for`; or change only a copy whose length is constant, `x = list(x)`",
+            )
+        if count > MAX_UNROLL:
+            raise t.error(f"this needs a list of at most {MAX_UNROLL} items", "loop over it with `for`")
+        return tuple(self._read(t, t.value(at)) for at in range(count))
+
+    def _read(self, t: Trace, at: Op) -> Value:
+        words = t.state.variables[self.cell("words")]
+        return for_each(t, words, lambda own: stored.read(t, self.contents(t), own, at))
+
+    def _write(self, t: Trace, at: Op, value: Value) -> None:
+        words, value = t.state.variables[self.cell("words")], self.admitted(t, value)
+        for_each(t, words, lambda own: stored.write(t, self.contents(t), own, at, value))
+
+    def _resize(self, t: Trace, length: Op) -> None:
+        stored.reserve(t, self.contents(t), length)
+        t.state.variables[self.cell("length")] = number(length)
+
+    def get(self, t: Trace, key: Value) -> Value:
+        if not isinstance(key, slice):
+            return self._read(t, self.position(t, key))
+        if not (is_constant(key) and isinstance(count := self.length(t), int)):
+            return make(t, sequences.subscript(t, self.items(t), key), self.cls)
+        positions = folding.run(t, range(count).__getitem__, key)
+        return make(t, [self._read(t, t.value(at)) for at in positions], self.cls)
+
+    def put(self, t: Trace, key: Value, value: Value) -> None:
+        if isinstance(key, slice):
+            return self.put_slice(t, key, value)
+        self._write(t, self.position(t, key), value)
+
+    def replace_all(self, t: Trace, values: Sequence[Value]) -> None:
+        for at, value in enumerate(values):
+            self._write(t, t.value(at), value)
+        self._resize(t, t.value(len(values)))
+
+    def append(self, t: Trace, value: Value) -> None:
+        count = lift(t, self.length(t)).op
+        self._write(t, count, value)
+        self._resize(t, t.add(count, 1))
+
+    def pop(self, t: Trace) -> Value:
+        last = self.get(t, -1)
+        self._resize(t, t.op(Kind.MAX, t.sub(lift(t, self.length(t)).op, 1), 0))
+        return last
+
+
+def make(t: Trace, values: Sequence[Value], cls: type = list, changes: bool = False) -> Value:
+    """A new list, in the cheapest form that serves what the kernel is known to do with it."""
+    if cls is bytearray:
+        values = [as_byte(t, value) for value in values]
+    site = t.span, t.target
+    if contents := t.discoveries.stored.get(site):
+        ref = heap.allocate(t, StoredList(cls, t.span, site=site))
+        with t.setting(copies=(*t.copies, ref.number)):
+            words = stored.allocate(t, contents, values, ref.label)
+        t.state.variables.update({ref.cell("words"): words, ref.cell("length"): len(values)})
+        return ref
+    if cls is list and not changes and site not in t.discoveries.lists:
+        made = list(values)
+        t.lists[id(made)] = made, site
+        return made
+    ref = heap.allocate(t, HeldList(cls, t.span, site=site))
+    t.state.variables[ref.cell("items")] = tuple(values)
+    return ref
+
+
+def sequence(t: Trace, values: Sequence[Value], cls: type) -> Value:
+    if issubclass(cls, tuple):
+        return tuple(values)
+    return as_bytes(t, values) if cls is bytes else make(t, values, cls)
+
+
+def repeated(t: Trace, values: Sequence[Value], times: Value, cls: type) -> Value:
+    """`values * times`."""
+    count = t.op(Kind.MAX, t.known(as_integer(t, times, "a count")), 0)
+    if count.constant is not None:
+        check_size(t, [len(values), count.constant], np.dtype(np.int64))
+        return sequence(t, tuple(values) * count.constant, cls)
+    if len(values) != 1 or cls not in (list, bytearray) or count.type.hi > stored.MAX_LENGTH:
+        remedy = "repeat a list of one number, after an assertion that bounds the count: `assert n <= 256`"
+        raise t.error("the length of this depends on the data", remedy)
+    t.discoveries.stored.setdefault((t.span, t.target), Contents(t.span))
+    made = make(t, tuple(values) * max(count.type.hi, 2), cls)
+    t.state.variables[made.cell("length")] = number(count)
+    return made
+
+
+def check_lengths(t: Trace, walked: Sequence[tuple[List, Value]], since: int) -> None:
+    """Refuse a loop that goes on over a list whose length it has changed."""
+    continuing = [exit.state for exit in t.exits[since:] if exit.kind is ast.Continue] if walked else []
+    for state in (t.state, *continuing):
+        for own, length in () if state.dead else walked:
+            now = state.variables[own.cell(own.SIZED_BY)]
+            same = now is length or (isinstance(now, tuple) and isinstance(length, tuple) and len(now) == len(length))
+            if not same:
+                remedy = "write a `while` loop with an index, or loop over a copy"
+                raise t.error(f"this loop changes the length of `{own.label}`, which it goes through", remedy)
+
+
+def changeable(t: Trace, value: Value) -> List:
+    """The list that is about to be changed."""
+    if isinstance(value, List):
+        return value
+    if isinstance(value, list):
+        heap.note_change(t, value)
+    raise t.error(
+        f"{describe(value)} from outside the kernel is frozen at build time",
+        "work on a copy, `x = list(TABLE)`, or make it an `ipgen.State` to keep it between launches",
+    )
+
+
+def plain(t: Trace, value: Value) -> Value:
+    """`value` for code that only reads it: lists as they are now, and IntEnums as integers."""
+    if isinstance(value, List):
+        values = [plain(t, item) for item in value.items(t)]
+        return as_bytes(t, values) if value.cls is bytearray else values
+    if isinstance(value, Union) and any(isinstance(option.value, List) for option in value.options):
+        return for_each(t, value, lambda own: plain(t, own))
+    if isinstance(value, tuple | list) and not is_constant(value):
+        return rebuilt(value, [plain(t, part) for part in value])
+    return members.as_numbers(t, value) if isinstance(value, Member | Union) else value
+
+
+def shown(t: Trace, value: Value, inner: bool = False) -> Value:
+    """The same, for printing. Inside a list or a tuple, an IntEnum shows more than its number."""
+    if isinstance(value, List) and value.cls is list:
+        return [shown(t, item, True) for item in value.items(t)]
+    if isinstance(value, tuple | list) and not is_constant(value):
+        return rebuilt(value, [shown(t, part, True) for part in value])
+    if isinstance(value, Member) and not inner and value.cls.__str__ is int.__repr__:
+        return number(value.op)
+    return value
