@@ -4,6 +4,7 @@ import ast
 import itertools
 import random
 
+from tests.fuzz import contractions
 from tests.fuzz.arithmetic import ArithmeticKernel
 from tests.fuzz.caches import CacheKernel
 from tests.fuzz.contests import ContestKernel
@@ -74,11 +75,12 @@ FAMILIES = {
     "pipes": (PipeKernel, 8, 5),
     "corners": (CornerKernel, 8, 6),
     "ranges": (RangeKernel, 8, 7),
+    "contractions": (contractions.ContractionKernel, contractions.EVERY, contractions.FIRST),
     "statements": (TaskKernel, 1, 0),
 }
 # The others are of a steady size.
 WEIGHED = {"nests", "sweeps", "pipes", "corners", "ranges", "statements", "lasting", "forks", "floats"}
-_NOT_RETROFITTED = ("retrofits", "lasting", "forks", "live", "handoffs", "sized", "floats", "complex")
+_NOT_RETROFITTED = ("retrofits", "lasting", "forks", "live", "handoffs", "sized", "floats", "complex", "contractions")
 RETROFITTED = [name for name in FAMILIES if name not in _NOT_RETROFITTED]
 # A large kernel costs as much as ten small ones, and has fewer ways to go wrong than they do. But some faults need one.
 USUAL_WEIGHTS = range(20, 110)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import ipgen
+from tests.fuzz import contractions
 from tests.fuzz.timing import OutOfOrder
 from tests.fuzz.trial import Disagreement, EndlessTrial, Trial
 
@@ -47,6 +48,8 @@ def random_options(seed):
         build["part"] = rng.choice(list(PARTS))
         build["clock_mhz"] = round(build["clock_mhz"] * PARTS[build["part"]])
     build["optimize"] = rng.choice(["balanced", "balanced", "area", "speed"])
+    if seed % contractions.EVERY == contractions.FIRST:  # a small part keeps the array of lanes quick to build
+        build |= {"optimize": "speed", "part": "lfe5u-25f", "clock_mhz": rng.choice([25, 100, 100, 150])}
     return build, queue
 
 

@@ -118,7 +118,7 @@ class Limits:
         """Whether the lanes' terms can be joined before they meet the variable."""
         for kind in KINDS:
             if Recognizer(loop, kind).recognize(carry):
-                return kind.exact or not Recurrences(loop, self.context.latency, self.function.reassociate).slow
+                return kind.exact or not Recurrences(loop, self.context.latency, self.function).slow
         dependent = spread([carry.current], flow)
         return all(op.kind in _BITWISE for op in cyclic if op in dependent and op is not carry.current)
 
