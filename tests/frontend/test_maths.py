@@ -173,6 +173,12 @@ def test_math_on_an_f32_warns_of_its_doubles(tmp_path):
         compile_kernel(kernel_of(tmp_path, "math.exp(x)"))
 
 
+@pytest.mark.filterwarnings("error")
+def test_math_on_an_f64_does_not_warn(tmp_path):
+    function = compile_kernel(kernel_of(tmp_path, "(1 + math.erf(x)) * 0.5", "f64"))
+    assert float_operators(function) == {"erf": 1, "fadd": 1, "fmul": 1}
+
+
 def test_the_text_of_the_ir_reads_back(tmp_path):
     k = kernel_of(tmp_path, "ipgen.math.atan2(ipgen.math.cos(x), y % 3)")
     text = format_function(compiled(k))

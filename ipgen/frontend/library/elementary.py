@@ -47,12 +47,12 @@ def _approximate(function: Operator, name: str, t: Trace, *operands: Scalar) -> 
 
 def _logarithm(t: Trace, x: Scalar, base: Scalar | None = None) -> Scalar:
     """`math.log`."""
-    known = base and settle(base)
-    if base is None or (known is not base and known in (2, 10)):
-        t.inexact("math.log")
-        return _call(math.log, "log" if base is None else "log2" if known == 2 else "log10", t, x)
-    if known is base:
+    if base is None:
+        return _approximate(math.log, "log", t, x)
+    if (known := settle(base)) is base:
         return arithmetic.binary(t, operator.truediv, _logarithm(t, x), _logarithm(t, base))
+    if known in (2, 10):
+        return _approximate(math.log, "log2" if known == 2 else "log10", t, x)
     return arithmetic.binary(t, operator.mul, _logarithm(t, x), lift(t, run(t, math.log, math.e, known)))
 
 

@@ -15,6 +15,7 @@ from ipgen.frontend.tracing.values import Scalar, lift, settle
 from ipgen.frontend.types.numbers import bits_of, format_of, is_float, range_of, type_name
 from ipgen.ir import floats
 from ipgen.ir.nodes import Kind, Op
+from ipgen.ir.ops import FLOATS
 from ipgen.ir.types import Range
 from ipgen.limits import MAX_INTEGER_BITS
 from ipgen.numerics.formats import F64
@@ -45,7 +46,7 @@ def float_operation(t: Trace, kind: Kind, result: type, operands: list[Op], sour
 def noting_surprise(t: Trace, value: Scalar, sources: tuple[Scalar, ...]) -> Scalar:
     """Warn if `value` is an f64, or a float16, that nobody asked for."""
     result, op = value.type, value.op
-    if bits_of(result) == 64 and all(x.type is not np.float64 and x.op is not op for x in sources):
+    if bits_of(result) == 64 and not any(x.op is op or _is_wanted_double(t, x) for x in sources):
         given = " and ".join(type_name(x.type) for x in sources)
         message = f"on {given} this is computed in f64, which takes several times the hardware of f32"
         t.warnings.append((message, t.span, "cast the operands with `f32(x)`, or one with `f64(x)` to keep it", op))
@@ -53,6 +54,13 @@ def noting_surprise(t: Trace, value: Scalar, sources: tuple[Scalar, ...]) -> Sca
         message = f"NumPy computes this on {type_name(sources[0].type)} in float16, which has about three digits"
         t.warnings.append((message, t.span, "cast the operand with `f32(x)`, or with `np.float16(x)` to keep it", op))
     return value
+
+
+def _is_wanted_double(t: Trace, x: Scalar) -> bool:
+    """An f64, or a Python float that was computed from one, as `math.exp` gives."""
+    if x.type is not float or x.op.kind not in FLOATS - {Kind.ITOF, Kind.FCONVERT}:
+        return x.type is np.float64
+    return not any(op is x.op for *_, op in reversed(t.warnings))
 
 
 def binary(t: Trace, function: Operator, a: Scalar, b: Scalar) -> Scalar:
