@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -14,9 +15,9 @@ from ipgen.ir.nodes import operations
 from ipgen.ir.ops import FLOATS
 from ipgen.ir.parser import parse_function
 from ipgen.ir.printer import format_function
-from ipgen.numerics.formats import F32, F64
+from ipgen.numerics.formats import BF16, F16, F32, F64
 from ipgen.schedule.instances import mnemonic
-from tests.frontend.support import check, compiled, load
+from tests.frontend.support import assert_same, check, compiled, load
 
 FORMATS = {"f32": F32, "f64": F64}
 
@@ -25,7 +26,7 @@ def kernel_of(folder, expression, kind="f32", result=None):
     return load(
         folder,
         f"""
-        import ipgen
+        import ipgen, ml_dtypes
 
         @kernel
         def k(a: Array[{kind}], b: Array[{kind}], out: Array[{result or kind}]):
@@ -199,3 +200,19 @@ def test_the_text_of_the_ir_reads_back(tmp_path):
 def test_misuse_is_refused_at_its_line(tmp_path, expression, message):
     with pytest.raises(ipgen.CompileError, match=rf"(?s)kernels\.py:12.*{message}"):
         compiled(kernel_of(tmp_path, expression))
+
+
+@pytest.mark.parametrize(("kind", "f"), [("np.float16", F16), ("ml_dtypes.bfloat16", BF16)], ids=["f16", "bf16"])
+@pytest.mark.parametrize(
+    "expression",
+    ["ipgen.math.tanh(x)", "ipgen.math.pow(x, y)", "x % y", "x // y", "np.fmod(x, y)", "x ** 2", "np.radians(x)"],
+)
+def test_the_small_floats_are_exact_too(tmp_path, kind, f, expression):
+    dtype = np.float16 if f is F16 else ml_dtypes.bfloat16
+    a, b = (each.astype(np.uint16).view(dtype) for each in inputs("fmod", f, 300))
+    k, got, want = kernel_of(tmp_path, expression, kind, "f64"), np.zeros(len(a)), np.zeros(len(a))
+    function = compiled(k)
+    interpret(function, (a, b, got))
+    k(a, b, want)
+    assert_same(got, want)
+    assert not function.approximations
