@@ -39,7 +39,7 @@ def _against_doubles(true, results, f):
 
 
 def _against_mpmath(name, operands, got, f):
-    with mpmath.workprec(f.precision + 40):
+    with mpmath.workprec(2 * f.precision + 40):  # mpmath loses as many bits in a power as its exponent has
         limit = mpmath.ldexp(1, f.bias + 1)
         true = (_EXACT.get(name) or getattr(mpmath, name))(*map(mpmath.mpf, operands))
         true, got = (max(min(mpmath.mpf(value), limit), -limit) for value in (true, got))

@@ -178,9 +178,9 @@ def made_at(signal: Signal) -> str:
     return f"{file}:{line}"
 
 
-def rom(shape: Shape, words: Sequence[int]) -> Memory:
+def rom(shape: Shape, words: Sequence[int], attrs: dict[str, str] | None = None) -> Memory:
     """A memory that holds `words`, which fit `shape`. Amaranth would check each, at ten seconds a million."""
-    memory = Memory(shape=shape, depth=len(words), init=[])
+    memory = Memory(shape=shape, depth=len(words), init=[], attrs=attrs)
     initial: Any = memory.init
     initial._elems[:] = initial._raw[:] = words
     return memory

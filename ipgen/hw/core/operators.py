@@ -18,6 +18,8 @@ from ipgen.ir.nodes import Kind, Op
 from ipgen.schedule.operators import OperatorPlan, Recurrence
 
 OPERAND_NAMES = ("a", "b")
+# Yosys would keep a table of 256 coefficients in logic too, where it takes about three times the LUTs that it expects.
+_MOST_LUT_ENTRIES = 192
 
 
 def _signature(plan: OperatorPlan) -> wiring.Signature:
@@ -108,7 +110,8 @@ def _compute(path: Datapath, advance: Value) -> None:
     for op in (task for task in path.schedule.graph.timings if isinstance(task, Op)):
         if op.kind is Kind.LOOKUP:
             stage = path.schedule.stages[op]
-            path.m.submodules[path.signals.roles.fresh(subject(op))] = memory = tables.rom_of(op.table)
+            memory = tables.rom_of(op.table, in_block=len(op.table.values) > _MOST_LUT_ENTRIES)
+            path.m.submodules[path.signals.roles.fresh(subject(op))] = memory
             word = tables.read(path.m, memory, op.table, advance.bit_select(stage, 1), *path.operands(op))
             path.define(op, path.registered(op, word, stage + 1))
         elif op.kind is not Kind.INPUT:

@@ -8,10 +8,12 @@ from ipgen.ir.attributes import Table
 from ipgen.ir.types import Range
 from ipgen.schedule.hard_blocks import is_logic
 
+_BLOCK = {"ram_style": "block", "rom_style": "block"}
 
-def rom_of(table: Table) -> Memory:
+
+def rom_of(table: Table, *, in_block: bool = False) -> Memory:
     values = Range(min(table.values), max(table.values))
-    return rom(Shape(values.width, values.signed), table.values)
+    return rom(Shape(values.width, values.signed), table.values, _BLOCK if in_block else None)
 
 
 def read(m: Module, memory: Memory, table: Table, advance: Value, index: Value) -> Value:
