@@ -6,19 +6,19 @@ import numpy as np
 import pytest
 
 import ipgen
-from benchmarks.maths.inputs import inputs
+from benchmarks.maths.inputs import UNARY, inputs
 from ipgen import Array, f32, f64, kernel
 from ipgen import math as m
 from ipgen.numerics.formats import F32, F64
 
-UNARY = [getattr(m, name) for name in m.__all__ if name not in ("pow", "atan2", "hypot")]
+FUNCTIONS = [getattr(m, name) for name in UNARY if name in m.__all__]
 
 
 @kernel
 def every_f32(a: Array[f32], b: Array[f32], out: Array[f32]):
     for i in range(len(a)):
         x, y = a[i], b[i]
-        for k, function in ipgen.unroll(enumerate(UNARY)):
+        for k, function in ipgen.unroll(enumerate(FUNCTIONS)):
             out[i, k] = function(x)
         out[i, 18], out[i, 19], out[i, 20] = m.pow(x, y), m.atan2(x, y), m.hypot(x, y)
         out[i, 21], out[i, 22] = np.fmod(x, y), x % 360
