@@ -1,5 +1,6 @@
 """Lists that change, generators and Python's functions on iterables, against the same code run as Python."""
 
+import bisect
 import functools
 import itertools
 import math
@@ -240,6 +241,34 @@ def sorting(a: Array[u8], out: Array[i64]):
         pairs.sort(key=operator.itemgetter(0))
         out[16:21] = [k for _, k in pairs]
         out[21:24] = sorted([(a[k] & 1, a[k] >> 6, k) for k in range(4)])[1]
+
+
+@case
+def slices_cut_short(a: Array[u8], out: Array[i64]):
+    for i in range(len(a)):
+        window = sorted(a[i : i + 5])
+        out[i] = int(window[len(window) // 2]) + 256 * int.from_bytes(a[2 * i : 2 * (i + 1)], "big")
+        out[i] += len(a[i - 3 : i]) + len(a[a[i] : a[i] + 200]) + len(a[i : 5 - i]) << 32
+
+
+@case
+def lengths_known_late(a: Array[u8], out: Array[i64]):
+    buffer, pending = bytearray(24), []
+    for i, v in enumerate(a):
+        buffer[i % 24] = v
+        if v & 1:
+            assert len(pending) < 32
+            pending.append(int(v))
+        elif pending:
+            out[0] += pending.pop()
+    at = len(a) % 7 - 2
+    out[1] = int.from_bytes(buffer[at : at + 4], "big") + sum(buffer[at:]) + sum((1, 2, 3)[:at])
+    out[2] = (bytes(a[:2]) == bytes((buffer[0], buffer[1]))) + 2 * (tuple(a[:1]) != ())
+    out[3] = bisect.bisect_left((3, 50, 100, 200), out[0]) + 8 * bisect.bisect(a, 99)
+    if len(a) > 3:
+        x, y, z = map(int, a[:3])
+        p, q = (int(v) for v in a[1:3])
+        out[4] = x * y * z + p - q
 
 
 @case

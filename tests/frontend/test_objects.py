@@ -193,6 +193,39 @@ def fields_of_every_kind(a: Array[u8], out: Array[i64]):
     out[-2:] = short.marks
 
 
+class Line:
+    def __init__(self):
+        self.taps = np.zeros(2, u8)
+
+
+@dataclass
+class Stereo:
+    left: Line = field(default_factory=Line)
+    right: Line = field(default_factory=Line)
+
+
+@case
+def each_has_its_own_array(a: Array[u8], out: Array[i64]):
+    pair = Stereo()
+    lines = [pair.left, pair.right, *map(lambda _: Line(), range(2))]
+    for v in a:
+        lines[v & 3].taps[v >> 7] ^= v
+    out[:4] = [line.taps[0] for line in lines]
+
+
+@case
+def a_tuple_or_none(a: Array[u8], out: Array[i64]):
+    pending, last = (0, Counter()), None
+    for i, v in enumerate(a):
+        if pending:
+            pending[1].bump()
+            out[i] = pending[0] + 1000 * pending[1].count
+            last = Point(i, pending[0])
+        if v & 1:
+            pending = (int(v), Counter()) if v & 2 else None
+    out[-1] = -1 if last is None else last.x + last.y
+
+
 @case
 def aliases(a: Array[u8], out: Array[i64]):
     first, second = Counter(), Doubler(Doubler(Counter()))

@@ -18,7 +18,7 @@ from ipgen.frontend.branches.unions import pick
 from ipgen.frontend.ranges.path_conditions import unassumed
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.folding import frozen
-from ipgen.frontend.tracing.heap import Ref
+from ipgen.frontend.tracing.heap import Ref, refs_in
 from ipgen.frontend.tracing.tables import as_view, check_size
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import (
@@ -129,6 +129,8 @@ def iterate(t: Trace, value: Value, name: str = "table") -> Iteration:
         return value
     if isinstance(value, Ref):
         return value.iterate(t)
+    for ref in refs_in(value) if isinstance(value, Union) else ():
+        ref.iterate(t)  # so that the loop watches its length
     if isinstance(value, range):
         return counting(t, *map(t.value, (value.start, value.stop, value.step)))
     if isinstance(value, View) and value.base.register:
@@ -177,8 +179,8 @@ def items(t: Trace, value: Value, expected: int | None = None) -> tuple[Value, .
     if isinstance(value, tuple | list):
         return tuple(map(frozen, value))
     if isinstance(value, Ref):
-        return value.items(t)
-    if isinstance(value, Union) and any(isinstance(option.value, Ref) for option in value.options):
+        return value.unpack(t, expected) if expected else value.items(t)
+    if isinstance(value, Union) and any(isinstance(option.value, Ref | tuple) for option in value.options):
         merged = for_each(t, value, lambda own: items(t, own, expected))
         if isinstance(merged, tuple):
             return merged
@@ -189,9 +191,11 @@ def items(t: Trace, value: Value, expected: int | None = None) -> tuple[Value, .
     if expected and isinstance(value, View) and not value.base.register and value.axes[0].length.constant is None:
         return tuple(subscript(t, value, at) for at in range(expected))  # with any other length Python raises
     iteration = iterate(t, value)
-    count = iteration.trips.constant
+    count = iteration.trips.constant if iteration.trips.constant is not None or not expected else expected
     if count is None or count > MAX_UNROLL:
-        raise t.error(f"this needs a constant number of items, at most {MAX_UNROLL}", "write it as a `for` loop")
+        raise t.error(
+            f"this needs a constant number of items, at most {MAX_UNROLL}", "assert its length, or write a `for` loop"
+        )
     return tuple(iteration.item(t.value(at)) for at in range(count))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.ranges.negative_indices import SignedIndex
+from ipgen.frontend.ranges.widths import widest
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Retrace, Trace, Value
 from ipgen.frontend.tracing.values import Axis, Base, Symbolic, View
@@ -153,6 +154,8 @@ def _slice(t: Trace, view: View, at: int, key: slice) -> tuple[Op, Axis]:
     stop = (low if backward else high) if key.stop is None else clamped(as_integer(t, key.stop, "a slice's stop"))
     distance = t.op(Kind.MAX, t.sub(start, stop) if backward else t.sub(stop, start), 0)
     kept = t.assume(t.op(Kind.FLOORDIV, t.add(distance, abs(step) - 1), abs(step)), Range(0, count.type.hi))
+    if given and step == 1 and key.stop is not None:
+        kept = t.assume(kept, Range(0, widest(given, as_integer(t, key.stop, "a slice's stop"), count.type.hi)))
     return start, replace(axis, step=t.mul(axis.step, step), length=kept)
 
 

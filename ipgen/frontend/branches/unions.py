@@ -29,6 +29,7 @@ from ipgen.frontend.tracing.values import (
     as_complex,
     describe,
     identity,
+    is_optional,
     lift,
     operands,
     options_of,
@@ -111,7 +112,8 @@ def merge(t: Trace, condition: Op, a: Value, b: Value) -> Value:
         return a if condition.constant else b
     if isinstance(a, Conflict) or isinstance(b, Conflict):
         return a if isinstance(a, Conflict) else b
-    if isinstance(a, tuple | list) or isinstance(b, tuple | list):
+    optional = isinstance(a, tuple) != isinstance(b, tuple) and is_optional(a) and is_optional(b)
+    if not optional and (isinstance(a, tuple | list) or isinstance(b, tuple | list)):
         return _merge_sequences(t, condition, a, b)
     if pair := _as_complex_pair(t, a, b):
         x, y = pair
@@ -166,6 +168,8 @@ def _merge_options(t: Trace, condition: Op, if_set: Sequence[Option], if_clear: 
 
 def _select(t: Trace, condition: Op, a: Value, b: Value) -> Value:
     """`merge` for two values of one identity."""
+    if isinstance(a, tuple):
+        return _merge_sequences(t, condition, a, b)
     if isinstance(a, View):
         axes = (replace(x, unmeasured=x.unmeasured or y.unmeasured) for x, y in zip(a.axes, b.axes, strict=True))
         a = replace(a, axes=tuple(axes))

@@ -8,7 +8,7 @@ from functools import reduce
 from operator import or_
 
 from ipgen.frontend.branches.if_conversion import seen_from
-from ipgen.frontend.branches.unions import common_type, make_union, numbers_among, whole_as, widened_to_complex
+from ipgen.frontend.branches.unions import common_type, make_union, merge, numbers_among, whole_as, widened_to_complex
 from ipgen.frontend.ranges.growth import Growth
 from ipgen.frontend.ranges.slots import TAG, Place, Slot
 from ipgen.frontend.scalars.conversions import convert
@@ -27,6 +27,7 @@ from ipgen.frontend.tracing.values import (
     as_complex,
     describe,
     identity,
+    is_optional,
     lift,
     operands,
     options_of,
@@ -38,6 +39,7 @@ from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import BIT, Range
 
 _IMAGINARY = "imag"
+_PRESENT = "present"
 _MOST_SCALES = 4  # of the fixed-point numbers that one variable holds
 
 
@@ -45,20 +47,21 @@ _MOST_SCALES = 4  # of the fixed-point numbers that one variable holds
 class Layout:
     """What some variables can hold, over all the values that were added."""
 
-    skeletons: dict[str, Value] = field(default_factory=dict)  # tuples as they nest, with a Place for each leaf
+    skeletons: dict[str, Value] = field(default_factory=dict)  # tuples as they nest, with a _Leaf for all else
     options: dict[Place, dict[Hashable, Value]] = field(default_factory=dict)  # a sample for each identity
     ranges: dict[Slot, Range] = field(default_factory=dict)
     conflicts: dict[str, Conflict] = field(default_factory=dict)
     complex: set[Place] = field(default_factory=set)  # each holds a real part, and has another place for the rest
+    optional: set[Place] = field(default_factory=set)  # each holds a tuple or None, and has a place that says which
     twins: dict[Slot, int] = field(default_factory=dict)  # tags with one number have always been equal
 
     def add(self, t: Trace, variables: Mapping[str, Value]) -> bool:
         """Make room for the types in `variables`, and say whether any was new. Known slots keep their ranges."""
-        before = len(self.ranges), len(self.conflicts)
+        before = len(self.ranges), len(self.conflicts), len(self.optional)
         for name, value in variables.items():
-            skeleton = _skeleton((name,), value)
-            if not _same_form(t, self.skeletons.setdefault(name, skeleton), skeleton):
+            if (skeleton := self._fitted(t, (name,), self.skeletons.get(name), value)) is None:
                 self.conflicts.setdefault(name, Conflict(f"only sometimes {describe(value)}", t.span))
+            self.skeletons[name] = skeleton
             self._find_complex(t, leaves((name,), value))
         for place, value in self._leaves(t, variables):
             if conflict := _obstacle(t, value) or self._too_many_scales(t, place):
@@ -66,7 +69,30 @@ class Layout:
                 continue
             for option in options_of(t, value):
                 self._add_option(place, option.value)
-        return before != (len(self.ranges), len(self.conflicts))
+        return before != (len(self.ranges), len(self.conflicts), len(self.optional))
+
+    def _fitted(self, t: Trace, place: Place, skeleton: Value, value: Value) -> Value:
+        """A skeleton for `value` and for all that `skeleton` was for, or None if no one can serve."""
+        present, whole = _unwrapped(value)
+        if not isinstance(whole, tuple | list):
+            if value is None and isinstance(skeleton, tuple):
+                self._make_optional(t, place)
+            elif isinstance(skeleton, tuple | list):
+                return note_meeting(t, skeleton, value)
+            return _Leaf() if skeleton is None else skeleton
+        only_none = isinstance(skeleton, _Leaf) and list(self.options.get(place, ())) == [identity(None)]
+        if present or (only_none and isinstance(whole, tuple)):
+            self._make_optional(t, place)
+        if skeleton is None or (only_none and isinstance(whole, tuple)):
+            skeleton = rebuilt(whole, [None] * len(whole))
+        if type(skeleton) is not type(whole) or len(skeleton) != len(whole):
+            return note_meeting(t, skeleton, whole)
+        parts = [self._fitted(t, (*place, at), *pair) for at, pair in enumerate(zip(skeleton, whole, strict=True))]
+        return None if any(part is None for part in parts) else rebuilt(whole, parts)
+
+    def _make_optional(self, t: Trace, place: Place) -> None:
+        self.optional.add(place)
+        self._add_option((*place, _PRESENT), lift(t, True))
 
     def _find_complex(self, t: Trace, found: Iterable[tuple[Place, Value]]) -> None:
         for place, value in found:
@@ -150,21 +176,31 @@ class Layout:
     def variables(self, t: Trace, phis: Phis) -> dict[str, Value]:
         """The inverse of `split`."""
 
-        def build(skeleton: Value) -> Value:
+        def build(place: Place, skeleton: Value) -> Value:
             if not isinstance(skeleton, _Leaf):
-                return rebuilt(skeleton, map(build, skeleton))
-            place = skeleton.place
+                whole = rebuilt(skeleton, [build((*place, at), part) for at, part in enumerate(skeleton)])
+                return merge(t, lift(t, held((*place, _PRESENT))).op, whole, None) if place in self.optional else whole
             return Complex(held(place), held((*place, _IMAGINARY))) if place in self.complex else held(place)
 
         def held(place: Place) -> Value:
             union = phis.unions[place]
             return make_union(t, union.options, union.whole, union)
 
-        return {name: self.conflicts.get(name) or build(skeleton) for name, skeleton in self.skeletons.items()}
+        return {name: self.conflicts.get(name) or build((name,), skeleton) for name, skeleton in self.skeletons.items()}
+
+    def _parts(self, t: Trace, place: Place, value: Value) -> Iterator[tuple[Place, Value]]:
+        present, whole = _unwrapped(value)
+        if place in self.optional:
+            yield (*place, _PRESENT), Scalar(bool, present or t.value(value is not None))
+        if isinstance(whole, tuple | list):
+            for at, part in enumerate(whole):
+                yield from self._parts(t, (*place, at), part)
+        elif place not in self.optional:
+            yield place, value
 
     def _leaves(self, t: Trace, variables: Mapping[str, Value]) -> Iterator[tuple[Place, Value]]:
         for name, value in variables.items():
-            for place, leaf in leaves((name,), value) if name not in self.conflicts else ():
+            for place, leaf in self._parts(t, (name,), value) if name not in self.conflicts else ():
                 if place in self.complex and (z := as_complex(leaf) or widened_to_complex(t, leaf)):
                     yield from ((place, z.real), ((*place, _IMAGINARY), z.imag))
                 else:
@@ -208,7 +244,7 @@ class Phis:
 
 @dataclass(frozen=True)
 class _Leaf:
-    place: Place
+    """In a skeleton, what is no tuple or list."""
 
 
 def values_in(t: Trace, state: State, names: frozenset[str]) -> dict[str, Value]:
@@ -223,28 +259,25 @@ def _obstacle(t: Trace, value: Value) -> Conflict | None:
     if isinstance(value, Conflict):
         return value
     for option in options_of(t, value):
+        if isinstance(option.value, tuple):
+            return Conflict("a tuple whose length depends on the path taken", t.span)
         if isinstance(option.value, Symbolic) and not isinstance(option.value, Scalar | View | Member | Ref):
             return Conflict(f"{describe(option.value)} made in a loop", t.span)
     return None
 
 
-def _skeleton(place: Place, value: Value) -> Value:
-    if isinstance(value, tuple | list):
-        parts = (_skeleton((*place, at), part) for at, part in enumerate(value))
-        return rebuilt(value, parts)
-    return _Leaf(place)
-
-
-def _same_form(t: Trace, a: Value, b: Value) -> bool:
-    if type(a) is type(b) and (isinstance(a, _Leaf) or len(a) == len(b)):
-        return isinstance(a, _Leaf) or all(_same_form(t, x, y) for x, y in zip(a, b, strict=True))
-    note_meeting(t, a, b)
-    return False
+def _unwrapped(value: Value) -> tuple[Op | None, Value]:
+    """Of a tuple that may be None: when it is not, and the tuple. Anything else is left alone."""
+    if isinstance(value, Union) and is_optional(value):
+        tuples = [option for option in value.options if option.value is not None]
+        if len(tuples) == 1:
+            return tuples[0].when, tuples[0].value
+    return None, value
 
 
 def leaves(place: Place, value: Value) -> Iterator[tuple[Place, Value]]:
-    if isinstance(value, tuple | list):
-        for at, part in enumerate(value):
+    if isinstance(whole := _unwrapped(value)[1], tuple | list):
+        for at, part in enumerate(whole):
             yield from leaves((*place, at), part)
     else:
         yield place, value

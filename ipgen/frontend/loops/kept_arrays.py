@@ -61,7 +61,7 @@ def _moved(t: Trace, value: Value, old: Base, new: Base) -> Value:
         parts = [_moved(t, part, old, new) for part in value]
         unchanged = all(x is y for x, y in zip(parts, value, strict=True))
         return value if unchanged else rebuilt(value, parts)
-    if isinstance(value, Union) and any(isinstance(option.value, View) for option in value.options):
+    if isinstance(value, Union) and any(isinstance(option.value, View | tuple) for option in value.options):
         return pick(t, [(option.when, _moved(t, option.value, old, new)) for option in value.options])
     if isinstance(value, View) and value.base.root is old:
         return replace(value, base=_counterpart(value.base, new))

@@ -100,7 +100,7 @@ def _moves(t: Trace, loop: Hashable, roots: list[str], fresh: list[Ref]) -> dict
 def _moved(t: Trace, value: Value, moves: Mapping[Ref, tuple[Ref, Op]]) -> Value:
     def one(leaf: Value) -> Value:
         if isinstance(leaf, Union) and any(ref in moves for ref in heap.refs_in(leaf)):
-            return pick(t, [(option.when, one(option.value)) for option in leaf.options])
+            return pick(t, [(option.when, _moved(t, option.value, moves)) for option in leaf.options])
         return moves[leaf][0] if isinstance(leaf, Ref) and leaf in moves else leaf
 
     return heap.map_leaves(value, one)

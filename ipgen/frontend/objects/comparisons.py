@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import operator
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, Flag
 from functools import reduce
 from typing import Any
 
 from ipgen.frontend.arrays import sequences
-from ipgen.frontend.branches.if_conversion import for_each, truth
+from ipgen.frontend.branches.if_conversion import choose, for_each, truth
 from ipgen.frontend.branches.unions import numbers_among
 from ipgen.frontend.library.operators import operate
 from ipgen.frontend.objects import definitions, instances, iterators, lists, members
@@ -40,6 +41,8 @@ def identical(t: Trace, a: Value, b: Value) -> Value:
         if isinstance(x, list) and isinstance(y, list):
             heap.note_change(t, x)
             heap.note_change(t, y)
+        if all(isinstance(own, tuple | list) for own in (x, y)) and not is_constant((x, y)):
+            raise t.error("kernels cannot tell whether these are one object", "compare with `==`")
         return x is y
 
     return for_each(t, a, lambda x: for_each(t, b, lambda y: one(x, y)))
@@ -63,6 +66,8 @@ def _compare(t: Trace, function: Comparison, a: Value, b: Value) -> Value:
         return _compare_members(t, function, a, b)
     if kind := _sequence_kind(a):
         if kind is _sequence_kind(b):
+            if equality and iterators.is_rolled(t, a) != iterators.is_rolled(t, b):
+                return _equal_in_length(t, *((a, b) if iterators.is_rolled(t, a) else (b, a)))
             return _compare_sequences(t, function, sequences.items(t, a), sequences.items(t, b))
     elif class_of(a) is class_of(b) and instances.is_generated(instances.declared(class_of(a), f"__{name}__")):
         owner: Any = next(base for base in class_of(a).__mro__ if f"__{name}__" in vars(base))
@@ -80,9 +85,23 @@ def _compare(t: Trace, function: Comparison, a: Value, b: Value) -> Value:
     )
 
 
+def _equal_in_length(t: Trace, varying: Value, fixed: Value) -> Value:
+    """`varying == fixed`, where only the second has a constant length."""
+    others = sequences.items(t, fixed)
+
+    def same() -> Value:
+        return _compare_sequences(t, operator.eq, [varying.get(t, at) for at in range(len(others))], others)
+
+    return choose(t, t.eq(lift(t, varying.length(t)).op, len(others)), same, lambda: False)
+
+
 def _sequence_kind(value: Value) -> type | None:
     kind = class_of(value)
-    return bytes if kind is bytearray else next((own for own in (bytes, tuple, list) if issubclass(kind, own)), None)
+    return (
+        bytes
+        if kind is bytearray
+        else next((own for own in (bytes, tuple, list, deque) if issubclass(kind, own)), None)
+    )
 
 
 def _compare_members(t: Trace, function: Comparison, a: Value, b: Value) -> Value:

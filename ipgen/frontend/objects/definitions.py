@@ -11,10 +11,9 @@ from typing import Any
 NOTHING: Any = object()  # for an argument that was not given
 
 
-def collect(items: Any, into: Any) -> Any:
+def feed(items: Any, consume: Any) -> None:
     for item in items:
-        into.append(item)
-    return into
+        consume(item)
 
 
 def total(items: Any, start: Any, check: Any) -> Any:
@@ -94,6 +93,18 @@ def fold(function: Any, items: Any, result: Any) -> Any:
         result = item if result is NOTHING else function(result, item)
     assert result is not NOTHING
     return result
+
+
+def bisected(items: Any, wanted: Any, low: Any, high: Any, after: bool) -> int:
+    count = len(items)
+    low, high = int(low), count if high is None else int(high)
+    while low < high:
+        middle = min((low + high) // 2, count - 1)  # which it is anyway, but now its range shows it
+        if not wanted < items[middle] if after else items[middle] < wanted:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 def each(items: Any) -> Any:

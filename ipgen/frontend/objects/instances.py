@@ -21,7 +21,7 @@ from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.heap import Ref
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Conflict, Member, Scalar, Symbolic, Union, describe, is_constant, lift
+from ipgen.frontend.tracing.values import Bytes, Conflict, Member, Scalar, Symbolic, Union, describe, is_constant, lift
 from ipgen.ir.nodes import Op
 from ipgen.lang.state import Lasting
 
@@ -68,7 +68,7 @@ def class_of(value: Value) -> type:
         return next((option.value.cls for option in value.options if isinstance(option.value, Instance)), Union)
     if isinstance(value, Ref | Member):
         return value.cls
-    return value.type if isinstance(value, Scalar) else bytes if isinstance(value, lists.Bytes) else type(value)
+    return value.type if isinstance(value, Scalar) else bytes if isinstance(value, Bytes) else type(value)
 
 
 def is_users_class(cls: Value) -> bool:
@@ -188,7 +188,7 @@ def _initialise_fields(
         if name in given:
             value = given[name]
         elif field.default_factory is not dataclasses.MISSING:
-            with t.setting(target=name):
+            with t.setting(target=name, copies=(*t.copies, t.serial(name))):
                 value = t.call(t, field.default_factory, (), {})
         else:
             value = field.default

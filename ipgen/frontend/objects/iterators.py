@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
 import itertools
 import math
@@ -22,10 +23,13 @@ from ipgen.frontend.objects import definitions, instances, lists
 from ipgen.frontend.objects.definitions import NOTHING
 from ipgen.frontend.objects.instances import Instance
 from ipgen.frontend.objects.lists import List
+from ipgen.frontend.ranges.widths import widest
 from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.heap import Ref
 from ipgen.frontend.tracing.trace import Frame, Trace, Value
-from ipgen.frontend.tracing.values import Scalar, Symbolic, Union, View, describe, is_constant, options_of
+from ipgen.frontend.tracing.values import Scalar, Symbolic, Union, View, describe, is_constant, lift, options_of
+from ipgen.ir.nodes import Kind, Op
+from ipgen.ir.types import Range
 from ipgen.limits import MAX_UNROLL
 
 
@@ -52,6 +56,9 @@ class Generator(Ref):
 
     def items(self, t: Trace) -> tuple[Value, ...]:
         return collected(t, self).items(t)
+
+    def unpack(self, t: Trace, count: int) -> tuple[Value, ...]:
+        return collected(t, self).unpack(t, count)
 
 
 def generator(t: Trace, frame: Frame) -> Generator:
@@ -95,7 +102,13 @@ def is_rolled(t: Trace, iterable: Value) -> bool:
 
 
 def collected(t: Trace, iterable: Value, cls: type = list) -> List:
-    return run(t, definitions.collect, iterable, lists.make(t, [], cls, changes=True))
+    made = lists.make(t, [], cls, changes=True)
+    append_all(t, made, iterable)
+    return made
+
+
+def append_all(t: Trace, own: List, iterable: Value) -> None:
+    run(t, definitions.feed, iterable, Method(lambda t, own, item: own.append(t, item), own, by_reference=True))
 
 
 def to_list(cls: type, t: Trace, iterable: Value = (), /) -> Value:
@@ -175,7 +188,12 @@ def _map(t: Trace, function: Value, *iterables: Value) -> Value:
     parts = _zip(t, *iterables)
     if isinstance(parts, Generator):
         return run(t, definitions.starmapped, function, parts)
-    return replace(parts, item=lambda at: t.call(t, function, parts.item(at), {}))
+
+    def item(at: Op) -> Value:
+        with t.setting(copies=(*t.copies, at.constant or 0)):
+            return t.call(t, function, parts.item(at), {})
+
+    return replace(parts, item=item)
 
 
 def _iter(t: Trace, iterable: Value, /) -> Value:
@@ -235,7 +253,34 @@ def _islice(t: Trace, iterable: Value, first: Value, stop: Value = NOTHING, step
 
 
 def _to_tuple(t: Trace, iterable: Value = (), /) -> Value:
-    return tuple(all_items(t, iterable))
+    return _unchanging(t, iterable, tuple)
+
+
+def _unchanging(t: Trace, iterable: Value, cls: type) -> Value:
+    """A tuple or bytes. If the length depends on the data, it is kept as a list is."""
+    if is_rolled(t, iterable := source(t, iterable)):
+        iterable = collected(t, iterable, cls)
+        if isinstance(iterable, lists.StoredList) and not iterable.may_be_constant(t):
+            return iterable
+    return lists.sequence(t, all_items(t, iterable), cls)
+
+
+def sliced(t: Trace, sequence: Value, key: slice) -> Value:
+    """A slice whose length depends on the data."""
+    if key.step is not None:
+        raise t.error("a slice with a step needs constant bounds and length", "loop over `range(start, stop, step)`")
+    count = lift(t, sequences.length(t, sequence)).op
+    start = t.value(0) if key.start is None else as_integer(t, key.start, "a slice's start")
+    stop = count if key.stop is None else as_integer(t, key.stop, "a slice's stop")
+    first, end = (
+        t.select(t.lt(bound, 0), t.op(Kind.MAX, t.add(bound, count), 0), t.op(Kind.MIN, bound, count))
+        for bound in (start, stop)
+    )
+    length = t.assume(t.op(Kind.MAX, t.sub(end, first), 0), Range(0, widest(start, stop, count.type.hi)))
+    inside = Range(0, max(count.type.hi - 1, 0))
+    part = Iteration(length, lambda at: sequences.subscript(t, sequence, number(t.assume(t.add(first, at), inside))))
+    kind = instances.class_of(sequence)
+    return collected(t, part, tuple if issubclass(kind, tuple) else kind)
 
 
 def _to_bytes(t: Trace, iterable: Value = (), /) -> Value:
@@ -243,7 +288,7 @@ def _to_bytes(t: Trace, iterable: Value = (), /) -> Value:
         return calls.call(t, bytes, (iterable,), {})
     if isinstance(iterable, Scalar | Union) or getattr(iterable, "dtype", np.uint8) != np.uint8:
         raise t.error(f"kernels cannot make bytes of {describe(iterable)}", "give a list of bytes, or an array of u8")
-    return lists.as_bytes(t, all_items(t, iterable))
+    return _unchanging(t, iterable, bytes)
 
 
 _bind = functools.partial
@@ -268,6 +313,8 @@ FUNCTIONS: dict[Any, Callable[..., Value]] = {
     functools.reduce: lambda t, function, iterable, initial=NOTHING: run(
         t, definitions.fold, function, iterable, initial
     ),
+    bisect.bisect_left: lambda t, a, x, lo=0, hi=None: run(t, definitions.bisected, a, x, lo, hi, False),
+    bisect.bisect_right: lambda t, a, x, lo=0, hi=None: run(t, definitions.bisected, a, x, lo, hi, True),
     np.ndindex: _ndindex,
     itertools.product: _product,
     itertools.islice: _islice,

@@ -14,7 +14,7 @@ from ipgen.ir.nodes import Kind
 
 def extend(t: Trace, own: List, iterable: Value, /) -> None:
     if iterable is not own and iterators.is_rolled(t, iterable := iterators.source(t, iterable)):
-        iterators.run(t, definitions.collect, iterable, own)
+        iterators.append_all(t, own, iterable)
         return
     for value in iterators.all_items(t, iterable):
         own.append(t, value)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 import numpy as np
 
@@ -25,20 +25,13 @@ from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.heap import Ref
 from ipgen.frontend.tracing.tables import check_size
 from ipgen.frontend.tracing.trace import Retrace, Trace, Value
-from ipgen.frontend.tracing.values import Conflict, Member, Union, describe, is_constant, lift, rebuilt
+from ipgen.frontend.tracing.values import Bytes, Conflict, Member, Union, describe, is_constant, lift, rebuilt
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
 from ipgen.limits import MAX_UNROLL
 
 SHORT = 16  # items that stay in registers whatever indexes them
 _BYTE = Range(0, 255)
-
-
-class Bytes(tuple):
-    """`bytes` that are known only at run time."""
-
-    def __getitem__(self, key: Value) -> Value:
-        return Bytes(super().__getitem__(key)) if isinstance(key, slice) else super().__getitem__(key)
 
 
 def as_byte(t: Trace, value: Value) -> Value:
@@ -51,7 +44,7 @@ def as_byte(t: Trace, value: Value) -> Value:
 
 def as_bytes(t: Trace, values: Sequence[Value]) -> Value:
     parts = Bytes(as_byte(t, value) for value in values)
-    return bytes(parts) if is_constant(parts) else parts
+    return bytes(parts) if is_constant(tuple(parts)) else parts
 
 
 @dataclass(eq=False)
@@ -59,6 +52,7 @@ class List(Ref):
     SIZED_BY = "items"  # the cell that shows its length
 
     site: Hashable = None  # the expression that makes it
+    limit: int | None = None  # the `maxlen` of a deque
 
     def truth(self, t: Trace) -> Op:
         return t.lt(0, lift(t, self.length(t)).op)
@@ -69,7 +63,7 @@ class List(Ref):
         return t.state.variables[self.cell(name)]
 
     def admitted(self, t: Trace, value: Value) -> Value:
-        return as_byte(t, value) if self.cls is bytearray else value
+        return as_byte(t, value) if self.cls in (bytes, bytearray) else value
 
     def position(self, t: Trace, key: Value) -> Op:
         count = lift(t, self.length(t)).op
@@ -78,7 +72,13 @@ class List(Ref):
     def iterate(self, t: Trace) -> Iteration:
         count = self.length(t)
         t.walked.append((self, self._held(t, self.SIZED_BY)))
-        return Iteration(lift(t, count).op, lambda at: self.get(t, number(at)))
+        walked = t.walked[-1:]
+
+        def item(at: Op) -> Value:
+            check_lengths(t, walked, len(t.exits))
+            return self.get(t, number(at))
+
+        return Iteration(lift(t, count).op, item)
 
     def replace_all(self, t: Trace, values: Sequence[Value]) -> None:
         raise NotImplementedError
@@ -102,7 +102,7 @@ class HeldList(List):
 
     def form(self, t: Trace) -> Hashable:
         held = t.state.variables.get(self.cell("items"))
-        return self.cls, len(held) if isinstance(held, tuple) else None
+        return self.cls, self.limit, len(held) if isinstance(held, tuple) else None
 
     def items(self, t: Trace) -> tuple[Value, ...]:
         if not isinstance(held := self._held(t, "items"), tuple):
@@ -176,7 +176,7 @@ class StoredList(List):
     SIZED_BY = "length"
 
     def form(self, t: Trace) -> Hashable:
-        return self.cls, self.site
+        return self.cls, self.limit, self.site
 
     def outgrows(self, t: Trace, before: Mapping[str, Value], loop: Hashable, trips: int | None) -> None:
         if trips is not None and before[self.cell("length")] is not t.state.variables[self.cell("length")]:
@@ -190,29 +190,43 @@ class StoredList(List):
 
     def items(self, t: Trace) -> tuple[Value, ...]:
         if not isinstance(count := self.length(t), int):
-            if not self.contents(t).loops <= t.discoveries.unrolled:
+            if self.limit is not None:
+                remedy = f"fill it first, or test `if len({self.label}) == {self.limit}:`"
+                raise t.error(f"this needs a constant length, and `{self.label}` may not be full", remedy)
+            if self.may_be_constant(t):
                 t.discoveries.unrolled |= self.contents(t).loops
                 del t.discoveries.stored[self.site]  # it may need no memory then
                 raise Retrace
-            raise t.error(
-                f"this needs a constant length, and `{self.label}` has none",
-                "loop over it with `for`; or change only a copy whose length is constant, `x = list(x)`",
-            )
+            remedy = "assert its length, or loop over it; if it is one of several lists, change a copy: `x = list(x)`"
+            raise t.error(f"this needs a constant length, and `{self.label}` has none", remedy)
         if count > MAX_UNROLL:
             raise t.error(f"this needs a list of at most {MAX_UNROLL} items", "loop over it with `for`")
         return tuple(self._read(t, t.value(at)) for at in range(count))
 
+    def may_be_constant(self, t: Trace) -> bool:
+        """Whether its length is constant, or could be once some loops are unrolled."""
+        return isinstance(self.length(t), int) or not self.contents(t).loops <= t.discoveries.unrolled
+
+    def unpack(self, t: Trace, count: int) -> tuple[Value, ...]:
+        return self.items(t) if self.may_be_constant(t) else tuple(self.get(t, at) for at in range(count))
+
+    def address(self, t: Trace, at: Op) -> Op:
+        return at
+
     def _read(self, t: Trace, at: Op) -> Value:
-        words = t.state.variables[self.cell("words")]
+        words, at = self._held(t, "words"), self.address(t, at)
         return for_each(t, words, lambda own: stored.read(t, self.contents(t), own, at))
 
     def _write(self, t: Trace, at: Op, value: Value) -> None:
-        words, value = t.state.variables[self.cell("words")], self.admitted(t, value)
+        words, at, value = self._held(t, "words"), self.address(t, at), self.admitted(t, value)
         for_each(t, words, lambda own: stored.write(t, self.contents(t), own, at, value))
 
     def _resize(self, t: Trace, length: Op) -> None:
         stored.reserve(t, self.contents(t), length)
         t.state.variables[self.cell("length")] = number(length)
+
+    def _shorten(self, t: Trace) -> None:
+        t.state.variables[self.cell("length")] = number(t.op(Kind.MAX, t.sub(lift(t, self.length(t)).op, 1), 0))
 
     def get(self, t: Trace, key: Value) -> Value:
         if not isinstance(key, slice):
@@ -239,8 +253,11 @@ class StoredList(List):
 
     def pop(self, t: Trace) -> Value:
         last = self.get(t, -1)
-        self._resize(t, t.op(Kind.MAX, t.sub(lift(t, self.length(t)).op, 1), 0))
+        self._shorten(t)
         return last
+
+
+S = TypeVar("S", bound=StoredList)
 
 
 def make(t: Trace, values: Sequence[Value], cls: type = list, changes: bool = False) -> Value:
@@ -248,18 +265,22 @@ def make(t: Trace, values: Sequence[Value], cls: type = list, changes: bool = Fa
     if cls is bytearray:
         values = [as_byte(t, value) for value in values]
     site = t.span, t.target
-    if contents := t.discoveries.stored.get(site):
-        ref = heap.allocate(t, StoredList(cls, t.span, site=site))
-        with t.setting(copies=(*t.copies, ref.number)):
-            words = stored.allocate(t, contents, values, ref.label)
-        t.state.variables.update({ref.cell("words"): words, ref.cell("length"): len(values)})
-        return ref
+    if site in t.discoveries.stored:
+        return in_memory(t, StoredList(cls, t.span, site=site), values)
     if cls is list and not changes and site not in t.discoveries.lists:
         made = list(values)
         t.lists[id(made)] = made, site
         return made
     ref = heap.allocate(t, HeldList(cls, t.span, site=site))
     t.state.variables[ref.cell("items")] = tuple(values)
+    return ref
+
+
+def in_memory(t: Trace, like: S, values: Sequence[Value]) -> S:
+    ref = heap.allocate(t, like)
+    with t.setting(copies=(*t.copies, ref.number)):
+        words = stored.allocate(t, ref.contents(t), values, ref.label)
+    t.state.variables.update({ref.cell("words"): words, ref.cell("length"): len(values)})
     return ref
 
 
@@ -278,8 +299,13 @@ def repeated(t: Trace, values: Sequence[Value], times: Value, cls: type) -> Valu
     if len(values) != 1 or cls not in (list, bytearray) or count.type.hi > stored.MAX_LENGTH:
         remedy = "repeat a list of one number, after an assertion that bounds the count: `assert n <= 256`"
         raise t.error("the length of this depends on the data", remedy)
+    return shortened(t, tuple(values) * max(count.type.hi, 2), count, cls)
+
+
+def shortened(t: Trace, values: Sequence[Value], count: Op, cls: type) -> Value:
+    """A list of the first `count` of `values`."""
     t.discoveries.stored.setdefault((t.span, t.target), Contents(t.span))
-    made = make(t, tuple(values) * max(count.type.hi, 2), cls)
+    made = make(t, values, cls)
     t.state.variables[made.cell("length")] = number(count)
     return made
 
@@ -298,6 +324,8 @@ def check_lengths(t: Trace, walked: Sequence[tuple[List, Value]], since: int) ->
 
 def changeable(t: Trace, value: Value) -> List:
     """The list that is about to be changed."""
+    if isinstance(value, List) and value.cls in (tuple, bytes):
+        raise t.raises(f"{describe(value)} cannot be changed", "make it a list")
     if isinstance(value, List):
         return value
     if isinstance(value, list):
@@ -312,8 +340,10 @@ def plain(t: Trace, value: Value) -> Value:
     """`value` for code that only reads it: lists as they are now, and IntEnums as integers."""
     if isinstance(value, List):
         values = [plain(t, item) for item in value.items(t)]
-        return as_bytes(t, values) if value.cls is bytearray else values
-    if isinstance(value, Union) and any(isinstance(option.value, List) for option in value.options):
+        return (
+            as_bytes(t, values) if value.cls in (bytes, bytearray) else tuple(values) if value.cls is tuple else values
+        )
+    if isinstance(value, Union) and any(isinstance(option.value, List | tuple) for option in value.options):
         return for_each(t, value, lambda own: plain(t, own))
     if isinstance(value, tuple | list) and not is_constant(value):
         return rebuilt(value, [plain(t, part) for part in value])

@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import operator
 import struct
+from collections import deque
 from collections.abc import Callable, Hashable, Mapping
 from enum import EnumType
 from types import MethodType
@@ -23,13 +24,23 @@ from ipgen.frontend.library.calls import Closure, Method, is_users
 from ipgen.frontend.library.constructors import computed
 from ipgen.frontend.library.operators import operate
 from ipgen.frontend.library.purity import is_pure
-from ipgen.frontend.objects import comparisons, instances, iterators, list_methods, lists, members, packing, sorting
+from ipgen.frontend.objects import (
+    comparisons,
+    deques,
+    instances,
+    iterators,
+    list_methods,
+    lists,
+    members,
+    packing,
+    sorting,
+)
 from ipgen.frontend.objects.instances import MISSING, Instance, class_of, is_object
-from ipgen.frontend.objects.lists import Bytes, List, plain
+from ipgen.frontend.objects.lists import List, plain
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.heap import Ref
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Member, Scalar, Symbolic, Union, View, describe, is_constant
+from ipgen.frontend.tracing.values import Bytes, Member, Scalar, Symbolic, Union, View, describe, is_constant
 from ipgen.lang.hints import pipeline, unroll
 from ipgen.lang.kernel import Kernel
 from ipgen.lang.stages import concurrently
@@ -117,7 +128,9 @@ def _constant_name(t: Trace, name: Value) -> str:
 
 
 def _sorted(t: Trace, iterable: Value, /, *, key: Value = None, reverse: Value = False) -> Value:
-    values = tuple(iterable) if isinstance(iterable, set | frozenset) else iterators.all_items(t, iterable)
+    if key is None and (short := sorting.short_slice(t, iterable, reverse)):
+        return short
+    values = folding.run(t, tuple, iterable) if is_constant(iterable) else iterators.all_items(t, iterable)
     return lists.make(t, sorting.ordered(t, values, key, reverse))
 
 
@@ -133,6 +146,10 @@ def attribute(t: Trace, value: Value, name: str) -> Value:
     """`value.name`."""
     if isinstance(value, Union) and is_object(value):
         return instances.shared_method(value, name) or for_each(t, value, lambda own: attribute(t, own, name))
+    if isinstance(value, List) and value.cls is deque and name != "__getitem__":
+        if name in deques.METHODS:
+            return Method(deques.METHODS[name], value, by_reference=True)
+        return value.limit if name == "maxlen" else calls.attribute(t, value, name)
     if isinstance(value, List | list | bytearray) and name in list_methods.CHANGING:
         return Method(list_methods.CHANGING[name], lists.changeable(t, value), by_reference=True)
     if (found := instances.attribute(t, value, name)) is not MISSING:
@@ -188,6 +205,9 @@ def subscript(t: Trace, value: Value, key: Value, name: str = "table") -> Value:
         return pick(t, entries)
     if custom := instances.method(key, "__index__"):
         key = t.inline(t, custom, (key,), {})
+    varies = not is_constant(key) or (isinstance(value, lists.StoredList) and not value.may_be_constant(t))
+    if isinstance(key, slice) and isinstance(value, List | list | tuple | bytes) and varies:
+        return iterators.sliced(t, value, key)
     result = sequences.subscript(t, value, plain(t, key), name)
     return lists.make(t, result) if isinstance(value, list) and isinstance(key, slice) else result
 
@@ -200,6 +220,9 @@ def store(t: Trace, container: Value, key: Value, value: Value) -> None:
         t.inline(t, custom, (container, key, value), {})
     elif isinstance(container, List | list | bytearray):
         lists.changeable(t, container).put(t, key, value)
+    elif isinstance(container, Mapping):
+        remedy = "for named values use a dataclass; for integer keys, a list or an array"
+        raise t.error("kernels cannot change a dict", remedy)
     else:
         sequences.store(t, container, plain(t, key), plain(t, value))
 
@@ -257,8 +280,8 @@ def _on_sequences(t: Trace, function: Callable[..., Any], a: Value, b: Value) ->
             return lists.repeated(t, iterators.all_items(t, sequence), count, class_of(sequence))
     if function is not operator.add or left is None or left is not right:
         return NotImplemented
-    if class_of(a) in (list, bytearray) and (iterators.is_rolled(t, a) or iterators.is_rolled(t, b)):
-        list_methods.extend(t, made := iterators.collected(t, a, class_of(a)), b)
+    if iterators.is_rolled(t, a) or iterators.is_rolled(t, b):
+        list_methods.extend(t, made := iterators.collected(t, a, tuple if left == (tuple,) else class_of(a)), b)
         return made
     return lists.sequence(t, (*iterators.all_items(t, a), *iterators.all_items(t, b)), class_of(a))
 
@@ -269,7 +292,7 @@ def in_place(t: Trace, function: Callable[..., Any], target: Value, operand: Val
     def one(own: Value) -> Value:
         if custom := instances.method(own, f"__i{function.__name__.rstrip('_')}__"):
             return t.inline(t, custom, (own, operand), {})
-        if not isinstance(own, List | list | bytearray):
+        if not isinstance(own, List | list | bytearray) or class_of(own) in (tuple, bytes):
             return binary(t, function, own, operand)
         changing = lists.changeable(t, own)
         if function is operator.add:
@@ -307,11 +330,13 @@ OPERATOR_FUNCTIONS = {getattr(operator, name) for name in ("add", "sub", "mul", 
 _FUNCTIONS: dict[Any, Callable[..., Value]] = {
     **iterators.FUNCTIONS,
     sorted: _sorted,
+    deque: deques.make,
     isinstance: is_instance,
     type: lambda t, value: for_each(t, value, lambda own: type_of(t, own)),
     getattr: lambda t, value, name: attribute(t, value, _constant_name(t, name)),
     setattr: lambda t, owner, name, value: instances.assign(t, owner, _constant_name(t, name), value),
     object.__setattr__: lambda t, owner, name, value: instances.assign(t, owner, _constant_name(t, name), value, True),
+    **{f: lambda t, x, f=f: unary(t, f, x) for f in (operator.neg, operator.pos, operator.invert)},
     copy.copy: lambda t, original: for_each(t, original, lambda own: _copy(t, own)),
     dataclasses.replace: instances.replace_fields,
     operator.itemgetter: functools.partial(_getter, subscript),

@@ -5,14 +5,20 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Sequence
 
-from ipgen.frontend.branches.if_conversion import truth
+import numpy as np
+
+from ipgen.frontend.arrays import sequences
+from ipgen.frontend.branches.if_conversion import choose, truth
 from ipgen.frontend.branches.unions import merge
-from ipgen.frontend.objects import comparisons
+from ipgen.frontend.objects import comparisons, lists
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Conflict, Scalar, is_constant, options_of, settle
+from ipgen.frontend.tracing.values import Conflict, Scalar, View, is_constant, lift, options_of, settle
 from ipgen.frontend.types.numbers import is_float
 from ipgen.ir.nodes import Kind
+from ipgen.lang.numbers.dtypes import sized_type
+
+_LONGEST_SLICE = 64
 
 
 def _exchanges(count: int) -> Iterator[tuple[int, int]]:
@@ -27,6 +33,22 @@ def _exchanges(count: int) -> Iterator[tuple[int, int]]:
                         yield low, low + gap
             gap //= 2
         run *= 2
+
+
+def short_slice(t: Trace, array: Value, reverse: Value) -> Value:
+    """`sorted(a[k : k + 9])` on integers. The slice may be cut short, and what it lacks sorts last. Else None."""
+    if not (isinstance(array, View) and len(array.axes) == 1 and array.dtype.kind in "iu" and is_constant(reverse)):
+        return None
+    count = lift(t, sequences.length(t, array)).op
+    if count.constant is not None or count.type.hi > _LONGEST_SLICE or sized_type(array.dtype):
+        return None
+    limits = np.iinfo(array.dtype)
+    padding = array.dtype.type(limits.min if reverse else limits.max)
+    values = [
+        choose(t, t.lt(at, count), lambda at=at: sequences.subscript(t, array, at), lambda: padding)
+        for at in range(count.type.hi)
+    ]
+    return lists.shortened(t, ordered(t, values, None, reverse), count, list)
 
 
 def ordered(t: Trace, values: Sequence[Value], key: Value, reverse: Value) -> list[Value]:

@@ -84,6 +84,7 @@ class Consumer:
                 iterate_once(t, lambda _: self.body(item), t.value(0))
         finally:
             consumer.suspended, consumer.carried = suspended, carried
+        consumer.returns += any(exit.kind is ast.Return for exit in t.exits[exits:])  # it left no variables
         t.exits[exits:] = map(self._as_return, t.exits[exits:])
         t.state = replace(t.state, variables=own | self._parked(t.state).variables)
 

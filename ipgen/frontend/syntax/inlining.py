@@ -58,10 +58,12 @@ def run_function(t: Trace, frame: Frame, definition: Definition) -> Value:
         t.frames.pop()
     if end.dead:
         raise Unreachable
-    for name in frame.variables.shared:
+    result = end.variables[VALUE]
+    escapes = any(isinstance(part, Closure) for part in (result if isinstance(result, tuple) else (result,)))
+    for name in () if escapes else frame.variables.shared:
         end.variables.pop(heap.cell_of(frame, name), None)
     outer.variables.update(heap.cells_in(end.variables))
-    return end.variables[VALUE]
+    return result
 
 
 def inline(

@@ -36,23 +36,30 @@ def bind(t: Trace, name: str, value: Value) -> None:
     if name in t.frame.variables.outer:
         while owner and name not in owner.variables.local:
             owner = owner.parent
-        if owner is None or owner not in t.frames:
-            remedy = "keep it in a field of an object; or, between launches, in an `ipgen.State`"
-            raise t.error(f"`{name}` belongs to a call that has returned, so it is frozen", remedy)
+        if owner is None:
+            remedy = "keep it in an `ipgen.State`, or call the function that defines it inside the kernel"
+            raise t.error(f"`{name}` belongs to a call outside the kernel, so it is frozen at build time", remedy)
+        _check_visible(t, owner, name)
     if owner and name in owner.variables.shared:
         name = heap.cell_of(owner, name)
     t.state.variables[name] = value
+
+
+def _check_visible(t: Trace, frame: Frame, name: str) -> None:
+    """A call that has returned leaves its variables to its closures, if it can return in only one way."""
+    if frame in t.frames:
+        return
+    if frame.returns != 1 or (name in frame.variables.shared and heap.cell_of(frame, name) not in t.state.variables):
+        remedy = "end that call with one `return` of the function; or keep the value in a field of an object"
+        raise t.error(f"`{name}` belongs to a call that has returned", remedy)
 
 
 def look_up_name(t: Trace, name: str) -> Value:
     frame: Frame | None = t.frame
     while frame is not None:
         variables = t.state.variables if frame is t.frame else frame.suspended
-        if frame not in t.frames and name in frame.variables.local:
-            raise t.error(
-                f"`{name}` belongs to a call that has returned",
-                f"bind it, as in `lambda x, {name}={name}: ...`; or return an object with `__call__`, or use `yield`",
-            )
+        if name in frame.variables.local:
+            _check_visible(t, frame, name)
         if (cell := heap.cell_of(frame, name)) in t.state.variables:
             variables = {name: t.state.variables[cell]}
         if isinstance(value := variables.get(name), Conflict):

@@ -113,7 +113,7 @@ def _evaluate_for(t: Trace, target: ast.expr, source: ast.expr) -> Value:
         pairs = list(zip(target.elts, source.elts, strict=True))
         if not any(isinstance(part, ast.Starred) for part in source.elts):
             return tuple(_evaluate_for(t, *pair) for pair in pairs)
-    with t.setting(target=target.id if isinstance(target, ast.Name) else ""):
+    with t.setting(target=getattr(target, "id", None) or getattr(target, "attr", "")):
         return evaluate(t, source)
 
 
@@ -216,6 +216,8 @@ def return_value(t: Trace, value: Value) -> None:
         value = _as_result(t, lists.plain(t, value), kind)
     elif value is not None and t.frame is t.frames[0] and not t.straight:
         raise t.error("the kernel returns a value but declares none", "annotate its type, as in `-> i32`")
+    t.frame.suspended = t.state.variables
+    t.frame.returns += 1
     t.state = replace(t.state, variables=heap.cells_in(t.state.variables) | {VALUE: refine(t, value)})
     t.leave(ast.Return)
 

@@ -64,6 +64,10 @@ class Ref(Symbolic):
     def items(self, t: Trace) -> tuple[Value, ...]:
         self._lacks(t, "__iter__")
 
+    def unpack(self, t: Trace, count: int) -> tuple[Value, ...]:
+        """The items, where Python raises unless there are that many."""
+        return self.items(t)
+
     def _lacks(self, t: Trace, method: str) -> NoReturn:
         raise t.raises(f"{self.describe()} has no `{method}`", "define that method, or use a field")
 
@@ -111,7 +115,7 @@ def refs_in(value: Value) -> Iterator[Ref]:
         for part in value:
             yield from refs_in(part)
     elif isinstance(value, Union):
-        yield from (option.value for option in value.options if isinstance(option.value, Ref))
+        yield from refs_in([option.value for option in value.options])
 
 
 def reachable(roots: Iterable[Value], variables: Mapping[str, Value]) -> dict[Ref, None]:

@@ -140,7 +140,7 @@ class View(Symbolic):
 @dataclass(frozen=True)
 class Option:
     when: Op
-    value: Value  # a Scalar, a View, a Member, an object or a constant that is not a number
+    value: Value  # a Scalar, a View, a Member, an object, a tuple or a constant that is not a number
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,6 +170,13 @@ class Conflict(Symbolic):
         return self.reason
 
 
+class Bytes(tuple):
+    """`bytes` that are known only at run time."""
+
+    def __getitem__(self, key: Value) -> Value:
+        return Bytes(super().__getitem__(key)) if isinstance(key, slice) else super().__getitem__(key)
+
+
 def describe(value: Value) -> str:
     if isinstance(value, Symbolic):
         return value.describe()
@@ -183,6 +190,8 @@ def describe(value: Value) -> str:
 
 
 def is_constant(value: Value) -> bool:
+    if isinstance(value, Bytes):
+        return False
     if isinstance(value, slice):
         value = (value.start, value.stop, value.step)
     return all(map(is_constant, value)) if isinstance(value, tuple | list) else not isinstance(value, Symbolic)
@@ -218,6 +227,12 @@ def member_of(t: Trace, value: Value) -> Value:
     return Member(type(value), t.value(code))
 
 
+def is_optional(value: Value) -> bool:
+    """Whether it is a tuple, None, or either."""
+    ways = [option.value for option in value.options] if isinstance(value, Union) else [value]
+    return all(way is None or isinstance(way, tuple) for way in ways)
+
+
 def rebuilt(like: Value, parts: Iterable[Value]) -> Value:
     """A list, a tuple or a NamedTuple of the same type as `like`."""
     return list(parts) if isinstance(like, list) else tuple.__new__(type(like), parts)
@@ -231,7 +246,9 @@ def identity(value: Value) -> Hashable:
         return Member, value.cls
     if isinstance(value, View):
         return value.base, value.dtype, tuple(axis.position for axis in value.axes)
-    return (type(value), value) if isinstance(value, Hashable) and not isinstance(value, tuple) else id(value)
+    if isinstance(value, tuple):
+        return type(value), len(value)
+    return (type(value), value) if isinstance(value, Hashable) else id(value)
 
 
 def operands(value: Value) -> list[Op]:
