@@ -14,7 +14,8 @@ LAYERS = {
         schedule board interface hw emit estimate ip runtime explore cli
     """,
     "ipgen.frontend": """
-        source types ranges tracing scalars branches numbers arrays loops library objects syntax polling dataflow driver
+        source types ranges tracing scalars branches numbers arrays loops library objects syntax
+        overlap polling dataflow driver
     """,
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +26,7 @@ from ipgen.frontend.loops.sweeps import sweep
 from ipgen.frontend.numbers import casts
 from ipgen.frontend.objects.protocols import call
 from ipgen.frontend.objects.stored import settle_lists
+from ipgen.frontend.overlap import check_overlaps
 from ipgen.frontend.polling import refuse_polling
 from ipgen.frontend.ranges.negative_indices import from_the_end
 from ipgen.frontend.source.definitions import find_definition
@@ -37,8 +39,8 @@ from ipgen.frontend.types.numbers import COMPLEX_TYPES, range_of
 from ipgen.frontend.types.signature import Declared, Signature, read_signature
 from ipgen.ir import nodes
 from ipgen.ir.attributes import Global
-from ipgen.ir.nodes import Function, Kind, LocalArgument, Loop, Op, Parameter, operations, walk
-from ipgen.ir.ops import GUARDED
+from ipgen.ir.nodes import Function, Kind, LocalArgument, Loop, Op, Parameter, Requirement, operations, walk
+from ipgen.ir.ops import GUARDED, PURE
 from ipgen.ir.syntax import scalar_range
 from ipgen.ir.types import EXTENT, Range
 from ipgen.lang.item import LocalLayout
@@ -161,6 +163,8 @@ def _compile(
         autorun=kernel.autorun,
         max_operators=kernel._max_operators,
         with_lanes=frozenset(t.with_lanes),
+        unordered=frozenset(t.unordered),
+        requirements=_checked_at_launch(t.requirements, parameters),
         from_end=frozenset({*t.from_end, *discoveries.from_end}),
         approximations=tuple(dict.fromkeys(t.approximations)),
     )
@@ -175,11 +179,25 @@ def _compile(
                 raise Retrace
         made = replace(made, body=[*item.ids.values(), *t.block], grid=item.grid(t), per_item=True)
     made = _without_dead_code(made)
+    check_overlaps(t, made)
     refuse_polling(made)
     share_buffers(t, made)
     check_stages(made)
     _warn(t, made)
     return made
+
+
+def _checked_at_launch(requirements: Sequence[Requirement], parameters: Sequence[Parameter]) -> tuple[Requirement, ...]:
+    """Those that follow from the arguments' values and shapes alone."""
+    given = {op for each in parameters for op in ([each.value] if isinstance(each, nodes.Scalar) else each.extents)}
+
+    @functools.cache
+    def follows(op: Op) -> bool:
+        return op in given or op.kind is Kind.CONST or (op.kind in PURE and all(map(follows, op.operands)))
+
+    return tuple(
+        dict.fromkeys(each for each in requirements if all(map(follows, (each.when, each.first, each.second))))
+    )
 
 
 def _with_result(t: Trace, function: Function, value: Value, kind: ResultType) -> Function:

@@ -72,15 +72,20 @@ def assign(t: Trace, target: View, value: Value) -> None:
         value = duplicate(t, value, value.base.name)  # Python reads each element once, however often it is broadcast
     if not isinstance(value, View | tuple | list) and _covers(target):
         _fill(t, target.base, value)
-    elif isinstance(value, tuple | list) or (_elements(target) or math.inf) <= max(_STRAIGHT_COPY, t.discoveries.lanes):
+    elif isinstance(value, tuple | list) or is_small(t, target):
         # Everything is read before anything is written, as NumPy does when the two sides overlap.
         for element, raw in list(_pairs(t, target, value)):
             elements.write(t, element, raw)
-    elif isinstance(value, View) and _may_overlap(t, target.base, value.base):
+    elif isinstance(value, View) and may_overlap(t, target.base, value.base):
         assign(t, target, duplicate(t, value, f"{value.base.name}_copy"))
     else:
         source = _along(t, target, value)
         _repeat(t, views.length(t, target), lambda at: assign(t, views.part_of(t, target, at), source(at)))
+
+
+def is_small(t: Trace, view: View) -> bool:
+    """Whether it is copied without a loop."""
+    return (_elements(view) or math.inf) <= max(_STRAIGHT_COPY, t.discoveries.lanes)
 
 
 def _as_long_as(t: Trace, target: View, source: View) -> View:
@@ -116,14 +121,18 @@ def _elements(view: View) -> int | None:
 
 def _covers(view: View) -> bool:
     base = view.base
-    return base.root.parameter is None and not base.register and bool(view.axes) and _elements(view) == base.size
+    on_chip = base.root.parameter is None and not base.register and not base.alias
+    return on_chip and bool(view.axes) and _elements(view) == base.size
 
 
-def _may_overlap(t: Trace, a: Base, b: Base) -> bool:
+def may_overlap(t: Trace, a: Base, b: Base) -> bool:
+    if a.alias or b.alias:
+        return may_overlap(t, *(base.alias.source.root if base.alias else base.root for base in (a, b)))
     return a is b or (t.may_alias and all(isinstance(base.parameter, Global) for base in (a, b)))
 
 
 def _fill(t: Trace, base: Base, value: Value) -> None:
+    t.stores += 1
     for name in base.dtype.names or ():
         _fill(t, views.field_base(base, name), value)
     if not base.dtype.names:

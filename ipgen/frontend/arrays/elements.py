@@ -62,6 +62,7 @@ def from_raw(t: Trace, raw: Op, dtype: np.dtype) -> Value:
     """The number that has these bits, or the low ones among them."""
     kind = element_type(dtype)
     assert kind is not None
+    raw = _in_order(t, raw, dtype)
     if kind is np.bool_:
         return Scalar(kind, t.not_(t.eq(t.wrap(raw, 8), 0)))  # NumPy takes any byte but 0 as True
     if part := COMPLEX_TYPES.get(kind):
@@ -85,8 +86,16 @@ def to_raw(t: Trace, value: Value, dtype: np.dtype) -> Op:
         return lift(t, apply(t, lambda x: _as_object(t, x, kind), value)).op
     number = casts.cast(t, value, kind)
     if isinstance(number, Complex):
-        return t.or_(t.shl(lift(t, number.imag).op, 4 * dtype.itemsize), lift(t, number.real).op)
-    return t.wrap(lift(t, number).op, 1 if kind is np.bool_ else 8 * dtype.itemsize)
+        return _in_order(t, t.or_(t.shl(lift(t, number.imag).op, 4 * dtype.itemsize), lift(t, number.real).op), dtype)
+    return _in_order(t, t.wrap(lift(t, number).op, 1 if kind is np.bool_ else 8 * dtype.itemsize), dtype)
+
+
+def _in_order(t: Trace, raw: Op, dtype: np.dtype) -> Op:
+    """Swaps the bytes of a big-endian number, or of each of its parts."""
+    if dtype.isnative:
+        return raw
+    last = dtype.itemsize // (2 if dtype.kind == "c" else 1) - 1
+    return t.tree(Kind.OR, [t.shl(t.field(raw, 8 * byte, 8), 8 * (byte ^ last)) for byte in range(dtype.itemsize)])
 
 
 def _as_object(t: Trace, x: Scalar, kind: Sized) -> Scalar:
@@ -108,6 +117,8 @@ def read(t: Trace, view: View) -> Value:
         return from_raw(t, raw, view.dtype)
     if view.axes or view.dtype.names:
         return view
+    if base.alias:
+        return from_raw(t, base.alias.load(view), view.dtype)
     if base.packed:
         bits, byte = view.subscripts
         return from_raw(t, t.shr(bits, t.shl(t.assume(byte, Range(0, base.dtype.itemsize - 1)), 3)), view.dtype)
@@ -127,7 +138,10 @@ def read(t: Trace, view: View) -> Value:
 def write(t: Trace, view: View, raw: Op) -> None:
     """Store the bits of one number, or of a register's record."""
     check_writable(t, view.base)
-    if view.base.register:
+    t.stores += 1
+    if view.base.alias:
+        view.base.alias.store(view, raw)
+    elif view.base.register:
         t.act(Kind.UPDATE, t.wrap(raw, view.base.register.width), _flat(t, view), attr=view.base.register)
     elif isinstance(parameter := view.base.parameter, Global):
         parameter.written = True
@@ -138,6 +152,8 @@ def write(t: Trace, view: View, raw: Op) -> None:
 
 
 def check_writable(t: Trace, base: Base) -> None:
+    if base.alias:
+        check_writable(t, base.alias.source)
     if base.packed:
         remedy = "change a copy, `r = x.copy()`. A Register's record is written whole: `table[i] = (a, b)`"
         raise t.error(f"this record of `{base.name}` is only a value, so its fields cannot be written", remedy)

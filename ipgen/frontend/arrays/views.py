@@ -67,21 +67,36 @@ def part_of(t: Trace, view: View, key: Value) -> View:
     """`view[key]`, as a reference even if it is one element."""
     if isinstance(key, str):
         return field(t, view, key)
-    keys = key if isinstance(key, tuple) else (key,)
-    if len(keys) > len(view.axes):
+    keys = spelled_out(t, key, len(view.axes))
+    used = sum(item is not None for item in keys)
+    if used > len(view.axes):
         by_position = view.dtype.names and not view.axes and isinstance(key, int)
         if by_position and not (view.base.parameter and view.dtype == view.base.dtype):
             return field(t, view, folding.run(t, tuple.__getitem__, view.dtype.names, key))
-        more_axes(t, view.base, len(keys) - len(view.axes), f"`{view.base.name}`")
-    subscripts, axes = list(view.subscripts), []
-    for at, (axis, item) in enumerate(zip(view.axes, keys, strict=False)):
+        more_axes(t, view.base, used - len(view.axes), f"`{view.base.name}`")
+    subscripts, axes, remaining = list(view.subscripts), [], enumerate(view.axes)
+    for item in keys:
+        if item is None:
+            axes.append(Axis(0, t.value(0), t.value(1)))
+            continue
+        at, axis = next(remaining)
         if isinstance(item, slice):
             first, kept = _slice(t, view, at, item)
             axes.append(kept)
         else:
             first = _position(t, view, at, as_integer(t, item, "an index", allowed=()))
         subscripts[axis.position] = t.add(subscripts[axis.position], t.mul(first, axis.step))
-    return View(view.base, view.dtype, tuple(subscripts), (*axes, *view.axes[len(keys) :]))
+    return View(view.base, view.dtype, tuple(subscripts), (*axes, *view.axes[used:]))
+
+
+def spelled_out(t: Trace, key: Value, rank: int) -> tuple[Value, ...]:
+    """The parts of a subscript, with a full slice for each axis that `...` stands for."""
+    keys = key if isinstance(key, tuple) else (key,)
+    dots = [at for at, item in enumerate(keys) if item is ...]
+    if len(dots) > 1:
+        raise t.raises("a subscript has at most one `...`", "write `:` for each of the other axes")
+    missing = rank - sum(item is not None and item is not ... for item in keys)
+    return (*keys[: dots[0]], *[slice(None)] * missing, *keys[dots[0] + 1 :]) if dots else keys
 
 
 def position(t: Trace, index: Op, count: Op, what: str) -> Op:
@@ -138,7 +153,9 @@ def _slice(t: Trace, view: View, at: int, key: slice) -> tuple[Op, Axis]:
     step = 1 if key.step is None else as_integer(t, key.step, "a slice's step").constant
     if not step:
         raise t.error("a slice's step must be a constant other than 0", "loop over `range(start, stop, step)`")
-    count, backward = axis.length, step < 0
+    if key.start is key.stop is None and step == 1:
+        return t.value(0), axis
+    count, backward = t.known(axis.length), step < 0
     low, high = t.value(-backward), t.sub(count, backward)
 
     def clamped(bound: Op) -> Op:
@@ -173,7 +190,7 @@ def field(t: Trace, view: View, name: str) -> View:
     base, count = view.base, math.prod(dtype.shape)
     if base.register:
         raise t.error(f"the Register `{base.name}` is read and written a whole record at a time", "subscript it first")
-    if isinstance(base.parameter, Global) or base.packed:
+    if isinstance(base.parameter, Global) or base.packed or base.alias:
         subscripts, axes, unit = (
             (*view.subscripts[:-1], t.add(view.subscripts[-1], offset)),
             view.axes,

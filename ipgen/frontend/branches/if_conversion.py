@@ -38,7 +38,9 @@ def truth(t: Trace, value: Value) -> Op:
         false = [0] if issubclass(value.cls, Flag) else [code for code, own in codes_of(value.cls).items() if not own]
         return t.known(t.not_(reduce(t.or_, (t.eq(value.op, code) for code in false), t.value(0))))
     if isinstance(value, Symbolic):
-        raise t.error(f"{describe(value)} is neither true nor false", "test one element, or the length")
+        raise t.error(
+            f"{describe(value)} is neither true nor false", "test one element, `.any()`, `.all()` or the length"
+        )
     return t.value(folding.run(t, bool, value))
 
 

@@ -13,6 +13,7 @@ from ipgen.frontend.ranges.growth import Growth
 from ipgen.frontend.ranges.slots import TAG, Place, Slot
 from ipgen.frontend.scalars.conversions import convert
 from ipgen.frontend.tracing.heap import Ref, note_meeting
+from ipgen.frontend.tracing.expressions import Lazy, keep_on_chip, owner
 from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import State, Trace, Value
 from ipgen.frontend.tracing.values import (
@@ -261,6 +262,10 @@ def _obstacle(t: Trace, value: Value) -> Conflict | None:
     for option in options_of(t, value):
         if isinstance(option.value, tuple):
             return Conflict("a tuple whose length depends on the path taken", t.span)
+        if isinstance(option.value, Lazy):
+            keep_on_chip(t, owner(option.value), "it goes from one iteration of a loop to the next, or beyond the last")
+        if isinstance(option.value, View) and option.value.base.alias:
+            return Conflict("a reshaped view that a loop changes", t.span, "reshape it where it is used")
         if isinstance(option.value, Symbolic) and not isinstance(option.value, Scalar | View | Member | Ref):
             return Conflict(f"{describe(option.value)} made in a loop", t.span)
     return None

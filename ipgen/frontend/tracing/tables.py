@@ -30,7 +30,7 @@ def check_dtype(t: Trace, dtype: np.dtype) -> np.dtype:
         for name in dtype.names:
             check_dtype(t, dtype[name].base)
     elif element_type(dtype) is None:
-        remedy = "use NumPy's booleans, integers, floats or complex numbers in native byte order, or a record of those"
+        remedy = "use NumPy's booleans, integers, floats or complex numbers, or a record of those"
         if dtype.hasobject:
             remedy = "make an array of a sized type with `Q.zeros` or `Q.array`; in a record, keep the raw value"
         raise t.error(f"kernels have no element type {dtype}", remedy)
@@ -83,7 +83,7 @@ def _raw_array(t: Trace, value: np.ndarray | np.void | SizedArray) -> np.ndarray
 
 def words_in(array: np.ndarray) -> list[int]:
     """The value of each element of a flat array, if it is an integer, and else its bits."""
-    if array.dtype.kind in "biu":
+    if array.dtype.kind in "biu" and array.dtype.isnative:
         return list(map(int, array.tolist()))
     if array.itemsize in (2, 4, 8):
         return array.view(f"u{array.itemsize}").tolist()

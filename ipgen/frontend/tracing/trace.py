@@ -20,13 +20,14 @@ from ipgen.frontend.source.liveness import Variables
 from ipgen.frontend.tracing.ledger import Constants
 from ipgen.ir.attributes import Approximation, Channel, Check, Table
 from ipgen.ir.builder import Builder, Operand
-from ipgen.ir.nodes import Kind, Loop, Op, Subscript
+from ipgen.ir.nodes import Kind, Loop, Op, Requirement, Subscript
 from ipgen.ir.types import NOTHING, Range
 from ipgen.lang.pipe import Pipe
 from ipgen.lang.state import Lasting
 from ipgen.limits import MAX_DEEP_TRIALS, MAX_OPERATIONS
 
 if TYPE_CHECKING:
+    from ipgen.frontend.tracing.expressions import Assignment, Deferred, Lazy, Order
     from ipgen.frontend.tracing.values import Base
 
 _TRIALS = 8  # times that the largest kernel may be traced over
@@ -64,6 +65,9 @@ class Discoveries:
     stored: dict[Hashable, Any] = field(default_factory=dict)  # those whose list is in memory, and what it holds
     unrolled: set[Hashable] = field(default_factory=set)  # loops that build a list whose length must be constant
     rolled: set[Hashable] = field(default_factory=set)  # comprehensions whose length is not constant
+    on_chip: dict[tuple[Hashable, int], str] = field(default_factory=dict)  # why, by an array's site and rank
+    written: set[Hashable] = field(default_factory=set)  # the sites of the array expressions that are written
+    orders: dict[Hashable, list[Order]] = field(default_factory=dict)  # that each assignment has tried; the last holds
     grouped: bool = False  # whether it has barriers or local memory
     local_bytes: int = 0
     lanes: int = 0  # of the widest pipe. Loops over that many are as short as any that is unrolled
@@ -156,6 +160,8 @@ class Trace(Builder):
         self.node: ast.AST | None = None  # that is being traced
         self.sites_made: Counter[str] = Counter()  # in tracing it, apart from its children
         self.sweeps: tuple[Sweep, ...] = ()  # the loops round this point that the source does not spell out
+        self.picking: tuple[Lazy, ...] = ()  # the array expressions whose parts are being computed
+        self.stores = 0  # to arrays, so far
         self.loop_depth = 0
         self.nest: tuple[Loop, ...] = ()  # the rolled loops round this point
         self.branch_depth = 0  # of branches that are decided at run time
@@ -179,11 +185,15 @@ class Trace(Builder):
         self.allocated: list[Base] = []
         self.list_uses: list[Any] = []  # reads and writes of lists in memory
         self.approximations: list[Approximation] = []
+        self.deferred: list[Deferred] = []
+        self.assignments: list[Assignment] = []
+        self.requirements: list[Requirement] = []
         self.broadcasts: list[tuple[Base, Span]] = []  # of arguments that would not be broadcast at a higher rank
 
         self.certain: list[tuple[int, PathCondition]] = []  # what holds on every way past that many nodes of the body
         self.ranks_tested: list[Base] = []  # the arguments whose rank the latest comparison has asked for
         self.ranks_shown: set[Base] = set()  # those whose rank is tested, or whose elements are used as numbers
+        self.unordered: set[Span] = set()
         self.completed: set[Hashable] = set()
         self.loop_memory: dict[Hashable, Any] = {}  # what earlier traces of each loop found
         self.summaries: dict[Op, Growth] = {}  # how each carried integer grows
@@ -233,6 +243,11 @@ class Trace(Builder):
     def serial(self, key: Hashable) -> int:
         """A small number for `key`, the same each time."""
         return self.serials.setdefault(key, len(self.serials))
+    def once(self, key: tuple[Any, ...], make: Callable[[], Value]) -> Value:
+        """`make()`, or what that gave for the same key in a block that still holds here."""
+        if key not in self._known:
+            self._known[key] = make()
+        return self._known[key]
 
     def inexact(self, what: str) -> None:
         """NumPy leaves the last bits of this to the machine, so the kernel is checked within a tolerance."""
@@ -303,6 +318,7 @@ class Trace(Builder):
         """A function that forgets all that is traced from now on. The caller throws the IR away."""
         logs = (self.exits, self.complaints, self.warnings, self.allocated, self.broadcasts, self.approximations)
         logs += (self.measured, self.counted_back, self.from_end, self.signed_indices, self.list_uses)
+        logs += (self.deferred, self.assignments, self.requirements)
         lengths = [len(log) for log in logs]
         state = self.state.copy()
         size = self.size

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from enum import Enum, Flag
 from fractions import Fraction
 from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -83,6 +85,12 @@ class Member(Symbolic):
 
     def describe(self) -> str:
         return f"a member of `{self.cls.__name__}`"
+class Alias(NamedTuple):
+    """Another array's bytes, in a new shape or type. Its functions move the bits of one number."""
+
+    source: Base
+    load: Callable[[View], Op]
+    store: Callable[[View, Op], None]
 
 
 @dataclass(eq=False)
@@ -99,10 +107,11 @@ class Base:
     storage: Storage | None = None  # made on first use
     fields: dict[str, Base] = field(default_factory=dict)  # on chip, each field of a record is an array of its own
     owner: Base | None = None  # the array that this is a field of
-    extents: tuple[Op, ...] = ()  # an argument's shape
+    extents: tuple[Op, ...] = ()  # the shape of an argument, or of a temporary
     offset: int = 0  # bytes from the start of its owner's element, or of the kernel's local memory
     state: State | None = None
     register: LiveRegister | None = None
+    alias: Alias | None = None
     packed: bool = False  # whether it stands for a record that is only a value, and so cannot be written
 
     @property
@@ -125,7 +134,7 @@ class View(Symbolic):
     """An array, a part of one, or (with no axes) one element.
 
     In global memory, `subscripts` are one for each axis of the argument and then a byte. In a packed record they are
-    its bits and then a byte. Elsewhere there is one.
+    its bits and then a byte, and in an alias an element and then a byte. Elsewhere there is one.
     """
 
     base: Base
@@ -284,7 +293,9 @@ def lift(t: Trace, value: Value) -> Scalar:
             raise t.error(f"kernels have no {type(value).__name__}", "use f32 or f64")
         if isinstance(value, str):
             raise t.error("kernels cannot compute with strings", 'to print a value, write an f-string: `f"x = {x}"`')
-        raise t.error(f"a number is needed here, not {describe(value)}", "work on one element at a time, in a loop")
+        raise t.error(
+            f"a number is needed here, not {describe(value)}", "take one element, or reduce it, as by `.sum()`"
+        )
     if isinstance(value, FixedPoint):
         return Scalar(kind, t.value(value.bits))
     return Scalar(kind, t.value(to_bits(value, format_of(kind)) if is_float(kind) else int(value)))

@@ -27,6 +27,7 @@ def scalar_type(dtype: np.dtype) -> type | None:
 
 def element_type(dtype: np.dtype) -> type | None:
     """What a store into an array of `dtype` casts to: a real, complex or sized type."""
+    dtype = dtype if dtype.isnative else dtype.newbyteorder()
     return sized_type(dtype) or scalar_type(dtype) or (dtype.type if dtype in (np.complex64, np.complex128) else None)
 
 

@@ -1,0 +1,259 @@
+"""A function of numbers, applied to arrays with NumPy's broadcasting."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from ipgen.frontend.arrays import lazy, rearranging
+from ipgen.frontend.arrays.lazy import take, without
+from ipgen.frontend.branches.dispatch import apply
+from ipgen.frontend.branches.unions import numbers_among
+from ipgen.frontend.numbers import casts, complexes
+from ipgen.frontend.tracing import folding
+from ipgen.frontend.tracing.expressions import Lazy, Length, Selected
+from ipgen.frontend.tracing.trace import Trace, Value
+from ipgen.frontend.tracing.values import (
+    Complex,
+    Quotient,
+    Scalar,
+    Union,
+    View,
+    as_complex,
+    is_constant,
+    lift,
+    options_of,
+)
+from ipgen.frontend.types.numbers import element_key, element_type, is_fixed, is_numpy
+from ipgen.ir.nodes import Kind, Op, Requirement, operations
+from ipgen.lang.numbers.dtypes import sized_type
+
+_WORK = dict.fromkeys((Kind.FADD, Kind.FMUL), 1) | dict.fromkeys(
+    (Kind.FDIV, Kind.FSQRT, Kind.FMATH, Kind.FLOORDIV, Kind.MOD), 8
+)
+
+
+def elementwise(t: Trace, function: Callable[..., Value], *values: Value, dtype: np.dtype | None = None) -> Value:
+    """The result has the type that `function` gives an element, unless `dtype` says what it is stored as."""
+    operands = [array_like(t, value) for value in values]
+    masked = [each for each in operands if isinstance(each, Selected)]
+    if masked:
+        places = [_under(t, each, masked[0]) for each in operands]
+        return replace(masked[0], values=lazy.made_operand(t, _expression(t, function, places, dtype)))
+    return lazy.made(t, _expression(t, function, operands, dtype))
+
+
+def _under(t: Trace, operand: Value, selected: Selected) -> Value:
+    if isinstance(operand, Selected) and same_mask(operand.mask, selected.mask):
+        return operand.values
+    if lazy.is_array(operand):
+        remedy = "select every array with one mask, kept in a variable; or use `np.where`"
+        raise t.error("the elements that a mask selects meet an array whose length may differ", remedy)
+    return operand
+
+
+def same_mask(a: Lazy, b: Lazy) -> bool:
+    return a is b or (a.recipe is not None and a.recipe == b.recipe)
+
+
+def _expression(t: Trace, function: Callable[..., Value], operands: Sequence[Value], dtype: np.dtype | None) -> Value:
+    arrays = [each for each in operands if isinstance(each, Lazy)]
+    if not arrays:
+        return function(*operands)
+    shape = broadcast(t, arrays)
+    sources = [each for each in operands if isinstance(each, Scalar | Complex) and each.element_of]
+    t.ranks_shown.update(each.element_of for each in sources if len(each.element_of.extents) > 1)
+    if any(_is_objects(t, each) for each in operands):
+        function = partial(_on_objects, t, function)
+    with lazy.trial(t) as block:
+        sample = function(*(lazy.any_element(t, each) if isinstance(each, Lazy) else each for each in operands))
+        dtype = _dtype_of(t, sample) if dtype is None else dtype
+    work = sum(_WORK.get(op.kind, 0) for op in operations(block))
+    result = mapped(t, function, operands, shape, dtype, work)
+    parts = tuple(each.recipe if isinstance(each, Lazy) else _recipe(each) for each in operands)
+    if None not in parts and isinstance(function, partial):
+        result.recipe = function.func, function.args[1:], parts
+    return result
+
+
+def _recipe(value: Value) -> Hashable:
+    if isinstance(value, Scalar):
+        return value.type, value.op
+    return (type(value), repr(value)) if isinstance(value, int | float | np.generic) else None
+
+
+def _is_objects(t: Trace, value: Value) -> bool:
+    if isinstance(value, Lazy):
+        return value.dtype == object or bool(sized_type(value.dtype))
+    return any(is_fixed(number.type) for number in numbers_among(options_of(t, value)))
+
+
+def _on_objects(t: Trace, function: Callable[..., Value], *elements: Value) -> Value:
+    """Beside an array of Python's objects, NumPy makes one of every number. Its comparisons still give its own bool."""
+
+    def item(x: Scalar) -> Scalar:
+        return casts.convert(t, x, type(x.type(1).item())) if is_numpy(x.type) else x
+
+    plain = [
+        each
+        if isinstance(each, Quotient | View | None) or as_complex(each)
+        else apply(t, lambda x: lift(t, item(x)), each)
+        for each in elements
+    ]
+    result = function(*plain)
+    return (
+        casts.convert(t, result, np.bool_)
+        if isinstance(result, bool) or getattr(result, "type", None) is bool
+        else result
+    )
+
+
+def _dtype_of(t: Trace, sample: Value) -> np.dtype:
+    if isinstance(sample, View):
+        return sample.dtype
+    if isinstance(sample, Quotient):
+        return np.dtype(object)
+    z = as_complex(sample)
+    kinds = {number.type for number in numbers_among(options_of(t, z.real if z else sample))}
+    if not all(map(is_numpy, kinds)):
+        return np.dtype(object)
+    if len(kinds) != 1:
+        raise t.error("this array's type depends on the path taken", "cast the scalar operands to one NumPy type")
+    return np.dtype(type(complexes.sample(t, sample)) if z else kinds.pop())
+
+
+def broadcast(t: Trace, arrays: Sequence[Lazy]) -> tuple[Length, ...]:
+    rank = max(len(array.shape) for array in arrays)
+    for array in arrays:
+        if len(array.shape) < rank and not t.picking:
+            t.broadcasts += ((base, t.span) for base in array.arguments)
+    columns = ([array.shape[axis] for array in arrays if len(array.shape) >= -axis] for axis in range(-rank, 0))
+    return tuple(common(t, [own for own in column if own.op.constant != 1] or column) for column in columns)
+
+
+def common(t: Trace, lengths: Sequence[Length]) -> Length:
+    """Lengths that must be equal. The one that is best known stands for all."""
+    best = min(lengths, key=lambda each: (each.op.type.hi - each.op.type.lo, len(each.unmeasured)))
+    for other in lengths:
+        require_equal(t, best, other)
+    return best
+
+
+def require_equal(t: Trace, first: Length, second: Length) -> None:
+    a, b = t.known(first.op), t.known(second.op)
+    if not a.type.meet(b.type):
+        shown = [each.type if each.constant is None else each.constant for each in (a, b)]
+        raise t.raises(f"an axis of length {shown[0]} meets one of length {shown[1]}", "make the shapes agree")
+    if a is b or t.picking:
+        return
+    entered = [t.and_(loop.guard, t.lt(0, loop.trips) if loop.trips else 1) for loop in t.nest]
+    t.requirements.append(Requirement(t.span, reduce(t.and_, entered, t.guard), a, b))
+    if t.debug:
+        t.counted_back += (*first.unmeasured, *second.unmeasured)
+        t.require(t.eq(a, b), "the shapes of two arrays do not agree")
+
+
+def mapped(
+    t: Trace,
+    function: Callable[..., Value],
+    operands: Sequence[Value],
+    shape: Sequence[Length],
+    dtype: np.dtype,
+    work: float = 0,
+) -> Any:
+    """`function` of operands that broadcast to `shape`."""
+    aligned = [_squeezed(t, each, len(shape)) for each in operands]
+    result = _mapped(t, function, aligned, tuple(shape), dtype, work)
+    if isinstance(result, Lazy):
+        result.arguments = tuple(dict.fromkeys(base for each in operands for base in getattr(each, "arguments", ())))
+    return result
+
+
+_Aligned = tuple[Value, tuple[int, ...]]  # an operand, and the axis of the result that each of its own runs along
+
+
+def _squeezed(t: Trace, operand: Value, rank: int) -> _Aligned:
+    """An axis of length 1 is fixed at once, so that what it repeats is computed once."""
+    if not isinstance(operand, Lazy):
+        return operand, ()
+    shape = operand.shape
+    for axis in reversed(range(len(shape))):
+        if shape[axis].op.constant == 1:
+            operand = take(t, operand, axis, t.value(0))
+    return operand, tuple(rank - len(shape) + axis for axis, own in enumerate(shape) if own.op.constant != 1)
+
+
+def _mapped(
+    t: Trace,
+    function: Callable[..., Value],
+    operands: Sequence[_Aligned],
+    shape: tuple[Length, ...],
+    dtype: np.dtype,
+    work: float,
+) -> Value:
+    if not shape:
+        return function(*(value for value, _ in operands))
+
+    def pick(axis: int, index: Op) -> Value:
+        parts = [
+            (
+                take(t, value, axes.index(axis), index) if axis in axes else value,
+                tuple(own - (own > axis) for own in axes if own != axis),
+            )
+            for value, axes in operands
+        ]
+        return _mapped(t, function, parts, without(shape, axis), dtype, work)
+
+    return lazy.derived(t, shape, pick, [value for value, axes in operands if axes], dtype, work)
+
+
+def array_like(t: Trace, value: Value) -> Value:
+    """An operand, where NumPy takes a list or a tuple as an array."""
+    if not isinstance(value, tuple | list):
+        return lazy.operand(t, value)
+    if is_constant(value):
+        return lazy.operand(t, folding.run(t, np.array, value))
+    return stacked(t, [array_like(t, item) for item in value], 0)
+
+
+def stacked(t: Trace, items: Sequence[Value], axis: int) -> Lazy:
+    """`np.stack` of operands, which may be numbers."""
+    one, parts = lazy.length(t, 1), []
+    for item in items:
+        if isinstance(item, Selected):
+            lazy.array_operand(t, item)
+        if isinstance(item, Lazy):
+            parts.append(rearranging.transposed(t, item, [*range(axis), None, *range(axis, len(item.shape))]))
+        else:
+            parts.append(rearranging.filled(t, [one], item, _own_dtype(t, item)))
+    return concatenated(t, parts, axis)
+
+
+def _own_dtype(t: Trace, number: Value) -> np.dtype:
+    if isinstance(number, View | np.void):
+        return number.dtype
+    if isinstance(number, Union) and len({np.dtype(each.type) for each in numbers_among(number.options)}) > 1:
+        raise t.error(f"the array's type depends on the path taken: {number.describe()}", "cast it to one type")
+    return np.asarray(complexes.sample(t, number)).dtype
+
+
+def concatenated(t: Trace, parts: Sequence[Lazy], axis: int) -> Lazy:
+    rank = max(len(part.shape) for part in parts)
+    for part in parts:
+        if len(part.shape) < rank:
+            lazy.more_axes(t, part, rank - len(part.shape))
+    dtypes = {element_key(part.dtype): part.dtype for part in parts}
+    dtype = parts[0].dtype
+    if len(dtypes) > 1:
+        is_objects = any(_is_objects(t, part) for part in parts)
+        dtype = np.dtype(object) if is_objects else folding.run(t, np.result_type, *dtypes.values())
+    if dtype != object and not dtype.names and not sized_type(dtype):
+        convert = partial(casts.convert, t, kind=element_type(dtype))
+        parts = [mapped(t, convert, [part], part.shape, dtype) for part in parts]
+    shape = [common(t, column) for column in without([*zip(*(part.shape for part in parts), strict=True)], axis)]
+    total = Length(reduce(t.add, (lazy.measure(t, part.shape[axis]) for part in parts)))
+    return replace(rearranging.joined(t, parts, axis, [*shape[:axis], total, *shape[axis:]]), dtype=dtype)

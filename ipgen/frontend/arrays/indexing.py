@@ -1,0 +1,215 @@
+"""Subscripts of arrays and array expressions: slices, index arrays and masks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ipgen.frontend.arrays import bounds, elements, elementwise, lazy, rearranging, stores, views
+from ipgen.frontend.arrays.lazy import take
+from ipgen.frontend.arrays.rearranging import Walk
+from ipgen.frontend.branches.dispatch import as_integer
+from ipgen.frontend.branches.if_conversion import truth
+from ipgen.frontend.branches.unions import merge
+from ipgen.frontend.tracing import folding
+from ipgen.frontend.tracing.expressions import Lazy, Length, Selected, keep_on_chip, owner
+from ipgen.frontend.tracing.tables import flat_view
+from ipgen.frontend.tracing.trace import Trace, Value
+from ipgen.frontend.tracing.values import Base, View, is_constant
+from ipgen.ir.nodes import Op
+from ipgen.ir.types import Range
+
+_KEPT_FOR_LOOPS = 256 << 10  # bytes of an expression that a loop subscripts, up to which it is computed once
+
+
+def is_advanced(key: Value) -> bool:
+    keys = key if isinstance(key, tuple) else (key,)
+    return any(lazy.is_array(item) or isinstance(item, list | tuple) for item in keys)
+
+
+def subscript(t: Trace, array: View | Lazy | Selected, key: Value) -> Value:
+    """`array[key]`."""
+    if is_advanced(key):
+        return _advanced(t, array, key)
+    if isinstance(array, View):
+        return elements.read(t, views.part_of(t, array, key))
+    array = lazy.array_operand(t, array)
+    if isinstance(key, str):
+        return elementwise.elementwise(t, lambda record: elements.read(t, views.field(t, record, key)), array)
+    keys = views.spelled_out(t, key, len(array.shape))
+    picks = not all(isinstance(item, slice | None) for item in keys)
+    if picks and t.loop_depth > array.depth and bounds.fits(t, array.shape, array.dtype, _KEPT_FOR_LOOPS):
+        keep_on_chip(t, owner(array), "a loop takes its elements")
+    return as_view_of(t, array, _basic(t, array, keys))
+
+
+def as_view_of(t: Trace, array: Lazy, part: Value) -> Value:
+    """To NumPy, `part` shares its elements with `array`."""
+    if not isinstance(part, Lazy):
+        return part
+    view = lazy.derived(t, part.shape, partial(take, t, part), [part])
+    view.parent = array
+    return lazy.made(t, view)
+
+
+def _basic(t: Trace, array: Lazy, keys: Sequence[Value]) -> Value:
+    """An array of the same shape on chip gives the rules for ranges and ends."""
+    if (missing := sum(item is not None for item in keys) - len(array.shape)) > 0:
+        lazy.more_axes(t, array, missing)
+    remaining, walks, fixed = iter(range(len(array.shape))), [], []
+    for item in keys:
+        axis = None if item is None else next(remaining)
+        if axis is None or (isinstance(item, slice) and item.start is item.stop is item.step is None):
+            walks.append(Walk(axis, lazy.length(t, 1) if axis is None else array.shape[axis]))
+            continue
+        line = flat_view(t, Base("this array", array.dtype, t.span), [lazy.measure(t, array.shape[axis])])
+        part = views.part_of(t, line, item)
+        if part.axes:
+            walks.append(Walk(axis, Length(part.axes[0].length), part.subscripts[0], part.axes[0].step))
+        else:
+            fixed.append((axis, part.subscripts[0]))
+    walks += [Walk(axis, array.shape[axis]) for axis in remaining]
+    source: Value = array
+    for gone, (axis, index) in enumerate(fixed):
+        source = take(t, source, axis - gone, index)
+    walks = [w._replace(axis=w.axis - sum(axis < w.axis for axis, _ in fixed)) if w.axis else w for w in walks]
+    if not isinstance(source, Lazy):
+        return rearranging.filled(t, [walk.length for walk in walks], source, array.dtype)
+    return rearranging.arranged(t, source, walks)
+
+
+def _advanced(t: Trace, array: Value, key: Value) -> Value:
+    chosen = _choose(t, array, key, lazy.array_operand)
+    return chosen if isinstance(chosen, Selected) else lazy.made(t, chosen)
+
+
+def store(t: Trace, array: View | Lazy | Selected, key: Value, value: Value) -> None:
+    """`array[key] = value`."""
+    if not isinstance(array, View):
+        lazy.make_writable(t, lazy.array_operand(t, array))
+    if not is_advanced(key):
+        return stores.assign(t, views.part_of(t, array, key), value)
+    elements.check_writable(t, array.base)
+    if array.base.register:
+        raise t.error("a Register is written by plain subscripts", "write a loop, or use `np.where`")
+    places = places_of(t, array, key)
+    if not isinstance(places, Selected):
+        return stores.scatter(t, places, value)
+    return stores.scatter(t, places.values, under_mask(t, places, value), places.mask)
+
+
+def places_of(t: Trace, array: View, key: Value) -> Value:
+    return _choose(t, array, key, stores.references)
+
+
+def under_mask(t: Trace, places: Selected, value: Value) -> Value:
+    """What each place gets, if the mask selects it."""
+    if isinstance(value, Selected) and elementwise.same_mask(value.mask, places.mask):
+        return value.values
+    if lazy.is_array(value) or isinstance(value, list):
+        remedy = "assign a number, or elements that the same mask selects, or use `np.where`"
+        raise t.error("the number of elements that this mask selects depends on the data", remedy)
+    return value
+
+
+def _choose(t: Trace, array: Value, key: Value, whole: Callable[[Trace, Any], Lazy]) -> Value:
+    """`whole` makes an expression of what the key's slices leave of an array."""
+    keys = [part for item in (key if isinstance(key, tuple) else (key,)) for part in _index_arrays(t, item)]
+    masks = [item for item in keys if isinstance(item, Lazy) and item.dtype == np.bool_]
+    if masks and sum(map(lazy.is_array, keys)) > 1:
+        raise t.error("kernels take one mask in a subscript, with no index array", "combine the masks with `&`")
+    width = len(masks[0].shape) if masks else 1
+    rank = len(array.axes) if isinstance(array, View) else len(lazy.array_operand(t, array).shape)
+    keys = views.spelled_out(t, tuple(keys), rank - width + 1)
+    # Beside an index array, an integer counts as one too.
+    fancy = [
+        at for at, item in enumerate(keys) if not isinstance(item, slice | None) and (not masks or item is masks[0])
+    ]
+    plain = [part for at, item in enumerate(keys) for part in ([slice(None)] * width if at in fancy else [item])]
+    if isinstance(array, View):
+        source = whole(t, views.part_of(t, array, tuple(plain)))
+    else:
+        source = _basic(t, lazy.array_operand(t, array), plain)
+    if masks:
+        return _masked(t, source, masks[0], sum(isinstance(item, slice | None) for item in keys[: fancy[0]]))
+    selection = next((keys[at] for at in fancy if isinstance(keys[at], Selected)), None)
+    indices = [_within_mask(t, keys[at], selection) for at in fancy]
+    shape = elementwise.broadcast(t, [each for each in indices if isinstance(each, Lazy)])
+    lengths = [source.shape[axis] for axis in fancy]
+    positions = elementwise.mapped(
+        t, lambda *at: tuple(map(partial(_position, t), at, lengths)), indices, shape, source.dtype
+    )
+    adjacent = fancy == list(range(fancy[0], fancy[-1] + 1))
+    result = _gathered(t, source, tuple(fancy), positions, fancy[0] if adjacent else 0)
+    if selection and len(result.shape) > len(shape):
+        lazy.array_operand(t, selection)
+    return replace(selection, values=result) if selection else result
+
+
+def _index_arrays(t: Trace, item: Value) -> Sequence[Value]:
+    if isinstance(item, list | tuple) and is_constant(item):
+        item = folding.run(t, np.array, item, None if item else np.intp)
+    if isinstance(item, np.ndarray) and item.dtype == np.bool_ and item.ndim:
+        return [lazy.operand(t, each) for each in np.nonzero(item)]
+    return [elementwise.array_like(t, item) if lazy.is_array(item) or isinstance(item, list | tuple) else item]
+
+
+def _within_mask(t: Trace, index: Value, selection: Selected | None) -> Value:
+    """An index that a mask leaves out may be out of range, so it becomes 0."""
+    if selection is None or not lazy.is_array(index):
+        return index
+    values = under_mask(t, selection, index)
+    zero = values.dtype.type(0)
+    return elementwise.mapped(
+        t, lambda x, m: merge(t, truth(t, m), x, zero), [values, selection.mask], values.shape, values.dtype
+    )
+
+
+def _position(t: Trace, index: Value, length: Length) -> Op:
+    op = t.known(as_integer(t, index, "an index", allowed=()))
+    if op.type.signed or t.debug:
+        return views.position(t, op, lazy.measure(t, length), "the array")
+    return t.assume(op, Range(0, max(length.op.type.hi - 1, 0)))
+
+
+def _gathered(t: Trace, source: Lazy, axes: tuple[int, ...], positions: Lazy, at: int) -> Lazy:
+    """The source's `axes` give way to those of `positions`, whose elements index them, from the result's axis `at`."""
+    others = [axis for axis in range(len(source.shape)) if axis not in axes]
+    count = len(positions.shape)
+
+    def pick(axis: int, index: Op) -> Value:
+        if not at <= axis < at + count:
+            own = others[axis if axis < at else axis - count]
+            moved = tuple(each - (each > own) for each in axes)
+            return _gathered(t, take(t, source, own, index), moved, positions, at - (axis < at))
+        found = take(t, positions, axis - at, index)
+        if count > 1:
+            return _gathered(t, source, axes, found, at)
+        part: Value = source
+        for gone, (own, position) in enumerate(zip(axes, found, strict=True)):
+            part = take(t, part, own - gone, position)
+        return part
+
+    kept = [source.shape[axis] for axis in others]
+    result = lazy.derived(t, [*kept[:at], *positions.shape, *kept[at:]], pick, [source, positions])
+    result.arguments = positions.arguments
+    return result
+
+
+def _masked(t: Trace, source: Lazy, mask: Lazy, first: int) -> Selected:
+    """The mask's axes are those of the source from `first` on."""
+    rank, width = len(source.shape), len(mask.shape)
+    if width < rank:
+        t.broadcasts += ((base, t.span) for base in mask.arguments)
+    for own, given in zip(source.shape[first:], mask.shape, strict=False):
+        elementwise.require_equal(t, own, given)
+    if width == rank:
+        return Selected(source, mask)
+    walks = [Walk(axis - first if 0 <= axis - first < width else None, source.shape[axis]) for axis in range(rank)]
+    spread = rearranging.arranged(t, mask, walks)
+    spread.recipe = mask.recipe and (mask.recipe, first, rank)
+    return Selected(source, spread, flat=False)

@@ -1,0 +1,117 @@
+"""Checks that fused array expressions read what NumPy reads, and starts the trace again where they would not.
+
+NumPy reads an operand where it stands, but a fused one is read where the result is used. No store between those two
+points may touch the same element. That includes the stores of the assignment that uses it, as in `a[1:] += a[:-1]`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ipgen.analysis.affine import WRITES, Affine, place_of
+from ipgen.analysis.dependence import common_loops, distance, may_overlap
+from ipgen.frontend.tracing.expressions import Assignment, Deferred, Lazy, Length, Order
+from ipgen.frontend.tracing.trace import Retrace, Trace
+from ipgen.ir.attributes import Global, Storage
+from ipgen.ir.nodes import Function, Kind, Loop, Op, operations
+from ipgen.limits import MAX_ON_CHIP_BYTES
+
+_MOST_PAIRS = 20_000  # that are tested one by one. The rest are taken to conflict
+_FEW_ELEMENTS = 256  # a copy of so few costs no more than a change of order
+_LONGEST_DELAY = 64
+_REASON = "an array that it reads is written before its last element is used"
+
+
+class _Conflict(NamedTuple):
+    read: Deferred
+    store: Op
+    carrier: Loop | None  # the outermost loop that takes the store's value to the read
+    iterations: int
+
+
+def check_overlaps(t: Trace, function: Function) -> None:
+    assignments = {each.op: each for each in t.assignments if each.site is not None}
+    own: dict[object, list[_Conflict]] = defaultdict(list)
+    others = []
+    for conflict in _conflicts(t, function):
+        assignment = assignments.get(conflict.store)
+        within = assignment and conflict.carrier and _axis(assignment, conflict.carrier) is not None
+        (own[assignment.site] if assignment and within else others).append(conflict)
+    for site, conflicts in own.items():
+        tried = t.discoveries.orders.setdefault(site, [])
+        order = _next_order(assignments[conflicts[0].store], conflicts, tried)
+        tried.append(order or _FORWARD)
+        others += [] if order else conflicts
+    for conflict in others:
+        array = _cheapest_copy(t, conflict)
+        t.discoveries.on_chip[array.site, len(array.shape)] = _REASON
+    if own or others:
+        raise Retrace
+
+
+_FORWARD = Order(-1, 0)
+
+
+def _conflicts(t: Trace, function: Function) -> Iterator[_Conflict]:
+    ops = list(operations(function.body)) if t.deferred else []
+    live, writes = set(ops), [op for op in ops if op.kind in WRITES or op.kind in (Kind.FILL, Kind.BARRIER)]
+    written = {place_of(op) for op in writes}
+    affine, tested = None, 0
+    for read in t.deferred:
+        place, since = place_of(read.op), read.chain[-1].since
+        if read.op not in live or place is None or not (place in written or function.may_alias):
+            continue
+        for store in writes:
+            if store.serial < since or not _may_change(store, place, function):
+                continue
+            affine = affine or Affine(function.body)
+            tested += 1
+            precise = store in affine.sites and tested <= _MOST_PAIRS
+            carriers = common_loops(affine.nests[store], affine.nests[read.op])[read.rolled :]
+            for carrier in (*carriers, *[None] * (store.serial < read.op.serial)):
+                apart = distance(affine, affine.sites[store], affine.sites[read.op], carrier) if precise else 1
+                if apart is not None:
+                    yield _Conflict(read, store, carrier, apart)
+                    break
+
+
+def _may_change(store: Op, place: Global | Storage, function: Function) -> bool:
+    """At a barrier, the other work-items run."""
+    if store.kind is Kind.BARRIER:
+        return isinstance(place, Global) or place.shared
+    return may_overlap(place_of(store) or place, place, function.may_alias)
+
+
+def _axis(assignment: Assignment, loop: Loop) -> int | None:
+    indices = [index.operands[0] if index.kind is Kind.ASSUME else index for index in assignment.indices]
+    return indices.index(loop.index) if loop.index in indices else None
+
+
+def _elements(shape: tuple[Length, ...]) -> int:
+    return math.prod(max(length.op.type.hi, 0) for length in shape)
+
+
+def _next_order(assignment: Assignment, conflicts: list[_Conflict], tried: list[Order]) -> Order | None:
+    """First hold the stores back, which suits a shift by a constant. Then go backwards, which suits any shift."""
+    copied = max(min(_elements(array.shape) for array in each.read.chain) for each in conflicts)
+    if _FORWARD in tried or copied <= _FEW_ELEMENTS:
+        return None
+    axes = [(_axis(assignment, each.carrier) or 0, each.iterations) for each in conflicts if each.carrier]
+    axis = tried[0].axis if tried else min(axes)[0]
+    row = assignment.shape[axis + 1 :]
+    # In a row, a store would come before the read of its neighbour, so it waits for one more.
+    steps = max((iterations for own, iterations in axes if own == axis), default=0) + bool(row)
+    delay = 1 << (max(steps, 1) - 1).bit_length()
+    if not tried and delay <= _LONGEST_DELAY and delay * _elements(row) <= min(copied, MAX_ON_CHIP_BYTES // 16):
+        return Order(axis, delay)
+    return None if Order(axis, 0) in tried else Order(axis, 0)
+
+
+def _cheapest_copy(t: Trace, conflict: _Conflict) -> Lazy:
+    """The smallest array between the read and its use that is made before the store. Of equals, the last made."""
+    candidates = [array for array in conflict.read.chain if array.since < conflict.store.serial]
+    fresh = [array for array in candidates if not array.kept]
+    return min(fresh, key=lambda array: _elements(array.shape) * array.dtype.itemsize)
