@@ -71,7 +71,7 @@ def aliased(t: Trace, source: View, lengths: Sequence[Op], dtype: np.dtype) -> V
         )
 
     def covered(view: View) -> Iterator[tuple[View, Op, Op]]:
-        """Each element of the source that a number may lie in, whether it does, and the bit of it all where it starts."""
+        """Each element of the source that a number may lie in, whether it does, and the number's first bit."""
         element, byte = view.subscripts
         if dtype.itemsize % unit == 0:
             first, within = t.add(t.mul(element, dtype.itemsize // unit), t.op(Kind.FLOORDIV, byte, unit)), byte

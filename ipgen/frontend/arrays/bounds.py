@@ -32,7 +32,8 @@ def refuse_unbounded(t: Trace, shape: Sequence[Length], reason: str) -> NoReturn
     worst = [op for op in loose if op.type.hi > _SUGGESTED] or loose
     names = dict.fromkeys(name for op in worst for name in _causes(t, op))
     tests = " and ".join(f"{name} <= {_SUGGESTED}" for name in names or ["n"])
-    remedy = f"bound it first, as in `assert {tests}`{'' if names else ' for its length `n`'}; or store it in an array argument"
+    advice = f"`assert {tests}`" + ("" if names else " for its length `n`")
+    remedy = f"bound it first, as in {advice}; or store it in an array argument"
     raise t.error(f"this array must be kept on chip, as {reason}, but its size has no bound that fits", remedy)
 
 

@@ -12,7 +12,7 @@ from ipgen.frontend.arrays import elements, views
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.tracing.tables import as_view, check_dtype, check_size, flat_view
 from ipgen.frontend.tracing.trace import State, Trace, Value
-from ipgen.frontend.tracing.values import Base, Complex, Scalar, Union, View, describe, is_constant, options_of
+from ipgen.frontend.tracing.values import Base, Scalar, Union, View, describe, is_constant, options_of
 from ipgen.frontend.types.numbers import element_key
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Kind, Op
@@ -94,11 +94,6 @@ def _as_long_as(t: Trace, target: View, source: View) -> View:
     if not 1 < (length.constant or 0) <= t.discoveries.lanes:
         return target
     return replace(target, axes=(replace(target.axes[0], length=length),))
-
-
-def fill(t: Trace, target: View, value: Value) -> None:
-    """`target.fill(value)`, which takes only a number."""
-    assign(t, target, replace(value, element_of=None) if isinstance(value, Scalar | Complex) else value)
 
 
 def _uniform(array: np.ndarray) -> bool:

@@ -251,7 +251,7 @@ def concatenated(t: Trace, parts: Sequence[Lazy], axis: int) -> Lazy:
     if len(dtypes) > 1:
         is_objects = any(_is_objects(t, part) for part in parts)
         dtype = np.dtype(object) if is_objects else folding.run(t, np.result_type, *dtypes.values())
-    if dtype != object and not dtype.names and not sized_type(dtype):
+    if not dtype.hasobject and not dtype.names and not sized_type(dtype):
         convert = partial(casts.convert, t, kind=element_type(dtype))
         parts = [mapped(t, convert, [part], part.shape, dtype) for part in parts]
     shape = [common(t, column) for column in without([*zip(*(part.shape for part in parts), strict=True)], axis)]

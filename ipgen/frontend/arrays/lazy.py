@@ -82,7 +82,7 @@ def operand(t: Trace, value: Value) -> Value:
     if value.base.register:
         value = bulk.duplicate(t, value, value.base.name)  # Python reads each element once
     leaf = _reading(t, value, len(t.nest))
-    leaf.recipe = value.base, value.subscripts, value.axes, element_key(value.dtype), t.stores
+    leaf.recipe = value.base, value.subscripts, value.axes, element_key(value.dtype), t.stores, t.nest
     return _from_view(t, placed(t, leaf, site))
 
 
@@ -107,7 +107,7 @@ def _reading(t: Trace, view: View, rolled: int | None) -> Lazy:
         ):
             reads = (op for op in operations(t.block[start:]) if op.kind in (Kind.LOAD, Kind.GET))
             t.deferred += (Deferred(op, chain, rolled) for op in reads)
-        return value
+        return replace(value, element_of=None) if isinstance(value, Scalar | Complex) else value
 
     arguments = (view.base.root,) if view.base.root.parameter else ()
     return Lazy(shape_of(t, view), view.dtype, pick, t.span, arguments=arguments)
@@ -243,7 +243,8 @@ def stored(t: Trace, array: Lazy, reason: str) -> View:
         dtype = as_objects(sized_type(dtype))
     key = None if t.picking or array.site is None else (array.site, t.copies)
     view = temporary(t, array.shape, dtype, reason, key)
-    _copy(t, view, array)
+    if not array.blank:
+        _copy(t, view, array)
     return view
 
 

@@ -10,13 +10,14 @@ from functools import reduce
 
 import numpy as np
 
-from ipgen.frontend.arrays import bulk, elements, views
+from ipgen.frontend.arrays import bulk, indexing, lazy, views
 from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.branches.unions import pick
 from ipgen.frontend.ranges.path_conditions import unassumed
 from ipgen.frontend.tracing import folding
+from ipgen.frontend.tracing.expressions import Lazy, Selected
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.heap import Ref, refs_in
 from ipgen.frontend.tracing.tables import as_view, check_size
@@ -73,8 +74,8 @@ def subscript(t: Trace, value: Value, key: Value, name: str = "table") -> Value:
         value = items(t, value)
     if not isinstance(value, Symbolic) and is_constant(key):
         return frozen(folding.run(t, operator.getitem, value, key))
-    if isinstance(value := as_view(t, value, name), View):
-        return elements.read(t, views.part_of(t, value, key))
+    if isinstance(value := as_view(t, value, name), View | Lazy | Selected):
+        return indexing.subscript(t, value, key)
     if isinstance(value, Mapping) and value:
         wanted = as_integer(t, key, "a key", allowed=(bool, np.bool_))
         return pick(t, [(t.eq(wanted, as_integer(t, known, "a key")), item) for known, item in value.items()])
@@ -87,6 +88,8 @@ def subscript(t: Trace, value: Value, key: Value, name: str = "table") -> Value:
         count = t.op(Kind.MAX, iteration.trips, 0)
         return iteration.item(views.position(t, as_integer(t, key, "an index"), count, f"`{name}`"))
     if isinstance(value, Scalar | Complex):
+        if key is ... or (isinstance(key, tuple) and not key):
+            return value
         views.more_axes(t, value.element_of, len(key) if isinstance(key, tuple) else 1, describe(value))
     raise t.error(f"{describe(value)} cannot be indexed at run time", "use a NumPy array, a tuple or bytes")
 
@@ -97,9 +100,9 @@ def store(t: Trace, container: Value, key: Value, value: Value) -> None:
     def one(own: Value) -> None:
         if isinstance(own, Scalar | Complex):
             views.more_axes(t, own.element_of, len(key) if isinstance(key, tuple) else 1, describe(own))
-        if not isinstance(own := as_view(t, own), View):
+        if not isinstance(own := as_view(t, own), View | Lazy | Selected):
             raise t.error(f"kernels cannot change {describe(own)}", "use an array: `np.zeros(n, dtype)`")
-        bulk.assign(t, views.part_of(t, own, key), value)
+        indexing.store(t, own, key, value)
 
     for_each(t, container, one)
 
@@ -119,6 +122,8 @@ def length(t: Trace, value: Value) -> Value:
         return value.length(t)
     if isinstance(value, Shape):
         return for_each(t, value.array, lambda view: views.rank(t, _array(t, view)))
+    if isinstance(value, Lazy | Selected):
+        return number(lazy.measure(t, lazy.array_operand(t, value).shape[0]))
     if isinstance(value, Iteration) and not value.one_shot:
         return number(t.op(Kind.MAX, value.trips, 0))
     return number(views.length(t, _array(t, value))) if isinstance(value, Symbolic) else folding.run(t, len, value)

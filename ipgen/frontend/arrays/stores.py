@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from ipgen.frontend.arrays import bulk, elements, elementwise, lazy
+from ipgen.frontend.arrays import bulk, elements, elementwise, lazy, views
 from ipgen.frontend.arrays.lazy import take
 from ipgen.frontend.branches.if_conversion import branch, truth
 from ipgen.frontend.tracing.expressions import Assignment, Lazy, Length, Order, Selected
@@ -29,8 +29,10 @@ def assign(t: Trace, target: View, value: Value) -> None:
         if isinstance(value, View) and len(value.axes) <= len(target.axes):
             _check_shapes(t, lazy.shape_of(t, target), lazy.shape_of(t, value))
         return bulk.assign(t, target, lazy.as_stored(t, value, "it is one of several that are stored together"))
-    if not target.axes or target.base.register:
-        return bulk.assign(t, target, lazy.as_stored(t, value, "a Register or a record is written in one step"))
+    if target.base.register:
+        return bulk.assign(t, target, lazy.as_stored(t, value, "a Register is written in one step"))
+    if not target.axes:
+        views.more_axes(t, target.base, len(lazy.array_operand(t, value).shape), f"`{target.base.name}`")
     elements.check_writable(t, target.base)
     return scatter(t, references(t, target), value, regular=True)
 

@@ -11,7 +11,7 @@ from collections import defaultdict
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.integer_sets import within_budget
 from ipgen.analysis.liveness import Liveness
-from ipgen.frontend.arrays import bulk
+from ipgen.frontend.arrays import bulk, stores
 from ipgen.frontend.arrays.elements import storage_of
 from ipgen.frontend.tracing.tables import flat_view
 from ipgen.frontend.tracing.trace import Retrace, Trace, Value
@@ -33,7 +33,7 @@ def write_block(t: Trace, channel: Channel, value: Value) -> None:
         base = t.arrays.setdefault(
             (channel, "written"), Base(f"{channel.name}_block", dtype, t.span, channel.block_words)
         )
-        bulk.assign(t, flat_view(t, base, shape), value)
+        stores.assign(t, flat_view(t, base, shape), value)
     t.blocks[t.act(Kind.SEND, 0, attr=channel)] = base
 
 

@@ -7,17 +7,18 @@ import inspect
 import operator
 import sys
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import FunctionType, MethodType
 
 import numpy as np
 
-from ipgen.frontend.arrays import bulk, sequences, views
+from ipgen.frontend.arrays import bulk, lazy, sequences, views
 from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.library import functions, lasting, maths
-from ipgen.frontend.library.constructors import CONSTRUCTORS, computed, reshape
+from ipgen.frontend.library.arrays import dispatch
+from ipgen.frontend.library.constructors import CONSTRUCTORS, computed
 from ipgen.frontend.library.externs import call_extern
 from ipgen.frontend.library.functions import HANDLERS, Handler
 from ipgen.frontend.library.pipes import PIPE_METHODS
@@ -31,8 +32,8 @@ from ipgen.frontend.scalars import conversions, fixed
 from ipgen.frontend.source.captures import capture_attribute
 from ipgen.frontend.source.definitions import Definition
 from ipgen.frontend.tracing import folding
+from ipgen.frontend.tracing.expressions import Lazy, Selected
 from ipgen.frontend.tracing.folding import frozen
-from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Frame, Trace, Value
 from ipgen.frontend.tracing.values import Complex, Scalar, Symbolic, Union, View, as_complex, describe, is_constant
 from ipgen.frontend.types.numbers import COMPLEX_TYPES, is_numpy
@@ -91,11 +92,6 @@ _SCALAR_METHODS: dict[str, Handler] = {
     "bit_length": lambda t, x: apply(t, functools.partial(maths.bit_length, t), x),
     "bit_count": lambda t, x: apply(t, functools.partial(maths.bit_count, t), x),
 }
-_ARRAY_METHODS: dict[str, Handler] = {
-    "copy": lambda t, view: bulk.duplicate(t, view),
-    "fill": bulk.fill,
-    "reshape": reshape,
-}
 
 
 def _partial(t: Trace, callee: Value, /, *arguments: Value, **keywords: Value) -> Method:
@@ -109,11 +105,18 @@ def _concurrently(t: Trace, *stages: Value) -> Value:
     return run_stages(t, [functools.partial(t.call, t, stage, (), {}) for stage in stages])
 
 
+_FORMS = {np.shape: "shape", np.ndim: "ndim", np.size: "size"}
 _WITH_EFFECTS: dict[object, Handler] = {print: print_, concurrently: _concurrently, functools.partial: _partial}
 
 
 def attribute(t: Trace, value: Value, name: str) -> Value:
     """`value.name`."""
+    if lazy.is_array(value) and not is_constant(value):
+        if name in dispatch.METHODS:
+            return Method(dispatch.METHODS[name], value)
+        lazily = isinstance(value, Union) and any(isinstance(option.value, Lazy) for option in value.options)
+        if (found := dispatch.attribute(t, lazy.operand(t, value) if lazily else value, name)) is not None:
+            return found
     if isinstance(value, Scalar | Union | Complex) and name in _SCALAR_METHODS:
         return Method(_SCALAR_METHODS[name], value)
     if isinstance(value, Scalar | Union | Complex) and name in ("real", "imag"):
@@ -125,16 +128,18 @@ def attribute(t: Trace, value: Value, name: str) -> Value:
     if isinstance(value, View | Union) and name == "shape":
         return Shape(value)
     if isinstance(value, Union):
-        if name in _ARRAY_METHODS or name in PIPE_METHODS:
+        if name == "copy" or name in PIPE_METHODS:
             return Method(functools.partial(_call_on_each, name), value)
         return for_each(t, value, lambda own: attribute(t, own, name))
     if isinstance(value, Scalar):
         if name == "dtype" and is_numpy(value.type):
             return np.dtype(value.type)
-        if name in ("shape", "size", "fill") and value.element_of and value.element_of.parameter:
+        if name in ("shape", "size", "T", *dispatch.METHODS) and value.element_of and value.element_of.parameter:
             views.more_axes(t, value.element_of, 1, describe(value))
-    if isinstance(value, View) or (isinstance(value, np.ndarray) and name == "fill"):
-        return _array_attribute(t, as_view(t, value), name)
+    if isinstance(value, np.ndarray) and name == "fill":
+        return Method(dispatch.METHODS[name], value)
+    if isinstance(value, View):
+        return _array_attribute(t, value, name)
     if isinstance(value, Lasting):
         return lasting.read_attribute(t, value, name)
     methods = ITEM_METHODS if isinstance(value, WorkItem) else PIPE_METHODS if isinstance(value, Pipe) else {}
@@ -164,10 +169,8 @@ def _array_attribute(t: Trace, view: View, name: str) -> Value:
             return sequences.number(
                 functools.reduce(t.mul, (views.length(t, view, at) for at in range(len(view.axes))), t.value(1))
             )
-        case "T":
-            return replace(view, axes=view.axes[::-1])
-        case _ if name in _ARRAY_METHODS:
-            return Method(_ARRAY_METHODS[name], view)
+        case "copy":
+            return Method(lambda t, record: bulk.duplicate(t, record), view)
         case "value" if view.base.state is not None or view.base.register:
             raise t.error(f"`{view.base.name}` is an array, so it has no `.value`", "give it a subscript")
     raise t.error(
@@ -188,14 +191,20 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
         return call(t, callee.func, (*callee.args, *arguments), callee.keywords | dict(keywords))
     if isinstance(callee, Symbolic) or not callable(callee):
         raise t.raises(f"{describe(callee)} cannot be called", "call a function")
+    if callee is len and len(arguments) == 1 and isinstance(arguments[0], Selected):
+        return dispatch.attribute(t, arguments[0], "size")
     key = callee if is_function(callee) and isinstance(callee, Hashable) else None
+    if key in _FORMS and len(arguments) == 1 and not is_constant(arguments) and lazy.is_array(arguments[0]):
+        return attribute(t, arguments[0], _FORMS[key])
     if handler := CONSTRUCTORS.get(key) or LOCAL_FUNCTIONS.get(key) or _WITH_EFFECTS.get(key):
         return handle(t, handler, arguments, keywords)
     arguments = tuple(sequences.items(t, value) if isinstance(value, Shape) else value for value in arguments)
     constant = is_constant((*arguments, *keywords.values()))
-    if constant and is_pure(callee):
+    if constant and is_pure(callee) and "out" not in keywords and key not in (np.copyto, np.fill_diagonal):
         check_effort(t, callee, (*arguments, *keywords.values()))
         return computed(t, folding.run(t, callee, *arguments, **keywords))
+    if handler := dispatch.handler_for(callee, arguments, keywords):
+        return _handle(t, handler, arguments, keywords)
     if isinstance(callee, Sized) or (is_numpy(callee) and callee not in HANDLERS):
         kind = callee if isinstance(callee, Sized) else functions.named_type(t, callee)
         return handle(t, lambda t, value: casts.cast(t, value, kind), arguments, keywords)

@@ -1,40 +1,29 @@
-"""Calls that make arrays and iterations. Unlike those of library.py, these are traced even on constants."""
+"""Calls that make arrays and iterations. Unlike the others, these are traced even on constants."""
 
 from __future__ import annotations
 
 import functools
-import math
-from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from ipgen.frontend.arrays import bulk, sequences
+from ipgen.frontend.arrays import bulk, lazy, sequences
 from ipgen.frontend.arrays.sequences import Iteration
-from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.dispatch import as_integer
+from ipgen.frontend.library.arrays.arguments import array_of, converted, lengths_of
+from ipgen.frontend.library.arrays.creation import blank
+from ipgen.frontend.library.arrays.shapes import copy
 from ipgen.frontend.library.functions import Handler, dtype_of
 from ipgen.frontend.numbers import complexes
 from ipgen.frontend.tracing import folding
+from ipgen.frontend.tracing.expressions import Lazy
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.ledger import owner_of
-from ipgen.frontend.tracing.tables import as_view, flat_view
+from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import (
-    Complex,
-    Quotient,
-    Scalar,
-    Union,
-    View,
-    describe,
-    is_constant,
-    lift,
-    options_of,
-    rebuilt,
-)
-from ipgen.ir.attributes import Global
+from ipgen.frontend.tracing.values import Complex, Quotient, Scalar, Union, View, is_constant, lift, options_of, rebuilt
 from ipgen.lang.hints import pipeline, unroll
 from ipgen.lang.numbers.dtypes import sized_type
 from ipgen.lang.numbers.types import Sized
@@ -54,43 +43,35 @@ def computed(t: Trace, value: Value) -> Value:
 
 
 def shape_of(t: Trace, shape: Value) -> list[int]:
-    extents = sequences.items(t, shape) if isinstance(shape, tuple | list | Shape) else (shape,)
-    known = [as_integer(t, extent, "an array's length").constant for extent in extents]
+    known = [length.op.constant for length in lengths_of(t, shape)]
     if None in known:
-        raise t.error(
-            "an on-chip array needs a constant shape",
-            "make it as large as it can ever need to be, or pass it as an argument",
-        )
-    if not known or any((extent or 0) < 0 for extent in known):
-        raise t.error(f"kernels have no arrays of shape {tuple(known)}", "give each axis a length, such as 1")
+        raise t.error("this array needs a constant shape", "make it as large as it can ever need to be")
     return [extent or 0 for extent in known]
 
 
-def _filled(fill: Value, t: Trace, shape: Value, dtype: Value = None) -> View:
-    return _made(fill, t, shape_of(t, shape), dtype_of(t, dtype))
+def _filled(fill: Value, t: Trace, shape: Value, dtype: Value = None) -> Value:
+    return blank(t, lengths_of(t, shape), dtype_of(t, dtype), fill)
 
 
-def _made(fill: Value, t: Trace, shape: Sequence[int], dtype: np.dtype) -> View:
-    array = bulk.allocate(t, shape, dtype)
-    if fill is not None:
-        bulk.fill(t, array, fill)
-    return array
-
-
-def _full(t: Trace, shape: Value, fill_value: Value, dtype: Value = None) -> View:
+def _full(t: Trace, shape: Value, fill_value: Value, dtype: Value = None) -> Value:
     return _filled(fill_value, t, shape, np.asarray(sample_of(t, fill_value)).dtype if dtype is None else dtype)
 
 
-def _filled_like(fill: Value, t: Trace, prototype: Value, dtype: Value = None) -> View:
-    if not isinstance(view := as_view(t, prototype), View):
-        raise t.error(f"an array is needed here, not {describe(prototype)}", "give the shape and dtype to `np.zeros`")
-    return _made(fill, t, bulk.constant_shape(t, view), view.dtype if dtype is None else dtype_of(t, dtype))
+def _filled_like(fill: Value, t: Trace, prototype: Value, dtype: Value = None, *, shape: Value = None) -> Value:
+    view = as_view(t, prototype)
+    array = view if isinstance(view, View) and view.axes else array_of(t, view)
+    own = lazy.shape_of(t, array) if isinstance(array, View) else array.shape
+    return blank(
+        t, own if shape is None else lengths_of(t, shape), array.dtype if dtype is None else dtype_of(t, dtype), fill
+    )
 
 
 def sample_of(t: Trace, value: Value, typed: bool = False) -> Any:
     """A constant of the same shape and type as `value`. If `typed`, only the shape matters."""
     if isinstance(value, tuple | list):
         return rebuilt(value, (sample_of(t, part, typed) for part in value))
+    if isinstance(value, Lazy):
+        return np.zeros((), value.dtype)
     if isinstance(value, View):
         return np.zeros(bulk.constant_shape(t, value), object if sized_type(value.dtype) else value.dtype)
     if isinstance(value, Complex | Quotient):
@@ -107,7 +88,18 @@ def sample_of(t: Trace, value: Value, typed: bool = False) -> Any:
     return lift(t, options_of(t, value)[0].value).type(0) if isinstance(value, Scalar | Union) else value
 
 
+def _needs_expression(value: Value) -> bool:
+    """Whether it holds an array that is not on chip, or whose shape varies."""
+    if isinstance(value, tuple | list):
+        return any(map(_needs_expression, value))
+    if isinstance(value, View):
+        return any(axis.length.constant is None for axis in value.axes)
+    return lazy.is_array(value) and not is_constant(value)
+
+
 def _array(t: Trace, object: Value, dtype: Value = None) -> Value:
+    if not is_constant(object) and not isinstance(dtype, Sized) and _needs_expression(object):
+        return copy(t, object) if dtype is None else converted(t, object, dtype_of(t, dtype))
     if isinstance(dtype, Sized) and (t.span in t.discoveries.mutable or not is_constant(object)):
         return _filled(object, t, folding.run(t, np.shape, sample_of(t, object, typed=True)), dtype)
     dtype = None if dtype is None else folding.run(t, np.dtype, dtype) if is_constant(dtype) else dtype_of(t, dtype)
@@ -115,17 +107,6 @@ def _array(t: Trace, object: Value, dtype: Value = None) -> Value:
         return computed(t, folding.run(t, np.array, object, dtype))
     sample = folding.run(t, np.array, sample_of(t, object, typed=dtype is not None), dtype)
     return _filled(object, t, sample.shape, sample.dtype)
-
-
-def reshape(t: Trace, view: View, *shape: Value) -> View:
-    old = bulk.constant_shape(t, view)
-    flat = flat_view(t, view.base, old)
-    if isinstance(view.base.parameter, Global) or [a.step for a in flat.axes] != [a.step for a in view.axes]:
-        raise t.error("only a contiguous on-chip array can be reshaped", "compute the index: `a[y * width + x]`")
-    if not is_constant(shape):
-        raise t.error("a new shape must be constant", "compute the index: `a[y * width + x]`")
-    new = folding.run(t, np.empty(math.prod(old), np.dtype([])).reshape, *shape).shape
-    return replace(flat_view(t, view.base, new), subscripts=view.subscripts)
 
 
 def _range(t: Trace, first: Value, stop: Value = None, step: Value = 1, /) -> Value:
@@ -167,7 +148,9 @@ CONSTRUCTORS: dict[Any, Handler] = {
     np.empty: functools.partial(_filled, None),
     np.zeros: functools.partial(_filled, 0),
     np.ones: functools.partial(_filled, 1),
+    np.ndarray: functools.partial(_filled, None),
     np.full: _full,
+    np.full_like: lambda t, a, fill_value, dtype=None: _filled_like(fill_value, t, a, dtype),
     np.empty_like: functools.partial(_filled_like, None),
     np.zeros_like: functools.partial(_filled_like, 0),
     np.ones_like: functools.partial(_filled_like, 1),

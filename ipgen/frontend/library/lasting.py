@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ipgen.frontend.arrays import bulk, elements
+from ipgen.frontend.arrays import elements, stores
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.tracing.tables import check_dtype, flat_view
 from ipgen.frontend.tracing.trace import Trace, Value
@@ -52,7 +52,7 @@ def write_attribute(t: Trace, owner: Value, name: str, value: Value) -> None:
             remedy = "use a variable, a field (`r['name'] = x`), or the `.value` of an `ipgen.State`"
             raise t.error("kernels cannot assign to an attribute", remedy)
         _expect_value(t, own, name)
-        bulk.assign(t, view_of(t, own), value)
+        stores.assign(t, view_of(t, own), value)
 
     for_each(t, owner, one)
 

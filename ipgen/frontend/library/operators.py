@@ -7,7 +7,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from ipgen.frontend.arrays import sequences
+from ipgen.frontend.arrays import lazy, sequences
+from ipgen.frontend.arrays.elementwise import elementwise
 from ipgen.frontend.branches.if_conversion import choose, truth
 from ipgen.frontend.branches.unions import refine
 from ipgen.frontend.library.complex_functions import on_complex
@@ -20,10 +21,20 @@ from ipgen.ir.nodes import Kind
 
 
 def operate(t: Trace, function: Callable[..., Any], *operands: Value) -> Value:
-    """A function of the `operator` module, on numbers."""
+    """A function of the `operator` module, on numbers or on each element of arrays."""
+    if not all(map(is_constant, operands)) and any(map(lazy.is_array, operands)):
+        return elementwise(t, functools.partial(_on_elements, t, function), *operands)
     if all(map(is_constant, operands)) or not any(map(as_complex, operands)):
         return reals.operate(t, function, *operands)
     return on_complex(abs, t, *operands) if function is abs else complexes.operate(t, function, *operands)
+
+
+def _on_elements(t: Trace, function: Callable[..., Any], *elements: Value) -> Value:
+    """Unlike a scalar, an array of floats is squared by a product."""
+    x, y = elements[0], elements[-1]
+    is_real_or_complex = as_complex(x) or (isinstance(x, Scalar) and is_float(x.type))
+    squares = function is operator.pow and type(y) in (int, float) and y == 2 and is_real_or_complex
+    return operate(t, operator.mul, x, x) if squares else operate(t, function, *elements)
 
 
 def extreme(beats: Callable[..., Any], t: Trace, *candidates: Value) -> Value:

@@ -8,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from ipgen.frontend.arrays import bulk, elements, views
+from ipgen.frontend.arrays import bulk, elements, lazy, stores, views
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.branches.if_conversion import for_each, truth
 from ipgen.frontend.library.blocks import read_block, write_block
@@ -87,7 +87,7 @@ def _element(t: Trace, pipe: Pipe, value: Value) -> list[Op]:
         record = value
     else:
         record = _record(t, pipe, f"{_channel(t, pipe).name}_element")
-        bulk.assign(t, record, value)
+        stores.assign(t, record, value)
     return [
         t.shl(elements.to_raw(t, elements.read(t, number), number.dtype), 8 * offset)
         for number, offset in bulk.numbers_in(t, record)
@@ -96,7 +96,9 @@ def _element(t: Trace, pipe: Pipe, value: Value) -> list[Op]:
 
 def _lanes(t: Trace, pipe: Pipe, values: Value, wanted: Value) -> tuple[Scalar, Scalar]:
     """A beat's data, which is zero beyond its count, and that count."""
-    values = list(values) if isinstance(values, bytes | range) else as_view(t, values)
+    values = (
+        list(values) if isinstance(values, bytes | range) else as_view(t, lazy.as_stored(t, values, "it is one beat"))
+    )
     if isinstance(values, View) and values.base.register:
         values = bulk.duplicate(t, values)  # as in Python, whatever the count
     length = _length(t, pipe, values)

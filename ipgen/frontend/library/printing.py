@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ipgen.frontend.arrays import bulk, elements, sequences
+from ipgen.frontend.arrays import bulk, elements, lazy, sequences
 from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.numbers import complexes
@@ -84,6 +84,7 @@ def print_(
 def _pieces(t: Trace, value: Value, how: str) -> Iterator[_Piece]:
     if isinstance(value, Shape):
         value = sequences.items(t, value)
+    value = lazy.as_stored(t, value, "it is printed")
     if isinstance(value, Lasting):
         raise t.error(f"this prints {describe(value)}", "print its `.value`")
     if is_constant(value):

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
 
 from ipgen.frontend.branches.if_conversion import seen_from
 from ipgen.frontend.branches.unions import common_type, make_union, merge, numbers_among, whole_as, widened_to_complex
+from ipgen.frontend.branches.unions import common_type, make_union, numbers_among, refine, whole_as, widened_to_complex
 from ipgen.frontend.ranges.growth import Growth
 from ipgen.frontend.ranges.slots import TAG, Place, Slot
 from ipgen.frontend.scalars.conversions import convert
-from ipgen.frontend.tracing.heap import Ref, note_meeting
 from ipgen.frontend.tracing.expressions import Lazy, keep_on_chip, owner
+from ipgen.frontend.tracing.heap import Ref, note_meeting
 from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import State, Trace, Value
 from ipgen.frontend.tracing.values import (
@@ -252,7 +253,15 @@ def values_in(t: Trace, state: State, names: frozenset[str]) -> dict[str, Value]
     """Some variables of `state`, narrowed by its path condition."""
     if state.dead:
         return {}
-    return {name: seen_from(t, state, state.variables[name]) for name in sorted(names & state.variables.keys())}
+    with t.setting(state=state):
+        return {name: _bounded(t, refine(t, state.variables[name])) for name in sorted(names & state.variables.keys())}
+
+
+def _bounded(t: Trace, value: Value) -> Value:
+    """An array's lengths keep their bounds when they become variables."""
+    if not isinstance(value, View):
+        return value
+    return replace(value, axes=tuple(replace(axis, length=t.known(axis.length)) for axis in value.axes))
 
 
 def _obstacle(t: Trace, value: Value) -> Conflict | None:

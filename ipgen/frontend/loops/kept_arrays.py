@@ -19,24 +19,34 @@ from ipgen.frontend.ranges.slots import Place, variable_name
 from ipgen.frontend.tracing.tables import flat_view
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import Base, Union, View, options_of, rebuilt
+from ipgen.frontend.types.numbers import element_key
 from ipgen.ir.nodes import Op
 
 
-def keep_if_carried(t: Trace, fresh: Base, carried: frozenset[str], copies: dict[Hashable, Base]) -> None:
+def keep_if_carried(
+    t: Trace, fresh: Base, carried: frozenset[str], escaping: frozenset[str], copies: dict[Hashable, Base]
+) -> None:
     """`copies` has the second storages that earlier traces of this loop made."""
-    holders = _holders(t, fresh, carried)
-    if not holders:
-        return
+    if _holders(t, fresh, carried):
+        _keep(t, fresh, carried | escaping, copies, ())
+
+
+def _keep(t: Trace, fresh: Base, live: frozenset[str], copies: dict[Hashable, Base], waiting: tuple[Base, ...]) -> None:
+    """What the copy would overwrite moves on first if a variable still needs it, as after `old, new = new, f()`."""
+    holders = _holders(t, fresh, live)
     place = next(iter(holders))
-    key = (place, fresh.dtype, fresh.size)
-    kept = copies.setdefault(key, Base(variable_name(place), fresh.dtype, fresh.span, fresh.size))
-    earlier = _holders(t, kept, carried)
-    if earlier and len(earlier | holders) > 1:
+    kept = copies.setdefault(
+        (place, element_key(fresh.dtype), fresh.size),
+        replace(fresh, name=variable_name(place), storage=None, fields={}),
+    )
+    if kept in (fresh, *waiting):
         raise CompileError(
             "arrays made here in different iterations are in use at once",
             fresh.span,
             "make each array before the loop, and copy into it: `old[:] = new`",
         )
+    if (earlier := _holders(t, kept, live)) and len(earlier | holders) > 1:
+        _keep(t, kept, live, copies, (*waiting, fresh))
     needed = holders[place] if len(holders) == 1 else t.value(1)
     with t.setting(entered=needed):
         bulk.assign(t, flat_view(t, kept, [kept.size]), flat_view(t, fresh, [fresh.size]))

@@ -166,7 +166,7 @@ class RolledLoop:
             keep_objects(t, self.memo, self.names.carried, before)
             self.memo.cells |= live_cells(t.state.variables, self.names.carried, before)
             for base in dict.fromkeys(t.allocated[allocated:]):
-                keep_if_carried(t, base, self.names.carried | self.memo.cells, self.memo.kept)
+                keep_if_carried(t, base, self.names.carried | self.memo.cells, self.names.escaping, self.memo.kept)
         if t.exits:
             loop.again = t.state.reached
 

@@ -16,6 +16,8 @@ from ipgen.ir.nodes import Op
 
 def sweep(t: Trace, count: Op, body: Callable[..., tuple[Value, ...] | None], **initial: Value) -> tuple[Value, ...]:
     """`for index in range(count): values = body(index, *values)`. It unrolls where a user's loop would."""
+    if count.constant == 1:
+        return body(t.value(0), *initial.values()) or ()
     names = ["%" * (len(t.sweeps) + 1) + name for name in initial]
     key = (t.new_site("loop"), tuple(names), tuple(each.key for each in t.sweeps))
     iteration = counting(t, t.value(0), count, t.value(1))

@@ -8,10 +8,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
+import numpy as np
+
 from ipgen.frontend.arrays import sequences
 from ipgen.frontend.branches.if_conversion import choose, truth
 from ipgen.frontend.branches.unions import refine
 from ipgen.frontend.library import calls, lasting, printing
+from ipgen.frontend.library.arrays.creation import grid
 from ipgen.frontend.library.constructors import computed
 from ipgen.frontend.objects import instances, iterators, lists, protocols
 from ipgen.frontend.source.definitions import Definition
@@ -19,6 +22,7 @@ from ipgen.frontend.syntax.diagnostics import at, unsupported
 from ipgen.frontend.syntax.names import FIRST, bind, look_up_name, name_object
 from ipgen.frontend.syntax.operators import OPERATORS, binary, boolean, compare
 from ipgen.frontend.tracing import folding, heap
+from ipgen.frontend.tracing.expressions import Lazy
 from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Retrace, Trace, Unreachable, Value
 from ipgen.frontend.tracing.values import Symbolic, is_constant
@@ -35,9 +39,17 @@ def evaluate(t: Trace, node: ast.expr) -> Value:
         value = _evaluate(t, node)
         if isinstance(value, Pipe | Lasting):
             name_object(t, node, value)
+        if isinstance(value, Lazy):
+            value.shared = True
         if isinstance(value, SizedArray):
             return as_view(t, value, getattr(node, "id", "table"))
         return lasting.view_of(t, value) if isinstance(value, Lasting) and value.shape else value
+
+
+def consumed(t: Trace, node: ast.expr) -> Value:
+    """The value of an operand, which gains no other name by this use."""
+    value = t.state.variables.get(node.id) if isinstance(node, ast.Name) else None
+    return value if isinstance(value, Lazy) else evaluate(t, node)
 
 
 def _evaluate(t: Trace, node: ast.expr) -> Value:
@@ -45,7 +57,7 @@ def _evaluate(t: Trace, node: ast.expr) -> Value:
         case ast.Name():
             return look_up_name(t, node.id)
         case ast.BinOp():
-            return binary(t, node.op, evaluate(t, node.left), evaluate(t, node.right))
+            return binary(t, node.op, consumed(t, node.left), consumed(t, node.right))
         case ast.UnaryOp(op=ast.Not()):
             return refine(t, boolean(t, t.not_(condition(t, node.operand))))
         case ast.UnaryOp():
@@ -54,12 +66,15 @@ def _evaluate(t: Trace, node: ast.expr) -> Value:
             return _short_circuit(t, [_deferred(t, part) for part in node.values], isinstance(node.op, ast.And))
         case ast.Compare():
             t.ranks_tested = []
-            return _chain(t, evaluate(t, node.left), node.ops, node.comparators)
+            return _chain(t, consumed(t, node.left), node.ops, node.comparators)
         case ast.IfExp():
             return choose(t, condition(t, node.test), _deferred(t, node.body), _deferred(t, node.orelse))
         case ast.Subscript():
             name = node.value.id if isinstance(node.value, ast.Name) else getattr(node.value, "attr", "table")
-            value = protocols.subscript(t, evaluate(t, node.value), evaluate(t, node.slice), name)
+            container, key = evaluate(t, node.value), evaluate(t, node.slice)
+            if (container is np.mgrid or container is np.ogrid) and not is_constant(key):
+                return grid(t, key, sparse=container is np.ogrid)
+            value = protocols.subscript(t, container, key, name)
             return value if isinstance(value, Symbolic) else computed(t, value)
         case ast.Slice():
             return slice(*(part and evaluate(t, part) for part in (node.lower, node.upper, node.step)))

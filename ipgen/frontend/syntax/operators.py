@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.frontend.arrays import sequences
+from ipgen.frontend.arrays import lazy, sequences
 from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.branches.if_conversion import for_each, truth
 from ipgen.frontend.branches.unions import numbers_among
+from ipgen.frontend.library.arrays.products import matmul
+from ipgen.frontend.library.arrays.reductions import REDUCTIONS
 from ipgen.frontend.library.constructors import computed
 from ipgen.frontend.library.operators import operate
 from ipgen.frontend.objects import protocols
@@ -80,7 +82,7 @@ def compare(t: Trace, op: ast.cmpop, a: Value, b: Value) -> Value:
         bit = truth(t, for_each(t, a, lambda x: for_each(t, b, lambda y: _identical(t, x, y))))
     elif isinstance(op, ast.In | ast.NotIn):
         bit = _contains(t, b, a)
-    elif isinstance(op, ast.Eq | ast.NotEq) and not is_constant((a, b)) and not all(map(_numeric, (a, b))):
+    elif isinstance(op, ast.Eq | ast.NotEq) and not is_constant((a, b)) and not _comparable(a, b):
         bit = truth(t, for_each(t, a, lambda x: for_each(t, b, lambda y: _equal(t, x, y))))
     else:
         return computed(t, operate(t, OPERATORS[type(op)], a, b))
@@ -94,9 +96,16 @@ def _as_long_as(t: Trace, value: Value, other: Value) -> Value:
     return sequences.items(t, value, sequences.length(t, other) if isinstance(other, Shape | tuple) else None)
 
 
+def _comparable(a: Value, b: Value) -> bool:
+    """Whether `==` compares numbers. Beside an array, a list is one too."""
+    return all(_numeric(x) or (isinstance(x, tuple | list) and lazy.is_array(y)) for x, y in ((a, b), (b, a)))
+
+
 def _numeric(value: Value) -> bool:
     if isinstance(value, Union):
-        return all(isinstance(option.value, Scalar) for option in value.options)
+        return lazy.is_array(value) or all(isinstance(option.value, Scalar) for option in value.options)
+    if lazy.is_array(value):
+        return True
     return (
         isinstance(value, Scalar | Complex | Quotient | View | np.ndarray | np.number | complex)
         or number_type(value) is not None
@@ -131,16 +140,26 @@ def _contains(t: Trace, container: Value, value: Value) -> Op:
     if isinstance(container, range) and container.step == 1:
         x = as_integer(t, value, "what is looked for in a range")
         return t.and_(t.not_(t.lt(x, container.start)), t.lt(x, container.stop))
+    if lazy.is_array(container) and not is_constant(container):
+        return truth(t, REDUCTIONS[np.any](t, operate(t, operator.eq, container, value)))
     members = sequences.items(t, sorted(container) if isinstance(container, set | frozenset) else container)
     return reduce(t.or_, (truth(t, compare(t, ast.Eq(), value, member)) for member in members), t.value(0))
 
 
 def binary(t: Trace, op: ast.operator, a: Value, b: Value) -> Value:
     function = OPERATORS[type(op)]
-    if protocols.takes_part(a, b):
+    if lazy.is_array(a) or lazy.is_array(b):
+        a, b = plain(t, a), plain(t, b)
+    if (
+        protocols.takes_part(a, b)
+        and not (lazy.is_array(a) and isinstance(b, list))
+        and not (lazy.is_array(b) and isinstance(a, list))
+    ):
         return protocols.binary(t, function, a, b)
+    if function is operator.matmul and not is_constant((a, b)):
+        return matmul(t, a, b)
     for sequence, count in ((a, b), (b, a)):
-        if isinstance(sequence, tuple | list | bytes | str) and not isinstance(count, Symbolic):
+        if isinstance(sequence, tuple | list | bytes | str) and not isinstance(count, Symbolic | np.ndarray):
             if function is operator.mul and isinstance(count, int | np.integer):
                 check_size(t, [len(sequence), int(count)], np.dtype(np.int64))
             return computed(t, folding.run(t, function, a, b))

@@ -9,15 +9,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from ipgen.frontend.arrays import bulk, elements, sequences, views
-from ipgen.frontend.branches.if_conversion import VALUE, branch
+from ipgen.frontend.arrays import bulk, elements, lazy, sequences, views
+from ipgen.frontend.branches.if_conversion import VALUE, branch, for_each
 from ipgen.frontend.branches.unions import refine
+from ipgen.frontend.library.arrays.dispatch import check_casting
 from ipgen.frontend.loops.unrolling import trace_loop
 from ipgen.frontend.numbers import casts
 from ipgen.frontend.objects import instances, iterators, lists, protocols
 from ipgen.frontend.source.liveness import LoopVariables
+from ipgen.frontend.syntax import in_place
 from ipgen.frontend.syntax.diagnostics import at, unsupported
-from ipgen.frontend.syntax.expressions import closure, condition, evaluate, unpack
+from ipgen.frontend.syntax.expressions import closure, condition, consumed, evaluate, unpack
 from ipgen.frontend.syntax.generators import Consumer
 from ipgen.frontend.syntax.names import bind
 from ipgen.frontend.syntax.operators import OPERATORS, binary
@@ -104,7 +106,9 @@ def _assign(t: Trace, targets: Sequence[ast.expr], source: ast.expr) -> None:
         case ast.BinOp(left=ast.Name(id=left), op=ast.Add()) if left == name:
             _check_accumulator(t, name, value)
     for target in targets:
-        unpack(t, target, value)
+        if not in_place.rebinds_under_mask(t, target, lambda _: value):
+            unpack(t, target, value)
+    in_place.note_sole_name(targets, source, value)
 
 
 def _evaluate_for(t: Trace, target: ast.expr, source: ast.expr) -> Value:
@@ -119,6 +123,8 @@ def _evaluate_for(t: Trace, target: ast.expr, source: ast.expr) -> Value:
 
 def _update(t: Trace, node: ast.AugAssign) -> None:
     target = node.target
+    if in_place.rebinds_under_mask(t, target, lambda old: binary(t, node.op, old, evaluate(t, node.value))):
+        return
     if isinstance(target, ast.Subscript):
         with at(t, target):
             container, key = evaluate(t, target.value), evaluate(t, target.slice)
@@ -128,16 +134,20 @@ def _update(t: Trace, node: ast.AugAssign) -> None:
             container, key = evaluate(t, target.value), None
             old = protocols.attribute(t, container, target.attr)
     else:
-        container, key, old = None, None, evaluate(t, target)
-    if isinstance(old, np.ndarray | View):
-        raise t.error(f"kernels cannot update {describe(old)} as a whole", "update one element at a time, in a loop")
+        container, key, old = None, None, consumed(t, target)
     if protocols.takes_part(old):
         new = protocols.in_place(t, OPERATORS[type(node.op)], old, evaluate(t, node.value))
     else:
-        new = binary(t, node.op, old, evaluate(t, node.value))
+        new = binary(t, node.op, old, consumed(t, node.value))
+    if lazy.is_array(old):
+        for_each(t, old, lambda own: check_casting(t, own, new))
+        if not (isinstance(target, ast.Subscript) and lazy.is_array(container)):
+            in_place.update(t, target, old, new)
+            return
     if isinstance(target, ast.Attribute):
         with at(t, target):
-            return instances.assign(t, container, target.attr, new)
+            instances.assign(t, container, target.attr, new)
+        return
     if isinstance(target, ast.Subscript):
         with at(t, target):
             protocols.store(t, container, key, new)

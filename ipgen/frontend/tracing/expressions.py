@@ -38,6 +38,7 @@ class Lazy(Symbolic):
     recipe: Hashable = None  # equal for two that are sure to have equal elements
     parent: Lazy | None = None  # the array that it is a view of
     writable: bool = True
+    blank: bool = False  # whether its elements are unspecified, so that keeping it takes no copy
 
     # Only one that the source makes, or a part of that, has a site and can be kept on chip.
     site: Hashable = None
@@ -90,7 +91,7 @@ class Assignment(NamedTuple):
 
 def keep_on_chip(t: Trace, array: Lazy, reason: str, *, written: bool = False) -> NoReturn:
     """Start again, and compute this array where it is made."""
-    assert array.site is not None
+    assert array.site is not None and (array.site, len(array.shape)) not in t.discoveries.on_chip
     t.discoveries.on_chip[array.site, len(array.shape)] = reason
     if written:
         t.discoveries.written.add(array.site)

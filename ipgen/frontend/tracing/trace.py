@@ -243,6 +243,7 @@ class Trace(Builder):
     def serial(self, key: Hashable) -> int:
         """A small number for `key`, the same each time."""
         return self.serials.setdefault(key, len(self.serials))
+
     def once(self, key: tuple[Any, ...], make: Callable[[], Value]) -> Value:
         """`make()`, or what that gave for the same key in a block that still holds here."""
         if key not in self._known:

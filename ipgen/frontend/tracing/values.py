@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Iterable
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum, Flag
 from fractions import Fraction
-from typing import Any
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,6 +83,8 @@ class Member(Symbolic):
 
     def describe(self) -> str:
         return f"a member of `{self.cls.__name__}`"
+
+
 class Alias(NamedTuple):
     """Another array's bytes, in a new shape or type. Its functions move the bits of one number."""
 

@@ -76,7 +76,10 @@ class _ArgumentView(np.ndarray):
         return IndexError(f"in argument {self.argument.name!r}, {error}") if self.argument else error
 
     def _check_sign(self, key: Any) -> None:
-        for position, part in enumerate(key if type(key) is tuple else (key,)):
+        parts = [part for part in (key if type(key) is tuple else (key,)) if part is not None]
+        dots = next((at for at, part in enumerate(parts) if part is ...), len(parts))
+        for at, part in enumerate(parts):
+            position = at if at < dots else self.ndim - len(parts) + at
             index = part.start if isinstance(part, slice) and (part.step or 1) > 0 else part
             if isinstance(index, int | np.signedinteger) and index < 0 and self.argument:
                 frame, name = sys._getframe(2), self.argument.name

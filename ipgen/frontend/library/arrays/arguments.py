@@ -1,0 +1,82 @@
+"""What NumPy's functions take: arrays, axes, shapes and types."""
+
+from __future__ import annotations
+
+import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from ipgen.frontend.arrays import bulk, elements, lazy, sequences, views
+from ipgen.frontend.arrays.elementwise import array_like, elementwise
+from ipgen.frontend.branches.dispatch import as_integer
+from ipgen.frontend.numbers import casts
+from ipgen.frontend.tracing import folding
+from ipgen.frontend.tracing.expressions import Lazy, Length
+from ipgen.frontend.tracing.trace import Trace, Value
+from ipgen.frontend.tracing.values import View, is_constant
+from ipgen.frontend.types.numbers import element_type
+from ipgen.ir.types import Range
+from ipgen.lang.numbers.dtypes import sized_type
+
+
+def array_of(t: Trace, value: Value) -> Lazy:
+    return lazy.array_operand(t, array_like(t, value) if isinstance(value, tuple | list) else value)
+
+
+def rank_of(t: Trace, value: Value) -> int:
+    return len(value.axes) if isinstance(value, View) else len(array_of(t, value).shape)
+
+
+def constant_of(t: Trace, value: Value, what: str) -> Any:
+    if not is_constant(value):
+        raise t.error(f"{what} must be a constant", "write it as a number, or branch on it")
+    return value
+
+
+def axes_of(t: Trace, array: Value, axis: Value, extra: int = 0) -> tuple[int, ...]:
+    """Counted from the front; all of them for None. An axis that an argument lacks raises its rank."""
+    rank = rank_of(t, array) + extra
+    if constant_of(t, axis, "an axis") is None:
+        return tuple(range(rank))
+    needed = max(
+        (max(each + 1, -each) for each in folding.run(t, np.ravel, axis).tolist() if type(each) is int), default=0
+    )
+    if needed > rank:
+        lazy.more_axes(t, array_of(t, array), needed - rank)
+    return folding.run(t, normalize_axis_tuple, axis, rank)
+
+
+def axis_of(t: Trace, array: Value, axis: Value, extra: int = 0) -> int:
+    return axes_of(t, array, folding.run(t, operator.index, constant_of(t, axis, "an axis")), extra)[0]
+
+
+def lengths_of(t: Trace, shape: Value) -> list[Length]:
+    if isinstance(shape, views.Shape) and isinstance(shape.array, View):
+        return list(lazy.shape_of(t, shape.array))
+    given = sequences.items(t, shape) if isinstance(shape, tuple | list | views.Shape | np.ndarray) else (shape,)
+    lengths = [t.known(as_integer(t, each, "an array's length")) for each in given]
+    if not lengths or any(each.type.hi < 0 for each in lengths):
+        raise t.error("an array needs at least one axis, and no negative length", "give each axis a length, such as 1")
+    return [Length(t.assume(each, Range(0, each.type.hi))) for each in lengths]
+
+
+def type_of(t: Trace, dtype: np.dtype) -> type:
+    if (kind := element_type(dtype)) is None:
+        raise t.error(f"kernels cannot compute with arrays of {dtype}", "take a field, or name a number type")
+    return kind
+
+
+def is_objects(dtype: np.dtype) -> bool:
+    return dtype.hasobject or bool(sized_type(dtype))
+
+
+def converted(t: Trace, array: Value, dtype: np.dtype) -> Value:
+    """`array.astype(dtype)`."""
+    if sized_type(dtype):
+        raise t.error("to NumPy, a sized type is that of any Python object", "store the array in one of that type")
+    if dtype.names:
+        return elementwise(t, lambda x: elements.packed_record(t, "record", dtype, bulk.bits_of(t, x, dtype)), array)
+    return elementwise(t, partial(casts.convert, t, kind=type_of(t, dtype)), array, dtype=dtype)

@@ -1,0 +1,178 @@
+"""Histograms, and other updates at the positions that an array gives."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ipgen.frontend.arrays import bulk, elements, indexing, lazy, sequences, stores
+from ipgen.frontend.arrays.elementwise import array_like, broadcast, mapped
+from ipgen.frontend.arrays.lazy import take
+from ipgen.frontend.branches.dispatch import as_integer
+from ipgen.frontend.branches.if_conversion import branch, truth
+from ipgen.frontend.branches.unions import merge
+from ipgen.frontend.library.arrays import creation, reductions
+from ipgen.frontend.library.arrays.arguments import array_of, lengths_of, type_of
+from ipgen.frontend.library.functions import Handler
+from ipgen.frontend.library.operators import operate
+from ipgen.frontend.numbers import casts, complexes
+from ipgen.frontend.tracing import folding
+from ipgen.frontend.tracing.expressions import Lazy, Length
+from ipgen.frontend.tracing.tables import as_view
+from ipgen.frontend.tracing.trace import Trace, Value
+from ipgen.frontend.tracing.values import Scalar, View, is_constant, lift
+from ipgen.frontend.types.numbers import range_of
+from ipgen.ir.nodes import Kind, Op
+from ipgen.ir.types import Range
+from ipgen.lang.numbers.dtypes import is_float_dtype
+
+
+def update_at(function: Callable[..., Value], t: Trace, a: Value, indices: Value, b: Value) -> None:
+    """`ufunc.at`. Unlike `a[indices] += b`, it counts an index each time that it comes."""
+    if not isinstance(array := as_view(t, a), View):
+        lazy.make_writable(t, array_of(t, a))
+    places = indexing.places_of(t, array, indices) if indexing.is_advanced(indices) else None
+    if not isinstance(places, Lazy):
+        raise t.error("this needs an array of indices", "write `a[i] += b`")
+    work = mapped(
+        t,
+        lambda *pair: pair,
+        [places, values := array_like(t, b)],
+        broadcast(t, [places, *[values] * isinstance(values, Lazy)]),
+        array.dtype,
+    )
+
+    def update(pair: tuple[View, Value], _: Op) -> tuple[()]:
+        place, value = pair
+        bulk.assign(t, place, function(elements.read(t, place), value))
+        return ()
+
+    reductions.fold(t, work, update)
+
+
+def _tally(
+    t: Trace, bins: Length, data: Lazy, weights: Value, dtype: np.dtype, locate: Callable[[Value], tuple[Op, Op]]
+) -> tuple[View, Value]:
+    """The counts, and the highest bin that is used. `locate` gives an element's bin, and whether it has one."""
+    counts = lazy.temporary(t, [bins], dtype, "it is a histogram", (t.new_site("histogram"), t.copies))
+    stores.assign(t, counts, 0)
+    operands = [data, 1 if weights is None else array_of(t, weights)]
+    pairs = mapped(
+        t, lambda *pair: pair, operands, broadcast(t, [each for each in operands if isinstance(each, Lazy)]), dtype
+    )
+
+    def add(pair: tuple[Value, Value], _: Op, highest: Value) -> tuple[Value]:
+        index, counted = locate(pair[0])
+        index = t.assume(index, Range(0, max(bins.op.type.hi - 1, 0)))
+        cell, weight = lazy.element_at(t, counts, 0, index), casts.convert(t, pair[1], type_of(t, dtype))
+        branch(
+            t,
+            counted,
+            lambda: bulk.assign(t, cell, operate(t, operator.add, elements.read(t, cell), weight)),
+            lambda: None,
+        )
+        return (Scalar(int, t.op(Kind.MAX, lift(t, highest).op, index)),)
+
+    return counts, reductions.fold(t, pairs, add, highest=-1)[0]
+
+
+def _bincount(t: Trace, x: Value, /, weights: Value = None, minlength: Value = 0) -> Value:
+    data, [least] = array_of(t, x), lengths_of(t, minlength)
+    with lazy.trial(t):
+        most = as_integer(t, lazy.traced_element(t, data), "what is counted", (np.bool_,)).type.hi
+    room = lazy.length(t, max(most + 1, least.op.type.hi))
+    dtype = np.dtype(np.int64 if weights is None else float)
+    if most >= _MOST_BINS:
+        raise t.error(
+            "the values that are counted have no useful bound", "bound them, as in `x & 255` or `x.astype(u8)`"
+        )
+    counts, highest = _tally(t, room, data, weights, dtype, lambda x: (lift(t, x).op, t.value(1)))
+    return replace(
+        counts, axes=(replace(counts.axes[0], length=t.op(Kind.MAX, t.add(lift(t, highest).op, 1), least.op)),)
+    )
+
+
+def _histogram(t: Trace, a: Value, bins: Value = 10, range: Value = None, *, weights: Value = None) -> Value:
+    data = array_of(t, a)
+    dtype = np.dtype(np.int64) if weights is None else array_of(t, weights).dtype
+    if is_float_dtype(dtype):
+        t.inexact("the order of a float sum")
+    if lazy.is_array(bins) or isinstance(bins, tuple | list):
+        edges = array_of(t, bins)
+    elif is_constant((bins, range)) and range is not None:
+        edges = array_of(t, table := folding.run(t, np.histogram_bin_edges, np.zeros(1, data.dtype), bins, range))
+        if data.dtype.kind in "biu" and data.dtype.itemsize == 1:
+            return _tally(t, lazy.length(t, bins), data, weights, dtype, partial(_by_table, t, table))[0], table
+    else:
+        edges = array_of(t, _even_edges(t, data, bins, range))
+    count = Length(t.sub(lazy.measure(t, edges.shape[0]), 1))
+    ends = [take(t, edges, 0, at) for at in (t.value(0), count.op)]
+    search = (
+        partial(_by_search, t, edges)
+        if lazy.is_array(bins) or isinstance(bins, tuple | list)
+        else _by_scale(t, edges, ends)
+    )
+
+    def locate(x: Value) -> tuple[Op, Op]:
+        inside = (truth(t, operate(t, operator.le, *pair)) for pair in ((ends[0], x), (x, ends[1])))
+        return t.op(Kind.MIN, t.op(Kind.MAX, search(x), 0), t.sub(count.op, 1)), t.and_(*inside)
+
+    return _tally(t, count, data, weights, dtype, locate)[0], lazy.made(
+        t, lazy.derived(t, edges.shape, partial(take, t, edges), [edges])
+    )
+
+
+def _even_edges(t: Trace, data: Lazy, bins: Value, limits: Value) -> Value:
+    if limits is None:
+        limits = [reductions.REDUCTIONS[function](t, data) for function in (np.min, np.max)]
+    first, last = sequences.items(t, limits, 2)
+    dtype = folding.run(
+        t, np.histogram_bin_edges, np.zeros(1, data.dtype), 1, (complexes.sample(t, first), complexes.sample(t, last))
+    ).dtype
+    half = merge(t, truth(t, operate(t, operator.eq, first, last)), 0.5, 0.0)  # NumPy widens an empty range
+    first, last = (operate(t, function, end, half) for function, end in ((operator.sub, first), (operator.add, last)))
+    return creation.linspace(t, first, last, operate(t, operator.add, bins, 1), dtype=dtype)
+
+
+def _by_table(t: Trace, edges: np.ndarray, x: Value) -> tuple[Op, Op]:
+    """A byte has few values, so each one's bin is looked up."""
+    number = lift(t, x)
+    lowest = range_of(number.type).lo
+    values = np.arange(lowest, range_of(number.type).hi + 1)
+    found = np.minimum(np.searchsorted(edges, values, "right"), len(edges) - 1) - 1
+    index = sequences.subscript(
+        t, np.where(values > edges[-1], -1, found), Scalar(int, t.sub(number.op, lowest)), "bins"
+    )
+    return t.op(Kind.MAX, lift(t, index).op, 0), t.not_(t.lt(lift(t, index).op, 0))
+
+
+def _by_search(t: Trace, edges: Lazy, x: Value) -> Op:
+    def step(edge: Value, _: Op, passed: Value) -> tuple[Value]:
+        return (Scalar(int, t.add(lift(t, passed).op, truth(t, operate(t, operator.le, edge, x)))),)
+
+    return lift(t, reductions.fold(t, edges, step, passed=-1)[0]).op
+
+
+def _by_scale(t: Trace, edges: Lazy, ends: Sequence[Value]) -> Callable[[Value], Op]:
+    """For even bins. The nearest edge is found by a product, and then one comparison says which side of it."""
+    count, kind = t.sub(edges.shape[0].op, 1), type_of(t, edges.dtype)
+    scale = operate(
+        t, operator.truediv, casts.convert(t, Scalar(int, count), kind), operate(t, operator.sub, ends[1], ends[0])
+    )
+
+    def search(x: Value) -> Op:
+        scaled = operate(t, operator.mul, operate(t, operator.sub, casts.convert(t, x, kind), ends[0]), scale)
+        rounded = lift(t, casts.convert(t, operate(t, operator.add, scaled, 0.5), np.int32)).op
+        nearest = t.op(Kind.MIN, t.op(Kind.MAX, rounded, 0), count)
+        return t.sub(nearest, truth(t, operate(t, operator.lt, x, take(t, edges, 0, nearest))))
+
+    return search
+
+
+_MOST_BINS = 1 << 16
+COUNTING: dict[Any, Handler] = {np.bincount: _bincount, np.histogram: _histogram}

@@ -1,0 +1,207 @@
+"""Which calls and attributes act on whole arrays, and how."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+import ipgen.math
+from ipgen.frontend.arrays import lazy, sequences
+from ipgen.frontend.arrays.elementwise import elementwise
+from ipgen.frontend.branches.if_conversion import choose, for_each, truth
+from ipgen.frontend.library.arrays import counting, products, reductions, shapes
+from ipgen.frontend.library.arrays.arguments import array_of, constant_of, converted, is_objects
+from ipgen.frontend.library.arrays.counting import COUNTING
+from ipgen.frontend.library.arrays.creation import CREATION
+from ipgen.frontend.library.arrays.products import PRODUCTS
+from ipgen.frontend.library.arrays.reductions import REDUCTIONS
+from ipgen.frontend.library.arrays.shapes import SHAPES
+from ipgen.frontend.library.functions import HANDLERS, Handler, dtype_of
+from ipgen.frontend.library.operators import operate
+from ipgen.frontend.numbers import casts, complexes
+from ipgen.frontend.tracing.expressions import Lazy, Selected
+from ipgen.frontend.tracing.trace import Trace, Value
+from ipgen.frontend.tracing.values import Complex, Scalar
+from ipgen.frontend.types.numbers import is_numpy
+
+_ELEMENTWISE = {np.clip, np.where, np.round, np.around, np.real, np.imag, np.angle}
+_ELEMENTWISE |= {getattr(ipgen.math, name) for name in ipgen.math.__all__}
+
+
+def handler_for(callee: Value, arguments: Sequence[Value], keywords: Mapping[str, Value]) -> Handler | None:
+    """How to trace a call that takes or makes an array, if it is one."""
+    owner, name = getattr(callee, "__self__", None), getattr(callee, "__name__", "")
+    if isinstance(owner, np.ufunc) and owner in HANDLERS and name in _UFUNC_METHODS:
+        return partial(_UFUNC_METHODS[name], owner)
+    if isinstance(owner, np.ndarray) and name in METHODS:
+        return lambda t, *given, **named: METHODS[name](t, owner, *given, **named)
+    if not isinstance(callee, Hashable):
+        return None
+    if callee in _ROUTINES:
+        return partial(_with_out, _ROUTINES[callee]) if "out" in keywords else _ROUTINES[callee]
+    if not any(lazy.is_array(each) or isinstance(each, list | tuple) for each in (*arguments, *keywords.values())):
+        return None
+    if is_numpy(callee):
+        return lambda t, value: converted(t, value, np.dtype(callee))
+    if callee in HANDLERS and (isinstance(callee, np.ufunc) or callee in _ELEMENTWISE):
+        return partial(_with_out, partial(_on_each, callee))
+    return None
+
+
+def _with_out(handler: Handler, t: Trace, /, *arguments: Value, out: Value = None, **keywords: Value) -> Value:
+    result = handler(t, *arguments, **keywords)
+    if out is None:
+        return result
+    [target] = out if isinstance(out, tuple) else [out]
+    store_in_place(t, target, result)
+    return target
+
+
+def store_in_place(t: Trace, target: Value, result: Value) -> None:
+    """As `out=` and `+=` do, which cast only within a kind."""
+    for_each(t, target, lambda own: check_casting(t, own, result))
+    sequences.store(t, target, ..., result)
+
+
+def check_casting(t: Trace, target: Value, result: Value) -> None:
+    old, new = (
+        getattr(each.values if isinstance(each, Selected) else each, "dtype", None) for each in (target, result)
+    )
+    if old is not None and new is not None and not is_objects(old) and not np.can_cast(new, old, "same_kind"):
+        raise t.raises(
+            f"NumPy does not cast {new} to {old} in place", "convert the result with `.astype`, and assign it"
+        )
+
+
+def _on_each(function: Any, t: Trace, /, *arguments: Value, **keywords: Value) -> Value:
+    if function is np.where and len(arguments) == 1:
+        raise t.error("the number of these indices depends on the data", "subscript with the mask itself")
+    if isinstance(function, np.ufunc):
+        if len(arguments) == function.nin + 1:
+            return _with_out(partial(_on_each, function), t, *arguments[:-1], out=arguments[-1], **keywords)
+        if (dtype := keywords.pop("dtype", None)) is not None:
+            arguments = tuple(converted(t, each, dtype_of(t, dtype)) for each in arguments)
+        if keywords:
+            raise t.error(f"kernels cannot give `{next(iter(keywords))}` to a ufunc", "use `np.where`, or leave it out")
+    each = partial(_on_elements, t, function, tuple(keywords))
+    values = (*arguments, *keywords.values())
+    if getattr(function, "nout", 1) == 1:
+        return elementwise(t, each, *values)
+    return tuple(elementwise(t, lambda *xs, at=at: each(*xs)[at], *values) for at in range(function.nout))
+
+
+def _on_elements(t: Trace, function: Any, names: Sequence[str], *values: Value) -> Value:
+    count = len(values) - len(names)
+    try:
+        inspect.signature(HANDLERS[function]).bind(t, *values[:count], **dict(zip(names, values[count:], strict=True)))
+    except TypeError as error:
+        raise t.error(f"kernels cannot call this with these arguments: {error}", "give only the usual ones") from None
+    return HANDLERS[function](t, *values[:count], **dict(zip(names, values[count:], strict=True)))
+
+
+def _as_array(t: Trace, a: Value, dtype: Value = None) -> Value:
+    if isinstance(a, tuple | list):
+        return lazy.made(t, array_of(t, a)) if dtype is None else converted(t, a, dtype_of(t, dtype))
+    same = dtype is None or for_each(t, a, lambda own: getattr(own, "dtype", None) == dtype_of(t, dtype)) is True
+    return (
+        a
+        if same and lazy.is_array(a)
+        else converted(t, a, dtype_of(t, complexes.sample(t, a).__class__ if dtype is None else dtype))
+    )
+
+
+def _astype(t: Trace, a: Value, dtype: Value, *, copy: Value = True) -> Value:
+    return converted(t, a, dtype_of(t, dtype)) if constant_of(t, copy, "`copy`") else _as_array(t, a, dtype)
+
+
+def _array_equal(t: Trace, a1: Value, a2: Value) -> Value:
+    a, b = array_of(t, a1), array_of(t, a2)
+    if len(a.shape) != len(b.shape):
+        return False
+    same = reduce(t.and_, (t.eq(lazy.measure(t, x), lazy.measure(t, y)) for x, y in zip(a.shape, b.shape, strict=True)))
+    return choose(
+        t, same, lambda: Scalar(bool, truth(t, REDUCTIONS[np.all](t, operate(t, operator.eq, a, b)))), lambda: False
+    )
+
+
+def _item(t: Trace, a: Value, *index: Value) -> Value:
+    array = shapes.flat(t, a) if len(index) < 2 else a
+    element = sequences.subscript(t, array, index or 0)
+    return casts.convert(t, element, type(np.asarray(complexes.sample(t, element)).item()))
+
+
+def attribute(t: Trace, array: Value, name: str) -> Value:
+    """One that is no method, of an array that is not a plain view. None if there is no such."""
+    if name in ("real", "imag"):
+        result = elementwise(t, partial(complexes.part, t, name=name), array)
+        if isinstance(result, Lazy):
+            result.writable = False
+        return result
+    if isinstance(array, Selected):
+        counted = {"size": lambda count: count, "shape": lambda count: (count,)}.get(name)
+        return (
+            counted(reductions.selected_count(t, array)) if counted else array.values.dtype if name == "dtype" else None
+        )
+    if name in ("T", "flat"):
+        return (shapes.transpose if name == "T" else shapes.flat)(t, array)
+    if not isinstance(array, Lazy):
+        return None
+    match name:
+        case "shape":
+            return tuple(sequences.number(lazy.measure(t, each)) for each in array.shape)
+        case "size":
+            return sequences.number(lazy.size(t, array.shape))
+        case "ndim":
+            return len(array.shape)
+        case "dtype" | "itemsize" if not is_objects(array.dtype):
+            return array.dtype if name == "dtype" else array.dtype.itemsize
+    return None
+
+
+def _gathering(function: Handler) -> Handler:
+    """For a method that takes the items of a tuple one by one too."""
+    return lambda t, a, *items: function(t, a, items[0] if len(items) == 1 else items or None)
+
+
+_ROUTINES: dict[Any, Handler] = {
+    **REDUCTIONS,
+    **PRODUCTS,
+    **SHAPES,
+    **CREATION,
+    **COUNTING,
+    **dict.fromkeys((np.asarray, np.ascontiguousarray, np.asanyarray), _as_array),
+    np.array_equal: _array_equal,
+    np.copyto: lambda t, dst, src: store_in_place(t, dst, src),
+}
+_SAME_AS_FUNCTIONS = """
+    sum prod any all max min argmax argmin mean var std cumsum cumprod dot trace
+    swapaxes squeeze ravel copy repeat diagonal take
+"""
+METHODS: dict[str, Handler] = {
+    **{name: _ROUTINES[getattr(np, name)] for name in _SAME_AS_FUNCTIONS.split()},
+    **{
+        name: partial(_with_out, partial(_on_each, getattr(np, name)))
+        for name in ("clip", "round", "conj", "conjugate")
+    },
+    "reshape": _gathering(shapes.reshape),
+    "transpose": _gathering(shapes.transpose),
+    "flatten": lambda t, a: shapes.copy(t, shapes.flattened(t, a)),
+    "view": shapes.reinterpreted,
+    "astype": _astype,
+    "item": _item,
+    "fill": lambda t, a, value: sequences.store(
+        t, a, ..., replace(value, element_of=None) if isinstance(value, Scalar | Complex) else value
+    ),
+}
+_UFUNC_METHODS: dict[str, Handler] = {
+    "outer": lambda ufunc, t, a, b: products.outer_with(partial(HANDLERS[ufunc], t), t, a, b),
+    "reduce": reductions.ufunc_reduce,
+    "accumulate": lambda ufunc, t, array, axis=0, dtype=None: reductions.running(ufunc, t, array, axis, dtype),
+    "at": lambda ufunc, t, a, indices, b: counting.update_at(partial(HANDLERS[ufunc], t), t, a, indices, b),
+}
