@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ipgen import math as math
 from ipgen.errors import BoardError, CompileError, CompileWarning, Error, LaunchError, Mismatch, SimulationError
+from ipgen.lang.adapt import kernel_from
 from ipgen.lang.extern import extern
 from ipgen.lang.hints import pipeline, unroll
 from ipgen.lang.item import Item, address_of, local
@@ -56,6 +57,7 @@ __all__ = [
     "i32",
     "i64",
     "kernel",
+    "kernel_from",
     "local",
     "pipeline",
     "u8",

@@ -204,7 +204,7 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
         check_effort(t, callee, (*arguments, *keywords.values()))
         return computed(t, folding.run(t, callee, *arguments, **keywords))
     if handler := dispatch.handler_for(callee, arguments, keywords):
-        return _handle(t, handler, arguments, keywords)
+        return handle(t, handler, arguments, keywords)
     if isinstance(callee, Sized) or (is_numpy(callee) and callee not in HANDLERS):
         kind = callee if isinstance(callee, Sized) else functions.named_type(t, callee)
         return handle(t, lambda t, value: casts.cast(t, value, kind), arguments, keywords)

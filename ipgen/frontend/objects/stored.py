@@ -82,7 +82,7 @@ def allocate(t: Trace, contents: Contents, values: Sequence[Value], label: str) 
     if len(values) > 1 and all(value is values[0] for value in values):
         word = _encode(t, contents, values[0])
         for part, bits in _parts(t, words, word):
-            bulk.fill(t, part, Scalar(part.dtype.type, bits))
+            bulk.assign(t, part, Scalar(part.dtype.type, bits))
     else:
         for at, value in enumerate(values):
             write(t, contents, words, t.value(at), value)

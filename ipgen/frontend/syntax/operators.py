@@ -71,6 +71,8 @@ def boolean(t: Trace, bit: Op) -> Value:
 
 def compare(t: Trace, op: ast.cmpop, a: Value, b: Value) -> Value:
     function = OPERATORS.get(type(op)) or (operator.is_ if isinstance(op, ast.Is | ast.IsNot) else operator.contains)
+    if type(op) in OPERATORS:
+        a, b = _beside_array(t, a, b), _beside_array(t, b, a)
     if (result := protocols.compare(t, function, a, b)) is not NotImplemented:
         return boolean(t, t.not_(truth(t, result))) if isinstance(op, ast.IsNot | ast.NotIn) else result
     if function is operator.contains:
@@ -87,6 +89,12 @@ def compare(t: Trace, op: ast.cmpop, a: Value, b: Value) -> Value:
     else:
         return computed(t, operate(t, OPERATORS[type(op)], a, b))
     return boolean(t, t.not_(bit) if isinstance(op, ast.IsNot | ast.NotIn | ast.NotEq) else bit)
+
+
+def _beside_array(t: Trace, value: Value, other: Value) -> Value:
+    """There, NumPy takes a list as an array, as it does a tuple."""
+    items = plain(t, value) if lazy.is_array(other) else None
+    return tuple(items) if isinstance(items, list) else value
 
 
 def _as_long_as(t: Trace, value: Value, other: Value) -> Value:
@@ -148,13 +156,8 @@ def _contains(t: Trace, container: Value, value: Value) -> Op:
 
 def binary(t: Trace, op: ast.operator, a: Value, b: Value) -> Value:
     function = OPERATORS[type(op)]
-    if lazy.is_array(a) or lazy.is_array(b):
-        a, b = plain(t, a), plain(t, b)
-    if (
-        protocols.takes_part(a, b)
-        and not (lazy.is_array(a) and isinstance(b, list))
-        and not (lazy.is_array(b) and isinstance(a, list))
-    ):
+    a, b = _beside_array(t, a, b), _beside_array(t, b, a)
+    if protocols.takes_part(a, b):
         return protocols.binary(t, function, a, b)
     if function is operator.matmul and not is_constant((a, b)):
         return matmul(t, a, b)
