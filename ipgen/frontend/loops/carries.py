@@ -7,9 +7,15 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
 
-from ipgen.frontend.branches.if_conversion import seen_from
-from ipgen.frontend.branches.unions import common_type, make_union, merge, numbers_among, whole_as, widened_to_complex
-from ipgen.frontend.branches.unions import common_type, make_union, numbers_among, refine, whole_as, widened_to_complex
+from ipgen.frontend.branches.unions import (
+    common_type,
+    make_union,
+    merge,
+    numbers_among,
+    refine,
+    whole_as,
+    widened_to_complex,
+)
 from ipgen.frontend.ranges.growth import Growth
 from ipgen.frontend.ranges.slots import TAG, Place, Slot
 from ipgen.frontend.scalars.conversions import convert
