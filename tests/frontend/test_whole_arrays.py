@@ -14,7 +14,7 @@ SHAPES = {"a": (7,), "b": (7,), "m": (5, 7), "w": (7, 4), "s": (5, 5), "c": (2, 
 
 def kernel_of(folder, signature, body):
     lines = "".join(f"    {line}\n" for line in body.split("\n"))
-    return load(folder, f"Q = Fixed(8, 3)\n@kernel\ndef k({signature}):\n{lines}")["k"]
+    return load(folder, f"import ipgen\nQ = Fixed(8, 3)\n@kernel\ndef k({signature}):\n{lines}")["k"]
 
 
 def listed(text):
@@ -120,7 +120,8 @@ def test_an_expression_of_floats(tmp_path, expression):
 
 
 @pytest.mark.parametrize(
-    "expression", listed("a * b + 1; m @ a; (m @ a) @ m; m.max(axis=1); a.sum() / 3; np.maximum(a, 0); a > b")
+    "expression",
+    listed("a * b + 1; m @ a; (m @ a) @ m; m.max(axis=1); a.sum() / 3; np.maximum(a, 0); a > b; np.sin(a)"),
 )
 def test_an_expression_in_fixed_point(tmp_path, expression):
     assert not evaluated(tmp_path, expression, "bounded", "Q").approximations
@@ -236,3 +237,8 @@ def test_a_broadcast_that_rests_on_a_guessed_rank_is_warned_of(tmp_path):
 def test_an_axis_gives_an_argument_its_rank(tmp_path):
     kernel = kernel_of(tmp_path, "a: Array[i32], b: Array[i32]", "b[:] = (a * 2).sum(axis=2)")
     assert [len(each.shape) for each in compiled(kernel).parameters] == [3, 2]
+
+
+def test_a_fixed_point_function_takes_its_result_type(tmp_path):
+    kernel = kernel_of(tmp_path, "a: Array[Q]", "a[:] = ipgen.math.cospi(a, dtype=Fixed(12, 10)) * 3")
+    check(kernel, (numbers(np.int8, 20),))

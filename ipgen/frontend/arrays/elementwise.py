@@ -14,20 +14,11 @@ from ipgen.frontend.arrays.lazy import take, without
 from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.unions import numbers_among
 from ipgen.frontend.numbers import casts, complexes
+from ipgen.frontend.scalars import conversions
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length, Selected
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import (
-    Complex,
-    Quotient,
-    Scalar,
-    Union,
-    View,
-    as_complex,
-    is_constant,
-    lift,
-    options_of,
-)
+from ipgen.frontend.tracing.values import Complex, Quotient, Scalar, Union, View, as_complex, is_constant, options_of
 from ipgen.frontend.types.numbers import element_key, element_type, is_fixed, is_numpy
 from ipgen.ir.nodes import Kind, Op, Requirement, operations
 from ipgen.lang.numbers.dtypes import sized_type
@@ -96,15 +87,9 @@ def _on_objects(t: Trace, function: Callable[..., Value], *elements: Value) -> V
     """Beside an array of Python's objects, NumPy makes one of every number. Its comparisons still give its own bool."""
 
     def item(x: Scalar) -> Scalar:
-        return casts.convert(t, x, type(x.type(1).item())) if is_numpy(x.type) else x
+        return conversions.convert(t, x, type(x.type(1).item())) if is_numpy(x.type) else x
 
-    plain = [
-        each
-        if isinstance(each, Quotient | View | None) or as_complex(each)
-        else apply(t, lambda x: lift(t, item(x)), each)
-        for each in elements
-    ]
-    result = function(*plain)
+    result = function(*(apply(t, item, x) if isinstance(x, Scalar | Union | np.number) else x for x in elements))
     return (
         casts.convert(t, result, np.bool_)
         if isinstance(result, bool) or getattr(result, "type", None) is bool
