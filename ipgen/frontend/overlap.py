@@ -44,7 +44,8 @@ def check_overlaps(t: Trace, function: Function) -> None:
         tried = t.discoveries.orders.setdefault(site, [])
         order = _next_order(assignments[conflicts[0].store], conflicts, tried)
         tried.append(order or _FORWARD)
-        others += [] if order else conflicts
+        if not order and not _keep_a_row(t, assignments[conflicts[0].store], conflicts):
+            others += conflicts
     for conflict in others:
         array = _cheapest_copy(t, conflict)
         t.discoveries.on_chip[array.site, len(array.shape)] = _REASON
@@ -108,6 +109,18 @@ def _next_order(assignment: Assignment, conflicts: list[_Conflict], tried: list[
     if not tried and delay <= _LONGEST_DELAY and delay * _elements(row) <= min(copied, MAX_ON_CHIP_BYTES // 16):
         return Order(axis, delay)
     return None if Order(axis, 0) in tried else Order(axis, 0)
+
+
+def _keep_a_row(t: Trace, assignment: Assignment, conflicts: list[_Conflict]) -> bool:
+    """If a row's stores reach only that row's reads, as in `a[:] = a @ m`, it is enough to compute each row first."""
+    axis = min(_axis(assignment, each.carrier) or 0 for each in conflicts if each.carrier)
+    row = assignment.shape[axis:]
+    keys = {(each.read.chain[0].site, len(row)) for each in conflicts}
+    copied = max(min(_elements(array.shape) for array in each.read.chain) for each in conflicts)
+    if not axis or _elements(row) > copied or not keys.isdisjoint(t.discoveries.on_chip):
+        return False
+    t.discoveries.on_chip.update(dict.fromkeys(keys, _REASON))
+    return True
 
 
 def _cheapest_copy(t: Trace, conflict: _Conflict) -> Lazy:

@@ -184,6 +184,34 @@ def test_a_stencil_in_place_keeps_two_rows(tmp_path):
     assert [ram.depth for ram in on_chip(check(kernel_of(tmp_path, "u: Array[i32]", body), *launches))] == [2 * 98]
 
 
+@pytest.mark.parametrize("value", ["u @ m", "u[..., ::-1] + 1", "u - u.sum(axis=2, keepdims=True) * u[..., ::-1]"])
+def test_rows_that_are_updated_apart_are_kept_one_at_a_time(tmp_path, value):
+    signature = "u: Annotated[Array[i32], Shape(None, None, 20)], m: Annotated[Array[i32], Shape(20, 20)]"
+    arguments = numbers(np.int32, (2, 3, 20), -9, 9), numbers(np.int32, (20, 20), -9, 9)
+    function = check(kernel_of(tmp_path, signature, f"u[:] = {value}"), arguments)
+    assert [ram.depth for ram in on_chip(function)] == [20]
+
+
+WINDOWS = listed("""
+windows(a, 3); windows(a * 2, 3) @ b[:3]; windows(m, (2, 3)).max(axis=(2, 3)); windows(m + 1, (2, 3))[::2, ::-1]
+windows(m, 2, axis=0); windows(m.T[::-1], (2, 2), (1, 1)); windows(a, len(b) - n); windows(a, 2).ravel()
+np.einsum("yxvu,vu", windows(m, (2, 2)), s[:2, :2]); windows(m, (1, 7)).reshape(5, 7)
+""")
+
+
+@pytest.mark.parametrize("sizes", ["free", "fixed"])
+@pytest.mark.parametrize("expression", WINDOWS)
+def test_sliding_windows(tmp_path, expression, sizes):
+    expression = expression.replace("windows", "np.lib.stride_tricks.sliding_window_view")
+    assert not on_chip(evaluated(tmp_path, expression, sizes))
+
+
+@pytest.mark.parametrize("source", ["a", "a * 2"])
+def test_sliding_windows_see_a_later_store(tmp_path, source):
+    body = f"t = {source}\nv = np.lib.stride_tricks.sliding_window_view(t, 3)\nt[n] = 99\nb[:5] = v.max(axis=1)"
+    run(tmp_path, body, "bounded", "i16")
+
+
 def test_a_softmax_keeps_one_row(tmp_path):
     body = "e = np.exp(x - x.max(axis=-1, keepdims=True))\nx[:] = e / e.sum(axis=-1, keepdims=True)"
     kernel = kernel_of(tmp_path, "x: Annotated[Array[f32], Shape(None, 40)]", body)

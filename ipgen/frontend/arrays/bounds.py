@@ -34,6 +34,8 @@ def refuse_unbounded(t: Trace, shape: Sequence[Length], reason: str) -> NoReturn
     tests = " and ".join(f"{name} <= {_SUGGESTED}" for name in names or ["n"])
     advice = f"`assert {tests}`" + ("" if names else " for its length `n`")
     remedy = f"bound it first, as in {advice}; or store it in an array argument"
+    if number := next(filter(str.isidentifier, names), None):
+        remedy += f". For `kernel_from`, make it a constant: `functools.partial(f, {number}=...)`"
     raise t.error(f"this array must be kept on chip, as {reason}, but its size has no bound that fits", remedy)
 
 

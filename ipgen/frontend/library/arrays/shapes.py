@@ -117,6 +117,36 @@ def flip(t: Trace, m: View | Lazy, axis: Value = None) -> Value:
 
 
 @_view
+def _windows(t: Trace, x: View | Lazy, window_shape: Value, axis: Value = None) -> Value:
+    """`sliding_window_view`. Each window's axis walks along the same elements as the axis that it slides on."""
+    sizes = lengths_of(t, window_shape)
+    if axis is None and (missing := len(sizes) - rank_of(t, x)) > 0:
+        lazy.more_axes(t, array_of(t, x), missing)
+    named = range(rank_of(t, x)) if axis is None else np.atleast_1d(constant_of(t, axis, "`axis`")).tolist()
+    axes, lengths = [axis_of(t, x, each) for each in named], list(_lengths(t, x))
+    if len(axes) != len(sizes):
+        raise t.raises(f"the window has {len(sizes)} lengths for {len(axes)} axes", "give one for each, or an `axis`")
+    for at, size in zip(axes, sizes, strict=True):
+        places = t.add(t.sub(lazy.measure(t, lengths[at]), lazy.measure(t, size)), 1)
+        if places.type.hi < 1:
+            raise t.raises("the window is larger than the array", "make it smaller")
+        lengths[at] = Length(t.op(Kind.MAX, places, 0))
+    if isinstance(x, View):
+        walked = zip([*range(len(lengths)), *axes], [*lengths, *sizes], strict=True)
+        return replace(
+            x, axes=tuple(Axis(x.axes[at].position, x.axes[at].step, lazy.measure(t, n)) for at, n in walked)
+        )
+
+    def element(*at: Op) -> Value:
+        indices = list(at[: len(lengths)])
+        for own, offset in zip(axes, at[len(lengths) :], strict=True):
+            indices[own] = t.add(indices[own], offset)
+        return lazy.element(t, x, indices)
+
+    return indexing.as_view_of(t, x, tabulated(t, [*lengths, *sizes], x.dtype, element, [x]))
+
+
+@_view
 def reshape(t: Trace, a: View | Lazy, shape: Value) -> Value:
     given = sequences.items(t, shape) if isinstance(shape, tuple | list | views.Shape) else (shape,)
     open_axes = [at for at, each in enumerate(given) if isinstance(each, int) and each == -1]
@@ -381,6 +411,7 @@ SHAPES: dict[Any, Handler] = {
     np.flipud: _ranked(flip, 1),
     np.fliplr: _ranked(flip, 2),
     np.reshape: reshape,
+    np.lib.stride_tricks.sliding_window_view: _windows,
     np.ravel: flattened,
     np.copy: copy,
     np.broadcast_to: _broadcast_to,
