@@ -64,7 +64,7 @@ class ContractionKernel:
             data += [f"{name}=u8({size})" for name, size in zip(("rows", "columns", "terms"), sizes, strict=True)]
             launches.append(f"dict({', '.join(data)})")
         header = f"def fuzzed({', '.join(parameters)}, rows: u8, columns: u8, terms: u8):"
-        lines = ["m, n, depth = int(rows), int(columns), int(terms)", *lines]
+        lines = ["assert b.ndim == 2", "m, n, depth = int(rows), int(columns), int(terms)", *lines]
         return "\n".join(["@kernel", header, *indent(lines), f"LAUNCHES = [{', '.join(launches)}]"])
 
 

@@ -23,6 +23,7 @@ from ipgen.passes.nests.stages import Partition, Stage, Statement, is_spine
 from ipgen.report import OverlapReport
 
 _WORTHWHILE = 1.25  # times faster
+_WORTHWHILE_FOR_LANES = 1.05  # a whole array of them is idle while a tile is filled
 _MAX_LOOPS = 128
 _VALUE_QUEUE = 8
 _LONG_BUFFER = 1024  # words, beside which the time to pass it on is slight
@@ -67,7 +68,8 @@ class _Overlapper(Rewriter):
         if loops > _MAX_LOOPS or loop.index.type.hi == 0 or any(op.kind in _IN_ORDER for op in ops):
             return None
         partition = Partition(self.source, self.affine, loop, self.accesses)
-        return partition if partition.speed_up(self.context.links) >= _WORTHWHILE else None
+        worthwhile = _WORTHWHILE_FOR_LANES if self.context.allowance.is_blocked(loop) else _WORTHWHILE
+        return partition if partition.speed_up(self.context.links) >= worthwhile else None
 
     def loop(self, loop: Loop) -> None:
         if loop not in self.partitions:

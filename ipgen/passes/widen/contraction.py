@@ -145,12 +145,16 @@ def _contraction(
 
 
 def _is_dense(patterns: Patterns, site: Site, loop: Loop) -> bool:
-    """Whether it would burst if that loop were the innermost."""
+    """Whether it would burst, with its neighbours, if that loop were the innermost."""
     indices = {node.index for node in walk([site.nest[0]]) if isinstance(node, Loop)}
     if any(patterns.affine.varies(atom, loop) for atom in site.offset.atoms - indices):
         return False
     stride = stride_along(site, loop)
-    return bool(stride) and not patterns.too_sparse(array_of(site), stride, site.size, alignment_of([site]))
+    alike = (each for each in sites_in(patterns.affine, site.nest[-1].body) if each.place is site.place)
+    span = sum(
+        each.size for each in alike if (each.writes, each.offset.variable) == (site.writes, site.offset.variable)
+    )
+    return bool(stride) and not patterns.too_sparse(array_of(site), stride, span, alignment_of([site]))
 
 
 def stride_along(site: Site, loop: Loop) -> int:

@@ -25,6 +25,7 @@ _LANES = [1 << n for n in range(MAX_BANKS.bit_length())]
 _USUAL_TRIPS = 256  # of an inner loop whose bound is known only at run time
 _NEAR = 0.8  # of the best rate
 _WORTHWHILE = 1.5  # iterations a cycle. Strips give one, for far less
+_FEW_BANKS = 16
 _BUFFERS = 2  # of each tile: one is filled while the other is used
 
 
@@ -60,11 +61,12 @@ class Shape:
         return min(max(self.side, turns * self.lanes(loop)), power_of_two_from(loop.index.type.hi + 1))
 
     def copy_lanes(self, feed: Feed) -> int:
-        """Enough to fill a tile in half the time that it lasts."""
+        """Enough to fill a tile in half the time that it lasts. More, if their banks are few, start a block sooner."""
         if feed.along is feed.axis:
             return self.lanes(feed.axis)
         word, stride = self.nest.links[array_of(feed.sites[0])].word_bytes, stride_along(feed.sites[0], feed.along)
         enough = power_of_two_from(ceil(2 * self.extent(feed.axis) / self._turns))
+        enough = max(enough, _FEW_BANKS // self.lanes(feed.axis))
         return min(enough, lanes_to_fill(word, stride), self.extent(feed.along), MAX_BANKS)
 
     @property
