@@ -49,7 +49,6 @@ def rebuilt_lists(a: Array[u8], out: Array[i64]):
         state = [*state[1:], int(v)]
         state[v & 3] ^= old[0]
         old[1] = 0
-    state = state.copy()
     state.insert(len(a) % 5, 99)
     state.reverse()
     del state[1]
@@ -129,7 +128,28 @@ def stack(a: Array[u8], out: Array[i64]):
     odd, flags = [int(v) for v in a if v & 1], [False] * len(a)
     for v in odd:
         flags[v % len(a)] = True
+    out[32 : 32 + len(odd)] = odd
     out[-1] = sum(odd) + 1000 * sum(flags)
+
+
+def frames(a):
+    frame = []
+    for v in a:
+        if v > 20:
+            frame.append(int(v))
+            if len(frame) >= 3 or v > 230:
+                yield frame
+                frame = []
+
+
+@case
+def started_afresh(a: Array[u8], out: Array[i64]):
+    for i, frame in enumerate(frames(a)):
+        out[i] = frame[0] * frame[-1] + len(frame)
+    grown = []
+    for i in range(7):
+        grown = [*grown, len(a) * i]
+    out[-7:] = grown
 
 
 @case

@@ -253,6 +253,16 @@ def made_in_a_loop(a: Array[u8], out: Array[i64]):
     out[-1] = -1 if best is None else best.count + (best is latest)
 
 
+@case
+def replaced_while_an_alias_stays(a: Array[u8], out: Array[i64]):
+    first = current = Counter()
+    for v in a:
+        current.bump()
+        if v > 200:
+            current = Counter()
+    out[:3] = first.count, current.count, first is current
+
+
 def first_odd(a):
     for v in a:
         found = Counter()
@@ -370,6 +380,18 @@ def test_as_python(function):
 def test_an_enum_is_carried_as_one_small_integer():
     (loop,) = (node for node in walk(compiled(machine).body) if isinstance(node, Loop))
     assert [carry.current.type.width for carry in loop.carries] == [2]
+
+
+def test_an_object_that_each_iteration_replaces_is_just_its_fields():
+    @kernel
+    def power(n: u8) -> i32:
+        z = Gaussian(1, 2)
+        for _ in range(n):
+            z = z * z
+        return z.re
+
+    (loop,) = (node for node in walk(check(power, (u8(0),), (u8(5),)).body) if isinstance(node, Loop))
+    assert len(loop.carries) == 2
 
 
 def test_sums_that_start_at_one_python_float_keep_one_type():

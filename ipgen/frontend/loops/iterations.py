@@ -10,6 +10,7 @@ from ipgen.frontend.branches.if_conversion import join
 from ipgen.frontend.loops.carries import Layout
 from ipgen.frontend.ranges.growth import Growth
 from ipgen.frontend.ranges.slots import Slot
+from ipgen.frontend.tracing.heap import Ref
 from ipgen.frontend.tracing.trace import State, Trace
 from ipgen.frontend.tracing.values import Base
 from ipgen.ir.nodes import Op
@@ -28,6 +29,7 @@ class LoopMemo:
     header: Layout = field(default_factory=Layout)
     sums: dict[Slot, tuple[Growth, Op | None]] = field(default_factory=dict)  # each with its initial value
     cells: frozenset[str] = frozenset()  # that an iteration may change
+    forms: dict[Hashable, dict[Hashable, Ref]] = field(default_factory=dict)  # of the objects that places hold
     site: Hashable = None  # the loop, in whichever copy of the code
     too_big: bool = False  # to unroll
     kept: dict[Hashable, Base] = field(default_factory=dict)  # storage for arrays that outlive an iteration

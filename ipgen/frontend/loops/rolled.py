@@ -18,7 +18,7 @@ from ipgen.frontend.branches.if_conversion import VALUE, branch
 from ipgen.frontend.loops.carries import Layout, Phis, values_in
 from ipgen.frontend.loops.iterations import LoopMemo, StaysRolled, Step, iterate_once
 from ipgen.frontend.loops.kept_arrays import keep_if_carried
-from ipgen.frontend.loops.kept_objects import check_objects, keep_objects, live_cells
+from ipgen.frontend.loops.kept_objects import KeptObjects
 from ipgen.frontend.ranges.growth import Growth
 from ipgen.frontend.ranges.path_conditions import unassumed
 from ipgen.frontend.ranges.slots import Slot
@@ -75,6 +75,7 @@ class RolledLoop:
         self.memo = memo
         # `a += b` changes an array in place, so the variable stays as it is.
         self.names = names.without(name for name in names.only_updated if isinstance(t.state.variables.get(name), View))
+        self.objects = KeptObjects(t, memo, self.names.carried, iteration.trips.constant if iteration else None)
         self.before = t.state
         self.initial = values_in(t, t.state, self.names.carried | self.names.escaping)
         self.live_in = {name: value for name, value in self.initial.items() if name in self.names.carried}
@@ -157,14 +158,11 @@ class RolledLoop:
     def _trace_body(self, loop: Loop, header: _Point) -> None:
         t = self.t
         t.state = State(t.value(1), self.invariant | header.layout.variables(t, header.phis), self.before.path)
-        allocated = len(t.allocated)
+        allocated, start = len(t.allocated), dict(t.state.variables)
         iterate_once(t, self.step, loop.index)
         t.span = loop.span
         if not t.state.dead:
-            before = self.before.variables
-            check_objects(t, before, self.memo.site, self.iteration.trips.constant if self.iteration else None)
-            keep_objects(t, self.memo, self.names.carried, before)
-            self.memo.cells |= live_cells(t.state.variables, self.names.carried, before)
+            self.objects.end_iteration(start)
             for base in dict.fromkeys(t.allocated[allocated:]):
                 keep_if_carried(t, base, self.names.carried | self.memo.cells, self.names.escaping, self.memo.kept)
         if t.exits:
@@ -204,8 +202,7 @@ class RolledLoop:
             exits = [Exit(ast.Continue, latch), *exits]
         ways = [(each, frozenset({VALUE}) if each.kind is ast.Return else self.names.escaping) for each in exits]
         ways = [(each, names) for each, names in ways if not each.state.dead]
-        before = self.before.variables
-        cells = frozenset().union(*(live_cells(each.state.variables, names, before) for each, names in ways))
+        cells = frozenset().union(*(self.objects.live_cells(each.state.variables, names) for each, names in ways))
         self.escaping = self.names.escaping | cells
         self.initial |= values_in(self.t, self.before, cells)
         edges = []

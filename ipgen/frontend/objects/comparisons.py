@@ -36,6 +36,8 @@ def identical(t: Trace, a: Value, b: Value) -> Value:
     """`a is b`, where one is an object, a list or a member."""
 
     def one(x: Value, y: Value) -> Value:
+        for ref in (own for own in (x, y) if isinstance(own, heap.Ref)):
+            ref.check(t)
         if members.is_member(x) or members.is_member(y):
             return as_bool(members.same(t, x, y))
         if isinstance(x, list) and isinstance(y, list):

@@ -16,6 +16,11 @@ def feed(items: Any, consume: Any) -> None:
         consume(item)
 
 
+def copy_into(row: Any, items: Any) -> None:
+    for at in range(len(row)):
+        row[at] = items[at if len(items) > 1 else 0]
+
+
 def total(items: Any, start: Any, check: Any) -> Any:
     for item in items:
         start = start + check(item)

@@ -212,6 +212,7 @@ def replace_fields(t: Trace, original: Value, /, **changes: Value) -> Value:
 
 
 def shallow_copy(t: Trace, original: Instance) -> Instance:
+    original.check(t)
     made, variables = heap.allocate(t, Instance(original.cls, t.span)), t.state.variables
     variables.update({made.cell(name): variables[cell] for name, cell in original.cells.items() if cell in variables})
     return made
@@ -232,6 +233,7 @@ def attribute(t: Trace, value: Value, name: str) -> Value:
     if isinstance(found, property) and is_users(found.fget) and is_users_class(cls) and traced:
         return t.call(t, found.fget, (value,), {})
     if isinstance(value, Instance):
+        value.check(t)
         if name == "__class__":
             return cls
         held = t.state.variables.get(value.cells.get(name, "?"), MISSING)
@@ -307,4 +309,5 @@ def _assign(t: Trace, owner: Value, name: str, value: Value, even_if_frozen: boo
         raise t.error(f"kernels cannot assign `.{name}`, a {type(found).__name__}", "give the field another name")
     if isinstance(value, sequences.Iteration) and value.one_shot:
         raise t.error(f"{describe(value)} cannot be kept in a field", "write it in the `for` statement itself")
+    owner.check(t)
     t.state.variables[owner.cell(name)] = value

@@ -48,6 +48,7 @@ class Generator(Ref):
         return "a generator"
 
     def start(self, t: Trace) -> Frame:
+        self.check(t)
         waiting, t.state.variables[self.cell("call")] = t.state.variables.get(self.cell("call")), None
         if not isinstance(waiting, _Waiting):
             remedy = "make it afresh for each loop, or take all that you need from it in one `for` loop"

@@ -58,9 +58,20 @@ class List(Ref):
         return t.lt(0, lift(t, self.length(t)).op)
 
     def _held(self, t: Trace, name: str) -> Value:
+        self.check(t)
         if not self.is_in(t.state.variables):
             raise t.raises(f"`{self.label}` has no value here", "assign it first")
         return t.state.variables[self.cell(name)]
+
+    def conform(self, t: Trace, other: Ref) -> None:
+        if not isinstance(other, List) or (self.cls, self.limit) != (other.cls, other.limit):
+            return
+        known = t.discoveries.stored
+        mine, theirs = known.get(self.site), known.get(other.site)
+        if mine is not theirs:
+            sites = [self.site, other.site, *(site for site, contents in known.items() if contents is theirs)]
+            known |= dict.fromkeys(sites, mine or theirs)
+            raise Retrace
 
     def admitted(self, t: Trace, value: Value) -> Value:
         return as_byte(t, value) if self.cls in (bytes, bytearray) else value
@@ -116,8 +127,14 @@ class HeldList(List):
         old, new = before[self.cell("items")], t.state.variables[self.cell("items")]
         if not isinstance(old, tuple) or not isinstance(new, tuple) or len(old) == len(new):
             return
-        few = trips is not None and len(old) + trips * (len(new) - len(old)) <= SHORT
-        if trips is not None and (few or not stored.can_hold(t, (*old, *new))):
+        self._vary(t, loop, trips, (*old, *new), len(old) + (trips or 0) * (len(new) - len(old)))
+
+    def keeps_growing(self, t: Trace, loop: Hashable, trips: int | None) -> None:
+        self._vary(t, loop, trips, self.items(t), trips or 0)
+
+    def _vary(self, t: Trace, loop: Hashable, trips: int | None, values: Sequence[Value], longest: int) -> NoReturn:
+        """A loop changes the length. Unroll it, or else keep the list in memory."""
+        if trips is not None and (longest <= SHORT or not stored.can_hold(t, values)):
             t.discoveries.unrolled.add(loop)
             raise Retrace
         contents = t.discoveries.stored.setdefault(self.site, Contents(self.span))
@@ -159,6 +176,7 @@ class HeldList(List):
         self.replace_all(t, values)
 
     def replace_all(self, t: Trace, values: Sequence[Value]) -> None:
+        self.check(t)
         t.state.variables[self.cell("items")] = tuple(values)
 
     def append(self, t: Trace, value: Value) -> None:
@@ -176,7 +194,7 @@ class StoredList(List):
     SIZED_BY = "length"
 
     def form(self, t: Trace) -> Hashable:
-        return self.cls, self.limit, self.site
+        return self.cls, self.limit, self.contents(t)
 
     def outgrows(self, t: Trace, before: Mapping[str, Value], loop: Hashable, trips: int | None) -> None:
         if trips is not None and before[self.cell("length")] is not t.state.variables[self.cell("length")]:
@@ -197,11 +215,16 @@ class StoredList(List):
                 t.discoveries.unrolled |= self.contents(t).loops
                 del t.discoveries.stored[self.site]  # it may need no memory then
                 raise Retrace
-            remedy = "assert its length, or loop over it; if it is one of several lists, change a copy: `x = list(x)`"
+            remedy = (
+                "assert its length, or loop over it; if it may be one of several lists, change a copy: `x = list(x)`"
+            )
             raise t.error(f"this needs a constant length, and `{self.label}` has none", remedy)
         if count > MAX_UNROLL:
             raise t.error(f"this needs a list of at most {MAX_UNROLL} items", "loop over it with `for`")
         return tuple(self._read(t, t.value(at)) for at in range(count))
+
+    def idle_fields(self, t: Trace) -> tuple[str, ...]:
+        return ("words",) if isinstance(length := self._held(t, "length"), int) and length == 0 else ()
 
     def may_be_constant(self, t: Trace) -> bool:
         """Whether its length is constant, or could be once some loops are unrolled."""
@@ -222,6 +245,7 @@ class StoredList(List):
         for_each(t, words, lambda own: stored.write(t, self.contents(t), own, at, value))
 
     def _resize(self, t: Trace, length: Op) -> None:
+        self.check(t)
         stored.reserve(t, self.contents(t), length)
         t.state.variables[self.cell("length")] = number(length)
 

@@ -11,6 +11,7 @@ from ipgen.frontend.arrays.sequences import number
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.objects import iterators, lists
 from ipgen.frontend.tracing import folding
+from ipgen.frontend.tracing.expressions import Lazy
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import Scalar, View, describe, is_constant, lift
 from ipgen.ir.nodes import Kind, Op
@@ -28,12 +29,14 @@ def _is_big(t: Trace, byteorder: Value, signed: Value) -> bool:
 
 
 def _check_buffer(t: Trace, data: Value) -> None:
-    if isinstance(data, View) and (data.dtype.itemsize != 1 or len(data.axes) != 1):
+    if isinstance(data, View | Lazy) and (
+        data.dtype.itemsize != 1 or len(data.shape if isinstance(data, Lazy) else data.axes) != 1
+    ):
         raise t.error(f"kernels take bytes from a row of u8 or i8, not {describe(data)}", "view it as u8 first")
 
 
 def _byte(t: Trace, data: Value, item: Value) -> Op:
-    return t.wrap(lift(t, item).op, 8) if isinstance(data, View) else lift(t, lists.as_byte(t, item)).op
+    return t.wrap(lift(t, item).op, 8) if isinstance(data, View | Lazy) else lift(t, lists.as_byte(t, item)).op
 
 
 def _joined(t: Trace, parts: Sequence[Op], big: bool, signed: bool) -> Op:
@@ -44,7 +47,7 @@ def _joined(t: Trace, parts: Sequence[Op], big: bool, signed: bool) -> Op:
 def from_bytes(t: Trace, bytes: Value, byteorder: Value = "big", *, signed: Value = False) -> Value:
     big = _is_big(t, byteorder, signed)
     _check_buffer(t, bytes)
-    if not isinstance(bytes, View | lists.StoredList):
+    if not isinstance(bytes, View | Lazy | lists.StoredList):
         return number(_joined(t, [_byte(t, bytes, item) for item in iterators.all_items(t, bytes)], big, signed))
     # A slice that runs past the end is shorter.
     count = lift(t, sequences.length(t, bytes)).op

@@ -26,6 +26,7 @@ from ipgen.frontend.library.operators import operate
 from ipgen.frontend.library.purity import is_pure
 from ipgen.frontend.objects import (
     comparisons,
+    definitions,
     deques,
     instances,
     iterators,
@@ -38,6 +39,7 @@ from ipgen.frontend.objects import (
 from ipgen.frontend.objects.instances import MISSING, Instance, class_of, is_object
 from ipgen.frontend.objects.lists import List, plain
 from ipgen.frontend.tracing import folding
+from ipgen.frontend.tracing.expressions import Lazy
 from ipgen.frontend.tracing.heap import Ref
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import Bytes, Member, Scalar, Symbolic, Union, View, describe, is_constant
@@ -102,6 +104,8 @@ def _adopted(t: Trace, value: Value, depth: int = 0) -> Value:
 
 
 def type_of(t: Trace, value: Value) -> type:
+    if isinstance(value, Lazy):
+        return np.ndarray
     if isinstance(value, View):
         return np.ndarray if value.axes else np.void
     if isinstance(value, Symbolic) and not isinstance(value, Ref | Member | Scalar):
@@ -162,7 +166,7 @@ def attribute(t: Trace, value: Value, name: str) -> Value:
         return Method(subscript, value, by_reference=True)
     if isinstance(value, Scalar | Union) and name == "to_bytes":
         return Method(packing.to_bytes, value)
-    if isinstance(value, View) and name == "tolist":
+    if isinstance(value, View | Lazy) and name == "tolist":
         return Method(_to_lists, value)
     if isinstance(value, Mapping) and name == "get":
         return Method(_get, value, by_reference=True)
@@ -181,7 +185,7 @@ def _search(t: Trace, owner: tuple[Value, str], /, *arguments: Value) -> Value:
 def _to_lists(t: Trace, array: Value) -> Value:
     def python(t: Trace, _: None, item: Value) -> Value:
         with t.setting(target=f"{t.target}_row"):
-            return call(t, attribute(t, item, "tolist" if isinstance(item, View) else "item"), (), {})
+            return call(t, attribute(t, item, "tolist" if isinstance(item, View | Lazy) else "item"), (), {})
 
     converted = call(t, map, (Method(python, None), array), {})
     return iterators.to_list(list, t, converted)
@@ -220,11 +224,19 @@ def store(t: Trace, container: Value, key: Value, value: Value) -> None:
         t.inline(t, custom, (container, key, value), {})
     elif isinstance(container, List | list | bytearray):
         lists.changeable(t, container).put(t, key, value)
+    elif (
+        isinstance(value, lists.StoredList) and value.cls is not bytes and isinstance(key, slice) and _is_row(container)
+    ):
+        iterators.run(t, definitions.copy_into, subscript(t, container, key), value)
     elif isinstance(container, Mapping):
         remedy = "for named values use a dataclass; for integer keys, a list or an array"
         raise t.error("kernels cannot change a dict", remedy)
     else:
         sequences.store(t, container, plain(t, key), plain(t, value))
+
+
+def _is_row(value: Value) -> bool:
+    return isinstance(value, View) and len(value.axes) == 1
 
 
 def delete(t: Trace, container: Value, key: Value) -> None:
@@ -316,7 +328,7 @@ def compare(t: Trace, function: Callable[..., Any], a: Value, b: Value) -> Value
     if function is operator.is_:
         return comparisons.identical(t, a, b) if takes_part(a, b) else NotImplemented
     if function is operator.contains:
-        lengthy = isinstance(b, View | Iteration) and iterators.is_rolled(t, b)
+        lengthy = isinstance(b, View | Lazy | Iteration) and iterators.is_rolled(t, b)
         nested = isinstance(b, tuple | set | frozenset | Mapping) and takes_part(*b)
         ours = (takes_part(a, b) and not isinstance(b, range)) or lengthy or nested
         return comparisons.contains(t, b, a) if ours else NotImplemented

@@ -112,6 +112,8 @@ class RangeSolver:
         bound = self.growth[slot].bound() if cyclic else None
         if slot.unbounded:
             produced = following.type | init.type if init else following.type
+            if cyclic and current and init:
+                produced = produced.meet(_new_values(current, following, init.type)) or produced
             self._needed[slot] = (bound and produced.meet(bound)) or produced
         if cyclic and self.growth[slot].compounds:
             self.runaway[slot] = following
@@ -148,6 +150,17 @@ class RangeSolver:
             lo = 0 if seen.lo >= 0 else -(1 << bits)
         hi = old.hi if seen.hi == old.hi else (1 << bits) - 1
         return Range(lo, hi)
+
+
+def _new_values(current: Op, following: Op, start: Range, depth: int = 4) -> Range:
+    """`start`, and what an iteration may assign. One that leaves the variable alone adds nothing to its range."""
+    inner = unassumed(following)
+    if inner is current:
+        return start
+    if inner.kind is not Kind.SELECT or not depth:
+        return start | following.type
+    a, b = (_new_values(current, arm, start, depth - 1) for arm in inner.operands[1:])
+    return a | b
 
 
 def _wrap_around_range(current: Op, following: Op) -> Range | None:

@@ -13,10 +13,18 @@ from typing import Any, NoReturn, TypeVar
 
 from ipgen.errors import Span
 from ipgen.frontend.tracing.trace import Frame, Retrace, Trace, Value
-from ipgen.frontend.tracing.values import Symbolic, Union, rebuilt
+from ipgen.frontend.tracing.values import Conflict, Symbolic, Union, rebuilt
 from ipgen.ir.nodes import Op
 
 _ALIVE = ""  # the field that every object has, from when it is made
+
+
+@dataclass(frozen=True, eq=False)
+class _Vacated(Conflict):
+    """What is left of an object that a loop has adopted."""
+
+    choices: dict[Any, bool] = field(default_factory=dict)
+    path: Hashable = None
 
 
 @dataclass(eq=False)
@@ -38,12 +46,32 @@ class Ref(Symbolic):
     def is_in(self, variables: Mapping[str, Value]) -> bool:
         return self.cell(_ALIVE) in variables
 
+    def vacate(self, t: Trace, choices: dict[Any, bool], path: Hashable) -> None:
+        """Its contents have moved, as `choices[path]` asked."""
+        t.state.variables[self.cell(_ALIVE)] = _Vacated("an object that has moved", t.span, choices=choices, path=path)
+
+    def check(self, t: Trace) -> None:
+        """Before each use. If the object has moved, then it had an alias, and must stay where it is."""
+        if isinstance(alive := t.state.variables.get(self.cell(_ALIVE)), _Vacated):
+            alive.choices[alive.path] = False
+            raise Retrace
+
     def form(self, t: Trace) -> Hashable:
         """Objects of one form can take turns in one set of cells."""
         return self.cls
 
     def outgrows(self, t: Trace, before: Mapping[str, Value], loop: Hashable, trips: int | None) -> None:
         """Start again if an iteration of a rolled loop has changed the object in a way that its cells cannot carry."""
+
+    def keeps_growing(self, t: Trace, loop: Hashable, trips: int | None) -> None:
+        """Likewise, if the loop makes it in another form than the one before."""
+
+    def conform(self, t: Trace, other: Ref) -> None:
+        """Start again if the two, which take turns in one place, can be given one form."""
+
+    def idle_fields(self, t: Trace) -> tuple[str, ...]:
+        """Those whose value does not matter just now."""
+        return ()
 
     def truth(self, t: Trace) -> Op:
         return t.value(1)
@@ -102,6 +130,10 @@ def cells_in(variables: Mapping[str, Value]) -> dict[str, Value]:
 def cell_of(frame: Frame, name: str) -> str:
     """Where a variable is while other calls can assign it."""
     return f"@{name}#frame{frame.number}"
+
+
+def owner_of(cell: str) -> str:
+    return cell.rpartition("#")[2]
 
 
 def is_variable(cell: str) -> bool:

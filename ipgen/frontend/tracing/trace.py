@@ -64,6 +64,7 @@ class Discoveries:
     lists: set[Hashable] = field(default_factory=set)  # expressions whose list is changed afterwards
     stored: dict[Hashable, Any] = field(default_factory=dict)  # those whose list is in memory, and what it holds
     unrolled: set[Hashable] = field(default_factory=set)  # loops that build a list whose length must be constant
+    adopted: dict[Hashable, dict[Any, bool]] = field(default_factory=dict)  # by loop: where it replaces objects
     rolled: set[Hashable] = field(default_factory=set)  # comprehensions whose length is not constant
     on_chip: dict[tuple[Hashable, int], str] = field(default_factory=dict)  # why, by an array's site and rank
     written: set[Hashable] = field(default_factory=set)  # the sites of the array expressions that are written
