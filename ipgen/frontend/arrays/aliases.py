@@ -42,7 +42,7 @@ def is_contiguous(view: View) -> bool:
 
 def reshaped(t: Trace, view: View, lengths: Sequence[Op]) -> View:
     """The sizes are known to be equal."""
-    axes = [axis for axis in view.axes if axis.length.constant != 1] or view.axes[:1]
+    axes = [axis for axis in view.axes if axis.length.constant != 1] or [*view.axes[:1]]
     on_chip = view.base.root.parameter is None and not view.base.alias and not view.base.packed
     merges = on_chip and is_contiguous(view) and all(axis.length.constant is not None for axis in axes[1:])
     if len(axes) > 1 and not merges:

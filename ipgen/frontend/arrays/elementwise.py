@@ -18,12 +18,12 @@ from ipgen.frontend.scalars import conversions
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length, Selected
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Complex, Quotient, Scalar, Union, View, as_complex, is_constant, options_of
+from ipgen.frontend.tracing.values import Quotient, Scalar, Union, View, as_complex, is_constant, options_of
 from ipgen.frontend.types.numbers import element_key, element_type, is_fixed, is_numpy
 from ipgen.ir.nodes import Kind, Op, Requirement, operations
 from ipgen.lang.numbers.dtypes import sized_type
 
-_WORK = dict.fromkeys((Kind.FADD, Kind.FMUL), 1) | dict.fromkeys(
+_WORK: dict[Kind, int] = dict.fromkeys((Kind.FADD, Kind.FMUL), 1) | dict.fromkeys(
     (Kind.FDIV, Kind.FSQRT, Kind.FMATH, Kind.FLOORDIV, Kind.MOD), 8
 )
 
@@ -56,8 +56,6 @@ def _expression(t: Trace, function: Callable[..., Value], operands: Sequence[Val
     if not arrays:
         return function(*operands)
     shape = broadcast(t, arrays)
-    sources = [each for each in operands if isinstance(each, Scalar | Complex) and each.element_of]
-    t.ranks_shown.update(each.element_of for each in sources if len(each.element_of.extents) > 1)
     if any(_is_objects(t, each) for each in operands):
         function = partial(_on_objects, t, function)
     with lazy.trial(t) as block:
@@ -236,8 +234,8 @@ def concatenated(t: Trace, parts: Sequence[Lazy], axis: int) -> Lazy:
     if len(dtypes) > 1:
         is_objects = any(_is_objects(t, part) for part in parts)
         dtype = np.dtype(object) if is_objects else folding.run(t, np.result_type, *dtypes.values())
-    if not dtype.hasobject and not dtype.names and not sized_type(dtype):
-        convert = partial(casts.convert, t, kind=element_type(dtype))
+    if (kind := element_type(dtype)) and not sized_type(dtype):
+        convert = partial(casts.convert, t, kind=kind)
         parts = [mapped(t, convert, [part], part.shape, dtype) for part in parts]
     shape = [common(t, column) for column in without([*zip(*(part.shape for part in parts), strict=True)], axis)]
     total = Length(reduce(t.add, (lazy.measure(t, part.shape[axis]) for part in parts)))

@@ -239,8 +239,8 @@ def _check_reuse(t: Trace, array: Lazy, sweep: Hashable) -> None:
 def stored(t: Trace, array: Lazy, reason: str) -> View:
     """A copy on chip."""
     dtype = array.dtype if array.dtype != object else sized_like(t, array)
-    if array.site in t.discoveries.written and array.dtype == object:
-        dtype = as_objects(sized_type(dtype))
+    if array.site in t.discoveries.written and array.dtype.hasobject and (sized := sized_type(dtype)):
+        dtype = as_objects(sized)
     key = None if t.picking or array.site is None else (array.site, t.copies)
     view = temporary(t, array.shape, dtype, reason, key)
     if not array.blank:

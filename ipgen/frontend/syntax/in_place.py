@@ -29,8 +29,9 @@ def note_sole_name(targets: Sequence[ast.expr], source: ast.expr, value: Value) 
 
 def _sole_array(t: Trace, node: ast.expr) -> Lazy | None:
     array = t.state.variables.get(node.id) if isinstance(node, ast.Name) else None
-    is_sole = isinstance(array, Lazy) and not array.shared and array.depth == t.loop_depth
-    return array if is_sole and not array.blank and element_type(array.dtype) else None
+    if not isinstance(array, Lazy) or array.shared or array.depth != t.loop_depth:
+        return None
+    return array if not array.blank and element_type(array.dtype) else None
 
 
 def _rebind(t: Trace, name: str, old: Lazy, element: Callable[..., Value], *operands: Value) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -75,7 +76,8 @@ def _raw_array(t: Trace, value: np.ndarray | np.void | SizedArray) -> np.ndarray
     kinds = set(map(type, array.flat)) if array.dtype == object else set()
     if len(kinds) != 1 or not (is_fixed(kind := kinds.pop()) or kind is int):
         return array.view(untagged(array.dtype))
-    raws = [element if kind is int else element.bits for element in array.reshape(-1).tolist()]
+    values: Any = array.reshape(-1).tolist()
+    raws = values if kind is int else [value.bits for value in values]
     bits = Range(min(*raws, -1), max(*raws, 0)).width
     sized = folding.run(t, Int, bits) if kind is int else folding.run(t, Fixed, bits, fraction_bits(kind))
     return sized.encode(array).view(as_dtype(sized))

@@ -127,12 +127,13 @@ def _triangle(upper: bool, t: Trace, m: Value, k: Value = 0) -> Value:
 
 def _diag(t: Trace, v: Value, k: Value = 0) -> Value:
     array, offset = array_of(t, v), as_integer(t, k, "an offset")
-    if len(array.shape) > 1:
+    length, *others = array.shape
+    if others:
         return shapes.diagonal(t, array, k)
-    side = Length(t.add(lazy.measure(t, array.shape[0]), t.op(Kind.MAX, offset, t.sub(0, offset))))
+    side = Length(t.add(lazy.measure(t, length), t.op(Kind.MAX, offset, t.sub(0, offset))))
 
     def element(y: Op, x: Op) -> Value:
-        at = t.assume(t.op(Kind.MIN, x, y), Range(0, max(array.shape[0].op.type.hi - 1, 0)))
+        at = t.assume(t.op(Kind.MIN, x, y), Range(0, max(length.op.type.hi - 1, 0)))
         return choose(t, t.eq(x, t.add(y, offset)), lambda: take(t, array, 0, at), lambda: _zero(array))
 
     return lazy.made(t, tabulated(t, [side, side], array.dtype, element, [array]))

@@ -48,7 +48,7 @@ def handler_for(callee: Value, arguments: Sequence[Value], keywords: Mapping[str
     if not any(lazy.is_array(each) or isinstance(each, list | tuple) for each in (*arguments, *keywords.values())):
         return None
     if is_numpy(callee):
-        return lambda t, value: converted(t, value, np.dtype(callee))
+        return lambda t, value: converted(t, value, dtype_of(t, callee))
     if callee in HANDLERS and (isinstance(callee, np.ufunc) or callee in _ELEMENTWISE):
         return partial(_with_out, partial(_on_each, callee))
     return None
