@@ -212,6 +212,21 @@ def test_sliding_windows_see_a_later_store(tmp_path, source):
     run(tmp_path, body, "bounded", "i16")
 
 
+@pytest.mark.parametrize("radix", [2, 3])
+def test_each_stage_of_a_loop_may_see_an_array_in_another_shape(tmp_path, radix):
+    body = f"""for stage in range(3):
+ groups = x.reshape({radix} ** stage, {radix}, {radix} ** (2 - stage))
+ x[:] = (groups.transpose(1, 0, 2) + groups.sum(axis=1)).ravel()"""
+    kernel = kernel_of(tmp_path, f"x: Annotated[Array[i32], Shape({radix**3})]", body)
+    check(kernel, (numbers(np.int32, radix**3, -9, 9),))
+
+
+@pytest.mark.parametrize("power", ["10 ** int(n)", "(-3) ** int(n)", "0 ** int(n)", "np.int8(7) ** np.int8(n)", "7**n"])
+def test_a_constant_to_a_small_power(tmp_path, power):
+    kernel = kernel_of(tmp_path, "out: Array[i64], n: i32", f"assert 0 <= n <= 12\nout[0] = {power}")
+    check(kernel, *((np.zeros(1, np.int64), np.int32(n)) for n in (0, 1, 5, 12)))
+
+
 def test_a_softmax_keeps_one_row(tmp_path):
     body = "e = np.exp(x - x.max(axis=-1, keepdims=True))\nx[:] = e / e.sum(axis=-1, keepdims=True)"
     kernel = kernel_of(tmp_path, "x: Annotated[Array[f32], Shape(None, 40)]", body)

@@ -37,6 +37,7 @@ _FLOAT_KINDS: dict[Operator, Kind] = {
     operator.truediv: Kind.FDIV,
 }
 OPERATORS = (*_INTEGER_KINDS, operator.truediv, operator.lshift, operator.rshift)
+_MOST_POWERS = 64  # of a constant, that are chosen among
 
 
 def float_operation(t: Trace, kind: Kind, result: type, operands: list[Op], sources: tuple[Scalar, ...]) -> Scalar:
@@ -145,8 +146,12 @@ def _power(t: Trace, base: Scalar, exponent: Scalar) -> Scalar:
         return noting_surprise(t, powers.float_power(t, operator.pow, "**", kind, base, exponent), (base, exponent))
     if known is exponent:
         radix = base.op.constant or 0
-        if radix < 2 or radix.bit_count() != 1 or (kind is int and exponent.op.type.signed):
-            raise t.error("`**` needs a constant exponent", "multiply in a loop, or write `1 << n` for a power of two")
+        shifts, exponents = radix >= 2 and radix.bit_count() == 1, exponent.op.type
+        if not shifts and base.op.constant is not None and exponents.lo >= 0 and exponents.hi <= _MOST_POWERS:
+            return _tabulated_power(t, kind, radix, exponent.op)
+        if not shifts or (kind is int and exponents.signed):
+            remedy = f"multiply in a loop; or make the base a constant, and assert `0 <= n <= {_MOST_POWERS}`"
+            raise t.error("`**` needs a constant exponent", remedy)
         count = t.op(Kind.MAX, cast(t, exponent, kind).op, 0)
         count = count if kind is int else t.op(Kind.MIN, count, bits_of(kind))
         return _fit(t, kind, _shift(t, int, t.value(1), t.mul(count, radix.bit_length() - 1), left=True))
@@ -156,6 +161,13 @@ def _power(t: Trace, base: Scalar, exponent: Scalar) -> Scalar:
         if bit == "1":
             result = binary(t, operator.mul, result, base)
     return result
+
+
+def _tabulated_power(t: Trace, kind: type, radix: int, exponent: Op) -> Scalar:
+    power = t.value(radix**exponent.type.lo)
+    for count in range(exponent.type.lo + 1, exponent.type.hi + 1):
+        power = t.select(t.eq(exponent, count), radix**count, power)
+    return _fit(t, kind, power)
 
 
 def _float_binary(t: Trace, function: Operator, kind: type, a: Scalar, b: Scalar) -> Scalar:
