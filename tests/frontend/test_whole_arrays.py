@@ -227,6 +227,22 @@ def test_a_constant_to_a_small_power(tmp_path, power):
     check(kernel, *((np.zeros(1, np.int64), np.int32(n)) for n in (0, 1, 5, 12)))
 
 
+def test_a_reshape_does_not_repeat_the_work_of_a_row_for_each_element(tmp_path):
+    signature = "m: Annotated[Array[i32], Shape(20, 30)], out: Annotated[Array[i32], Shape(600)]"
+    kernel = kernel_of(tmp_path, signature, "out[:] = (m - m.max(axis=1, keepdims=True)).ravel()")
+    function = check(kernel, (numbers(np.int32, (20, 30), -99, 99), np.zeros(600, np.int32)))
+    [flat] = (node for node in walk(function.body) if isinstance(node, Loop) and node.trips.constant == 600)
+    assert not any(isinstance(node, Loop) for node in walk(flat.body))
+
+
+def test_a_join_does_not_repeat_the_work_of_a_row_for_each_element(tmp_path):
+    signature = "m: Annotated[Array[i32], Shape(20, 30)], out: Annotated[Array[i32], Shape(40, 30)]"
+    kernel = kernel_of(tmp_path, signature, "out[:] = np.vstack((m, m - m.max(axis=1, keepdims=True)))")
+    function = check(kernel, (numbers(np.int32, (20, 30), -99, 99), np.zeros((40, 30), np.int32)))
+    [rows] = (node for node in walk(function.body) if isinstance(node, Loop) and node.trips.constant == 40)
+    assert sum(isinstance(node, Loop) for node in walk(rows.body)) == 1
+
+
 def test_a_softmax_keeps_one_row(tmp_path):
     body = "e = np.exp(x - x.max(axis=-1, keepdims=True))\nx[:] = e / e.sum(axis=-1, keepdims=True)"
     kernel = kernel_of(tmp_path, "x: Annotated[Array[f32], Shape(None, 40)]", body)

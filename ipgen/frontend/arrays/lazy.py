@@ -225,6 +225,16 @@ def element(t: Trace, array: Value, indices: Sequence[Op]) -> Value:
     return array
 
 
+def scattered_element(t: Trace, array: Lazy, indices: Sequence[Op]) -> Value:
+    """For a reader that fixes all the axes anew at each element, and so would repeat a loop that a whole row shares."""
+    rolled = t.rolled
+    row = element(t, array, indices[:-1])
+    repeated = t.rolled > rolled and t.loop_depth > array.depth
+    if repeated and array.site is not None and not array.kept and bounds.fits(t, array.shape, array.dtype):
+        keep_on_chip(t, array, "its rows are costly, and it is not used a row at a time")
+    return element(t, row, indices[-1:])
+
+
 def _check_reuse(t: Trace, array: Lazy, sweep: Hashable) -> None:
     """An array that is costly to compute is kept, if its elements are needed more than once."""
     if array.work < _COSTLY or array.kept:

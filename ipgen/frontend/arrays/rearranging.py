@@ -128,7 +128,7 @@ def _scrambled(t: Trace, source: Lazy, shape: Sequence[Length]) -> Value:
         for position, (index, each) in enumerate(zip(indices, shape, strict=True)):
             flat = t.add(t.mul(flat, lazy.measure(t, each)), index) if position else index
         lengths = [source.shape[0].op, *(lazy.measure(t, each) for each in source.shape[1:])]
-        return lazy.element(t, source, unflattened(t, flat, lengths))
+        return lazy.scattered_element(t, source, unflattened(t, flat, lengths))
 
     return tabulated(t, shape, source.dtype, at, [source])
 
@@ -150,7 +150,7 @@ def _from_one(t: Trace, parts: Sequence[Lazy], axis: int, index: Op, rest: Seque
     def at(*others: Op, parts: Sequence[Lazy] = parts, index: Op = index) -> Value:
         if len(parts) == 1:
             own = t.assume(t.known(index), Range(0, max(parts[0].shape[axis].op.type.hi - 1, 0)))
-            return lazy.element(t, parts[0], [*others[:axis], own, *others[axis:]])
+            return lazy.scattered_element(t, parts[0], [*others[:axis], own, *others[axis:]])
         half = len(parts) // 2
         count = reduce(t.add, (lazy.measure(t, part.shape[axis]) for part in parts[:half]))
         return choose(

@@ -141,7 +141,7 @@ def _windows(t: Trace, x: View | Lazy, window_shape: Value, axis: Value = None) 
         indices = list(at[: len(lengths)])
         for own, offset in zip(axes, at[len(lengths) :], strict=True):
             indices[own] = t.add(indices[own], offset)
-        return lazy.element(t, x, indices)
+        return lazy.scattered_element(t, x, indices)
 
     return indexing.as_view_of(t, x, tabulated(t, [*lengths, *sizes], x.dtype, element, [x]))
 
