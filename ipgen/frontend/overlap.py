@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ipgen.analysis.affine import WRITES, Affine, place_of
 from ipgen.analysis.dependence import common_loops, distance, may_overlap
-from ipgen.frontend.tracing.expressions import Assignment, Deferred, Lazy, Length, Order
+from ipgen.frontend.tracing.expressions import OVERWRITTEN, Assignment, Deferred, Lazy, Length, Order
 from ipgen.frontend.tracing.trace import Retrace, Trace
 from ipgen.ir.attributes import Global, Storage
 from ipgen.ir.nodes import Function, Kind, Loop, Op, operations
@@ -22,7 +22,6 @@ from ipgen.limits import MAX_ON_CHIP_BYTES
 _MOST_PAIRS = 20_000  # that are tested one by one. The rest are taken to conflict
 _FEW_ELEMENTS = 256  # a copy of so few costs no more than a change of order
 _LONGEST_DELAY = 64
-_REASON = "an array that it reads is written before its last element is used"
 
 
 class _Conflict(NamedTuple):
@@ -48,7 +47,7 @@ def check_overlaps(t: Trace, function: Function) -> None:
             others += conflicts
     for conflict in others:
         array = _cheapest_copy(t, conflict)
-        t.discoveries.on_chip[array.site, len(array.shape)] = _REASON
+        t.discoveries.on_chip[array.site, len(array.shape)] = OVERWRITTEN
     if own or others:
         raise Retrace
 
@@ -119,7 +118,7 @@ def _keep_a_row(t: Trace, assignment: Assignment, conflicts: list[_Conflict]) ->
     copied = max(min(_elements(array.shape) for array in each.read.chain) for each in conflicts)
     if not axis or _elements(row) > copied or not keys.isdisjoint(t.discoveries.on_chip):
         return False
-    t.discoveries.on_chip.update(dict.fromkeys(keys, _REASON))
+    t.discoveries.on_chip.update(dict.fromkeys(keys, OVERWRITTEN))
     return True
 
 

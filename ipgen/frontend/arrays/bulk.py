@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ipgen.frontend.arrays import elements, views
+from ipgen.frontend.arrays import elements, sharing, views
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.tracing.tables import as_view, check_dtype, check_size, flat_view
 from ipgen.frontend.tracing.trace import State, Trace, Value
@@ -127,7 +127,7 @@ def may_overlap(t: Trace, a: Base, b: Base) -> bool:
 
 
 def _fill(t: Trace, base: Base, value: Value) -> None:
-    t.stores += 1
+    sharing.note_store(t, base)
     for name in base.dtype.names or ():
         _fill(t, views.field_base(base, name), value)
     if not base.dtype.names:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ipgen.frontend.arrays import sharing
 from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.unions import make_union
 from ipgen.frontend.numbers import casts
@@ -138,7 +139,7 @@ def read(t: Trace, view: View) -> Value:
 def write(t: Trace, view: View, raw: Op) -> None:
     """Store the bits of one number, or of a register's record."""
     check_writable(t, view.base)
-    t.stores += 1
+    sharing.note_store(t, view.base)
     if view.base.alias:
         view.base.alias.store(view, raw)
     elif view.base.register:

@@ -21,6 +21,7 @@ from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import Quotient, Scalar, Union, View, as_complex, is_constant, options_of
 from ipgen.frontend.types.numbers import element_key, element_type, is_fixed, is_numpy
 from ipgen.ir.nodes import Kind, Op, Requirement, operations
+from ipgen.ir.types import BIT
 from ipgen.lang.numbers.dtypes import sized_type
 
 _WORK: dict[Kind, int] = dict.fromkeys((Kind.FADD, Kind.FMUL), 1) | dict.fromkeys(
@@ -63,13 +64,21 @@ def _expression(t: Trace, function: Callable[..., Value], operands: Sequence[Val
         dtype = _dtype_of(t, sample) if dtype is None else dtype
     work = sum(_WORK.get(op.kind, 0) for op in operations(block))
     result = mapped(t, function, operands, shape, dtype, work)
-    parts = tuple(each.recipe if isinstance(each, Lazy) else _recipe(each) for each in operands)
+    parts = tuple(map(recipe_of, operands))
     if None not in parts and isinstance(function, partial):
         result.recipe = function.func, function.args[1:], parts
     return result
 
 
-def _recipe(value: Value) -> Hashable:
+def recipe_of(value: Value) -> Hashable:
+    """Equal for two values that are sure to be equal. None if nothing is known."""
+    if isinstance(value, Lazy):
+        return value.recipe or value
+    if value is None:
+        return ()
+    if isinstance(value, slice | tuple):
+        parts = tuple(map(recipe_of, (value.start, value.stop, value.step) if isinstance(value, slice) else value))
+        return None if None in parts else (type(value), parts)
     if isinstance(value, Scalar):
         return value.type, value.op
     return (type(value), repr(value)) if isinstance(value, int | float | np.generic) else None
@@ -115,7 +124,30 @@ def broadcast(t: Trace, arrays: Sequence[Lazy]) -> tuple[Length, ...]:
         if len(array.shape) < rank and not t.picking:
             t.broadcasts += ((base, t.span) for base in array.arguments)
     columns = ([array.shape[axis] for array in arrays if len(array.shape) >= -axis] for axis in range(-rank, 0))
-    return tuple(common(t, [own for own in column if own.op.constant != 1] or column) for column in columns)
+    return tuple(_broadcast_length(t, column) for column in columns)
+
+
+def _broadcast_length(t: Trace, lengths: Sequence[Length]) -> Length:
+    others = [own for own in lengths if own.op.constant != 1] or lengths
+    result = common(t, [own for own in others if own.op.type != BIT] or others)
+    for own in others:
+        if _stretches(own, result):
+            require_fit(t, result, own)
+    return result
+
+
+def _stretches(own: Length, wanted: Length) -> bool:
+    """The length of `m[:, :1]` is 1 unless the array is empty, so it is broadcast."""
+    return own.op.type == BIT and wanted.op.type.hi > 1
+
+
+def require_fit(t: Trace, wanted: Length, given: Length) -> None:
+    """An axis of the given length can be broadcast to the wanted one."""
+    if _stretches(given, wanted):
+        require_equal(t, wanted, Length(t.select(given.op, wanted.op, 0), wanted.unmeasured + given.unmeasured))
+        t.measured += given.unmeasured
+    elif given.op.constant != 1:
+        require_equal(t, wanted, given)
 
 
 def common(t: Trace, lengths: Sequence[Length]) -> Length:
@@ -149,7 +181,7 @@ def mapped(
     work: float = 0,
 ) -> Any:
     """`function` of operands that broadcast to `shape`."""
-    aligned = [_squeezed(t, each, len(shape)) for each in operands]
+    aligned = [_squeezed(t, _stretched(t, each, shape), len(shape)) for each in operands]
     result = _mapped(t, function, aligned, tuple(shape), dtype, work)
     if isinstance(result, Lazy):
         result.arguments = tuple(dict.fromkeys(base for each in operands for base in getattr(each, "arguments", ())))
@@ -157,6 +189,18 @@ def mapped(
 
 
 _Aligned = tuple[Value, tuple[int, ...]]  # an operand, and the axis of the result that each of its own runs along
+
+
+def _stretched(t: Trace, operand: Value, shape: Sequence[Length]) -> Value:
+    """An axis that may be empty is read inside the loop over it, which then does not run."""
+    pairs = list(zip(operand.shape, shape[-len(operand.shape) :], strict=True)) if isinstance(operand, Lazy) else []
+    if not any(_stretches(*pair) for pair in pairs):
+        return operand
+    walks = [
+        rearranging.Walk(axis, wanted, step=0) if _stretches(own, wanted) else rearranging.Walk(axis, own)
+        for axis, (own, wanted) in enumerate(pairs)
+    ]
+    return rearranging.arranged(t, operand, walks)
 
 
 def _squeezed(t: Trace, operand: Value, rank: int) -> _Aligned:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -19,7 +19,7 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length, Selected, keep_on_chip, owner
 from ipgen.frontend.tracing.tables import flat_view
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Base, View, is_constant
+from ipgen.frontend.tracing.values import Base, View, is_constant, options_of
 from ipgen.ir.nodes import Op
 from ipgen.ir.types import Range
 
@@ -29,6 +29,11 @@ _KEPT_FOR_LOOPS = 256 << 10  # bytes of an expression that a loop subscripts, up
 def is_advanced(key: Value) -> bool:
     keys = key if isinstance(key, tuple) else (key,)
     return any(lazy.is_array(item) or isinstance(item, list | tuple) for item in keys)
+
+
+def has_mask(t: Trace, key: Value) -> bool:
+    items = (option.value for item in (key if isinstance(key, tuple) else (key,)) for option in options_of(t, item))
+    return any(isinstance(item, Lazy | View) and lazy.is_array(item) and item.dtype == np.bool_ for item in items)
 
 
 def subscript(t: Trace, array: View | Lazy | Selected, key: Value) -> Value:
@@ -42,17 +47,22 @@ def subscript(t: Trace, array: View | Lazy | Selected, key: Value) -> Value:
         return elementwise.elementwise(t, lambda record: elements.read(t, views.field(t, record, key)), array)
     keys = views.spelled_out(t, key, len(array.shape))
     picks = not all(isinstance(item, slice | None) for item in keys)
-    if picks and t.loop_depth > array.depth and bounds.fits(t, array.shape, array.dtype, _KEPT_FOR_LOOPS):
+    if (
+        picks
+        and t.loop_depth > array.depth
+        and not array.loans
+        and bounds.fits(t, array.shape, array.dtype, _KEPT_FOR_LOOPS)
+    ):
         keep_on_chip(t, owner(array), "a loop takes its elements")
-    return as_view_of(t, array, _basic(t, array, keys))
+    return as_view_of(t, array, _basic(t, array, keys), elementwise.recipe_of((array, *keys)))
 
 
-def as_view_of(t: Trace, array: Lazy, part: Value) -> Value:
+def as_view_of(t: Trace, array: Lazy, part: Value, recipe: Hashable = None) -> Value:
     """To NumPy, `part` shares its elements with `array`."""
     if not isinstance(part, Lazy):
         return part
     view = lazy.derived(t, part.shape, partial(take, t, part), [part])
-    view.parent = array
+    view.parent, view.loans, view.recipe = array, array.loans, recipe
     return lazy.made(t, view)
 
 
@@ -145,6 +155,7 @@ def _choose(t: Trace, array: Value, key: Value, whole: Callable[[Trace, Any], La
     )
     adjacent = fancy == list(range(fancy[0], fancy[-1] + 1))
     result = _gathered(t, source, tuple(fancy), positions, fancy[0] if adjacent else 0)
+    result.permuted |= len(result.shape) > len(shape) and fancy[0] > 0  # NumPy puts the indexed axes outermost
     if selection and len(result.shape) > len(shape):
         lazy.array_operand(t, selection)
     return replace(selection, values=result) if selection else result
@@ -211,5 +222,5 @@ def _masked(t: Trace, source: Lazy, mask: Lazy, first: int) -> Selected:
         return Selected(source, mask)
     walks = [Walk(axis - first if 0 <= axis - first < width else None, source.shape[axis]) for axis in range(rank)]
     spread = rearranging.arranged(t, mask, walks)
-    spread.recipe = mask.recipe and (mask.recipe, first, rank)
+    spread.recipe = elementwise.recipe_of(mask), first, rank
     return Selected(source, spread, flat=False)

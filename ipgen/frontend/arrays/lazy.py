@@ -15,11 +15,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ipgen.frontend.arrays import bounds, bulk, elements, views
+from ipgen.frontend.arrays import bounds, bulk, elements, sharing, views
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.branches.unions import pick
 from ipgen.frontend.tracing import folding
-from ipgen.frontend.tracing.expressions import Deferred, Lazy, Length, Selected, keep_on_chip, owner
+from ipgen.frontend.tracing.expressions import OVERWRITTEN, Deferred, Lazy, Length, Selected, keep_on_chip, owner
 from ipgen.frontend.tracing.tables import as_view, check_dtype, flat_view
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import Base, Complex, Quotient, Scalar, Union, View, describe, lift
@@ -77,18 +77,34 @@ def operand(t: Trace, value: Value) -> Value:
         return value[()]
     if isinstance(value, Union) and is_array(value):
         return _either(t, value)
+    if isinstance(value, Lazy):
+        sharing.note_use(t, value)
     if not isinstance(value := as_view(t, value), View) or not value.axes:
         return value
     if value.base.register:
         value = bulk.duplicate(t, value, value.base.name)  # Python reads each element once
     leaf = _reading(t, value, len(t.nest))
-    leaf.recipe = value.base, value.subscripts, value.axes, element_key(value.dtype), t.stores, t.nest
-    return _from_view(t, placed(t, leaf, site))
+    return _from_view(t, placed(t, _described(t, leaf, value), site))
+
+
+def _described(t: Trace, leaf: Lazy, view: View) -> Lazy:
+    """Two copies of one expression have one recipe, until either is written."""
+    now = sharing.version(t, view.base)
+    recipe, then, whole = t.recipes.get(view.base, (None, None, None))
+    holds = recipe is not None and then == now
+    part = recipe if holds else (view.base, now), view.subscripts, view.axes, element_key(view.dtype)
+    leaf.recipe = recipe if holds and view is whole else part
+    leaf.permuted = sharing.is_permuted(view)
+    return leaf
 
 
 def _from_view(t: Trace, value: Value) -> Value:
     """One that has just been kept on chip, which nothing writes."""
-    return _reading(t, value, None) if isinstance(value, View) and value.axes else value
+    if not isinstance(value, View) or not value.axes:
+        return value
+    leaf = _reading(t, value, None)
+    leaf.recipe, leaf.permuted = t.recipes[value.base][0], value.base.permuted
+    return leaf
 
 
 def _reading(t: Trace, view: View, rolled: int | None) -> Lazy:
@@ -134,7 +150,9 @@ def _either(t: Trace, union: Union) -> Lazy:
     for axis in zip(*(each.shape for each in arrays), strict=True):
         chosen = pick(t, [(option.when, Scalar(int, own.op)) for option, own in zip(options, axis, strict=True)])
         shape.append(Length(lift(t, chosen).op, tuple(base for own in axis for base in own.unmeasured)))
-    return _switching(t, replace(union, options=tuple(options)), tuple(shape))
+    either = _switching(t, replace(union, options=tuple(options)), tuple(shape))
+    either.recipe = tuple((option.when, option.value.recipe or option.value) for option in options)
+    return either
 
 
 def _switching(t: Trace, union: Union, shape: tuple[Length, ...]) -> Lazy:
@@ -172,7 +190,16 @@ def derived(
         raise t.error(f"this array has more than {MAX_RANK} axes", "merge some with `reshape`")
     arguments = tuple(dict.fromkeys(base for source in sources for base in source.arguments))
     work += sum(source.work for source in sources)
-    return Lazy(tuple(shape), sources[0].dtype if dtype is None else dtype, pick, t.span, work, arguments)
+    dtype = sources[0].dtype if dtype is None else dtype
+    permuted = len(shape) > 1 and any(source.permuted for source in sources)
+    return Lazy(tuple(shape), dtype, pick, t.span, work, arguments, permuted=permuted)
+
+
+def borrowed(t: Trace, array: Lazy, source: Value) -> Value:
+    """As `made`, for a result that in NumPy is, or may be, a view of `source`."""
+    array = derived(t, array.shape, partial(take, t, array), [array])
+    array.writable, array.loans = False, sharing.loans_of(t, source)
+    return made(t, array)
 
 
 def made(t: Trace, array: Value) -> Value:
@@ -198,7 +225,12 @@ def placed(t: Trace, array: Lazy, site: Hashable) -> Value:
 def _settled(t: Trace, array: Lazy) -> Value:
     reason = t.discoveries.on_chip.get((array.site, len(array.shape)))
     array.kept = bool(reason)
-    return stored(t, array, reason) if reason else array
+    if not reason:
+        return array
+    view = stored(t, array, reason)
+    if reason != OVERWRITTEN:  # which is found only after a whole trace has checked the uses
+        sharing.note_copy(t, array, view.base)
+    return view
 
 
 def take(t: Trace, array: Lazy, axis: int, index: Op) -> Value:
@@ -237,7 +269,7 @@ def scattered_element(t: Trace, array: Lazy, indices: Sequence[Op]) -> Value:
 
 def _check_reuse(t: Trace, array: Lazy, sweep: Hashable) -> None:
     """An array that is costly to compute is kept, if its elements are needed more than once."""
-    if array.work < _COSTLY or array.kept:
+    if array.work < _COSTLY or array.kept or array.loans:
         return
     in_a_loop = t.loop_depth > array.depth + 1
     array.sweeps.update(filter(None, [sweep]))
@@ -255,6 +287,8 @@ def stored(t: Trace, array: Lazy, reason: str) -> View:
     view = temporary(t, array.shape, dtype, reason, key)
     if not array.blank:
         _copy(t, view, array)
+    view.base.permuted = array.permuted
+    t.recipes[view.base] = array.recipe, sharing.version(t, view.base), view
     return view
 
 
@@ -287,9 +321,10 @@ def as_stored(t: Trace, value: Value, reason: str) -> Value:
         return value if all(map(operator.is_, parts, value)) else parts if isinstance(value, list) else tuple(parts)
     if isinstance(value, Union) and any(isinstance(option.value, Lazy) for option in value.options):
         value = array_operand(t, value)
-    return (
-        stored(t, replace(value, pick=partial(take, t, value), site=None), reason) if isinstance(value, Lazy) else value
-    )
+    if not isinstance(value, Lazy):
+        return value
+    sharing.note_use(t, value)
+    return stored(t, replace(value, pick=partial(take, t, value), site=None), reason)
 
 
 @contextmanager

@@ -64,6 +64,8 @@ def number(op: Op) -> Value:
 
 def subscript(t: Trace, value: Value, key: Value, name: str = "table") -> Value:
     """`value[key]`. `name` is what to call it, if it becomes a table."""
+    if isinstance(value, Union) and lazy.is_array(value) and indexing.has_mask(t, key):
+        value = lazy.array_operand(t, value)  # so that there is one selection
     if isinstance(value, Union):
         return for_each(t, value, lambda own: subscript(t, own, key, name))
     if isinstance(value, Ref):

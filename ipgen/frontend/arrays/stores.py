@@ -76,8 +76,7 @@ def _fitted(t: Trace, source: Lazy, places: Lazy) -> Value:
     if len(source.shape) < len(places.shape):
         t.broadcasts += ((base, t.span) for base in source.arguments)
     for own, given in zip(reversed(places.shape), reversed(source.shape), strict=False):
-        if given.op.constant != 1:
-            elementwise.require_equal(t, own, given)
+        elementwise.require_fit(t, own, given)
     return source
 
 

@@ -173,6 +173,8 @@ def _slice(t: Trace, view: View, at: int, key: slice) -> tuple[Op, Axis]:
     kept = t.assume(t.op(Kind.FLOORDIV, t.add(distance, abs(step) - 1), abs(step)), Range(0, count.type.hi))
     if given and step == 1 and key.stop is not None:
         kept = t.assume(kept, Range(0, widest(given, as_integer(t, key.stop, "a slice's stop"), count.type.hi)))
+    if given and step == 1 and given.type.hi < 0:
+        kept = t.assume(kept, Range(0, -given.type.lo))
     return start, replace(axis, step=t.mul(axis.step, step), length=kept)
 
 

@@ -115,6 +115,7 @@ def attribute(t: Trace, value: Value, name: str) -> Value:
         if name in dispatch.METHODS:
             return Method(dispatch.METHODS[name], value)
         lazily = isinstance(value, Union) and any(isinstance(option.value, Lazy) for option in value.options)
+        lazily &= name not in ("T", "flat", "real", "imag")  # views, which must see later stores
         if (found := dispatch.attribute(t, lazy.operand(t, value) if lazily else value, name)) is not None:
             return found
     if isinstance(value, Scalar | Union | Complex) and name in _SCALAR_METHODS:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.frontend.arrays import bulk, lazy, sequences
+from ipgen.frontend.arrays import bulk, lazy, sequences, sharing
 from ipgen.frontend.arrays.sequences import Iteration
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.library.arrays.arguments import array_of, converted, lengths_of
@@ -61,9 +61,10 @@ def _filled_like(fill: Value, t: Trace, prototype: Value, dtype: Value = None, *
     view = as_view(t, prototype)
     array = view if isinstance(view, View) and view.axes else array_of(t, view)
     own = lazy.shape_of(t, array) if isinstance(array, View) else array.shape
-    return blank(
+    new = blank(
         t, own if shape is None else lengths_of(t, shape), array.dtype if dtype is None else dtype_of(t, dtype), fill
     )
+    return sharing.laid_out(new, permuted=sharing.is_permuted(array))
 
 
 def sample_of(t: Trace, value: Value, typed: bool = False) -> Any:
@@ -99,14 +100,15 @@ def _needs_expression(value: Value) -> bool:
 
 def _array(t: Trace, object: Value, dtype: Value = None) -> Value:
     if not is_constant(object) and not isinstance(dtype, Sized) and _needs_expression(object):
-        return copy(t, object) if dtype is None else converted(t, object, dtype_of(t, dtype))
+        new = copy(t, object) if dtype is None else converted(t, object, dtype_of(t, dtype))
+        return sharing.laid_out(new, permuted=sharing.is_permuted(object))
     if isinstance(dtype, Sized) and (t.span in t.discoveries.mutable or not is_constant(object)):
         return _filled(object, t, folding.run(t, np.shape, sample_of(t, object, typed=True)), dtype)
     dtype = None if dtype is None else folding.run(t, np.dtype, dtype) if is_constant(dtype) else dtype_of(t, dtype)
     if is_constant(object):
         return computed(t, folding.run(t, np.array, object, dtype))
     sample = folding.run(t, np.array, sample_of(t, object, typed=dtype is not None), dtype)
-    return _filled(object, t, sample.shape, sample.dtype)
+    return sharing.laid_out(_filled(object, t, sample.shape, sample.dtype), permuted=sharing.is_permuted(object))
 
 
 def _range(t: Trace, first: Value, stop: Value = None, step: Value = 1, /) -> Value:

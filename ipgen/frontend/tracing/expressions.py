@@ -13,12 +13,24 @@ from ipgen.frontend.tracing.trace import Retrace, Trace, Value
 from ipgen.frontend.tracing.values import Base, Symbolic
 from ipgen.ir.nodes import Op
 
+OVERWRITTEN = "an array that it reads is written before its last element is used"  # a reason to keep one on chip
+
 
 class Length(NamedTuple):
     """Of an axis. The `unmeasured` arguments get a register for their first length if this one is used."""
 
     op: Op
     unmeasured: tuple[Base, ...] = ()
+
+
+class Loan(NamedTuple):
+    """An expression's elements may, to NumPy, be those of an array in memory."""
+
+    name: str
+    memory: Hashable
+    stores: int  # to that memory, when the expression was made
+    rolled: int  # loops round that point
+    span: Span
 
 
 @dataclass(eq=False)
@@ -38,6 +50,8 @@ class Lazy(Symbolic):
     recipe: Hashable = None  # equal for two that are sure to have equal elements
     parent: Lazy | None = None  # the array that it is a view of
     writable: bool = True
+    loans: tuple[Loan, ...] = ()
+    permuted: bool = False  # whether NumPy's own array may not be in C order
     blank: bool = False  # whether its elements are unspecified, so that keeping it takes no copy
 
     # Only one that the source makes, or a part of that, has a site and can be kept on chip.

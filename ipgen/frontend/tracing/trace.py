@@ -27,7 +27,7 @@ from ipgen.lang.state import Lasting
 from ipgen.limits import MAX_DEEP_TRIALS, MAX_OPERATIONS
 
 if TYPE_CHECKING:
-    from ipgen.frontend.tracing.expressions import Assignment, Deferred, Lazy, Order
+    from ipgen.frontend.tracing.expressions import Assignment, Deferred, Lazy, Loan, Order
     from ipgen.frontend.tracing.values import Base
 
 _TRIALS = 8  # times that the largest kernel may be traced over
@@ -162,7 +162,7 @@ class Trace(Builder):
         self.sites_made: Counter[str] = Counter()  # in tracing it, apart from its children
         self.sweeps: tuple[Sweep, ...] = ()  # the loops round this point that the source does not spell out
         self.picking: tuple[Lazy, ...] = ()  # the array expressions whose parts are being computed
-        self.stores = 0  # to arrays, so far
+        self.stores: Counter[Hashable] = Counter()  # to each memory, so far
         self.loop_depth = 0
         self.nest: tuple[Loop, ...] = ()  # the rolled loops round this point
         self.branch_depth = 0  # of branches that are decided at run time
@@ -188,6 +188,7 @@ class Trace(Builder):
         self.approximations: list[Approximation] = []
         self.deferred: list[Deferred] = []
         self.assignments: list[Assignment] = []
+        self.lent: list[tuple[Loan, Loop | None]] = []  # memory that must not be written in that loop, or ever again
         self.requirements: list[Requirement] = []
         self.broadcasts: list[tuple[Base, Span]] = []  # of arguments that would not be broadcast at a higher rank
 
@@ -200,6 +201,7 @@ class Trace(Builder):
         self.summaries: dict[Op, Growth] = {}  # how each carried integer grows
         self.tables: dict[Hashable, Table] = {}
         self.arrays: dict[Hashable, Base] = {}  # tracing the same code again gives the same array
+        self.recipes: dict[Base, tuple[Hashable, Hashable, Value]] = {}  # of a kept array, at a version, in full
         self.objects: dict[Hashable, Any] = {}  # and the same object
         self.lists: dict[int, tuple[list[Value], Hashable]] = {}  # those that are plain values, and where each is made
         self.walked: list[tuple[Any, Value]] = []  # the lists that the latest iterable goes through, and their lengths
@@ -320,7 +322,7 @@ class Trace(Builder):
         """A function that forgets all that is traced from now on. The caller throws the IR away."""
         logs = (self.exits, self.complaints, self.warnings, self.allocated, self.broadcasts, self.approximations)
         logs += (self.measured, self.counted_back, self.from_end, self.signed_indices, self.list_uses)
-        logs += (self.deferred, self.assignments, self.requirements)
+        logs += (self.deferred, self.assignments, self.requirements, self.lent)
         lengths = [len(log) for log in logs]
         state = self.state.copy()
         size = self.size

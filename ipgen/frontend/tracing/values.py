@@ -113,6 +113,7 @@ class Base:
     register: LiveRegister | None = None
     alias: Alias | None = None
     packed: bool = False  # whether it stands for a record that is only a value, and so cannot be written
+    permuted: bool = False  # whether NumPy's own array may not be in C order
 
     @property
     def root(self) -> Base:

@@ -129,7 +129,7 @@ def _diag(t: Trace, v: Value, k: Value = 0) -> Value:
     array, offset = array_of(t, v), as_integer(t, k, "an offset")
     length, *others = array.shape
     if others:
-        return shapes.diagonal(t, array, k)
+        return shapes.diagonal(t, v, k)
     side = Length(t.add(lazy.measure(t, length), t.op(Kind.MAX, offset, t.sub(0, offset))))
 
     def element(y: Op, x: Op) -> Value:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import ipgen.math
-from ipgen.frontend.arrays import lazy, sequences
+from ipgen.frontend.arrays import lazy, sequences, sharing
 from ipgen.frontend.arrays.elementwise import elementwise
 from ipgen.frontend.branches.if_conversion import choose, for_each, truth
 from ipgen.frontend.library.arrays import counting, products, reductions, shapes
@@ -140,9 +140,7 @@ def attribute(t: Trace, array: Value, name: str) -> Value:
     """One that is no method, of an array that is not a plain view. None if there is no such."""
     if name in ("real", "imag"):
         result = elementwise(t, partial(complexes.part, t, name=name), array)
-        if isinstance(result, Lazy):
-            result.writable = False
-        return result
+        return result if isinstance(result, Selected) else lazy.borrowed(t, array_of(t, result), array)
     if isinstance(array, Selected):
         counted = {"size": lambda count: count, "shape": lambda count: (count,)}.get(name)
         return (
@@ -175,13 +173,14 @@ _ROUTINES: dict[Any, Handler] = {
     **SHAPES,
     **CREATION,
     **COUNTING,
-    **dict.fromkeys((np.asarray, np.ascontiguousarray, np.asanyarray), _as_array),
+    **dict.fromkeys((np.asarray, np.asanyarray), _as_array),
+    np.ascontiguousarray: lambda t, a, dtype=None: shapes.contiguous(t, _as_array(t, a, dtype)),
     np.array_equal: _array_equal,
     np.copyto: lambda t, dst, src: store_in_place(t, dst, src),
 }
 _SAME_AS_FUNCTIONS = """
     sum prod any all max min argmax argmin mean var std cumsum cumprod dot trace
-    swapaxes squeeze ravel copy repeat diagonal take
+    swapaxes squeeze ravel repeat diagonal take
 """
 METHODS: dict[str, Handler] = {
     **{name: _ROUTINES[getattr(np, name)] for name in _SAME_AS_FUNCTIONS.split()},
@@ -189,6 +188,7 @@ METHODS: dict[str, Handler] = {
         name: partial(_with_out, partial(_on_each, getattr(np, name)))
         for name in ("clip", "round", "conj", "conjugate")
     },
+    "copy": lambda t, a: sharing.laid_out(shapes.copy(t, a), permuted=False),
     "reshape": _gathering(shapes.reshape),
     "transpose": _gathering(shapes.transpose),
     "flatten": lambda t, a: shapes.copy(t, shapes.flattened(t, a)),

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.frontend.arrays import lazy, rearranging
+from ipgen.frontend.arrays import lazy, rearranging, sharing
 from ipgen.frontend.arrays.elementwise import array_like, common, elementwise, mapped, require_equal
 from ipgen.frontend.arrays.lazy import take
 from ipgen.frontend.arrays.rearranging import Walk, tabulated
@@ -71,7 +71,12 @@ def matmul(t: Trace, x1: Value, x2: Value, /) -> Value:
     batches = [list(range(2 - len(each.shape), 0)) for each in (a, b)]
     require_equal(t, a.shape[-1], b.shape[-1 - len(columns)])
     labels = [*batches[0], *rows, "inner"], [*batches[1], "inner", *columns]
-    return contracted(t, (a, b), labels, [*max(batches, key=len), *rows, *columns])
+    result = contracted(t, (a, b), labels, [*max(batches, key=len), *rows, *columns])
+    return result if any(batches) else _in_c_order(result)
+
+
+def _in_c_order(product: Value) -> Value:
+    return sharing.laid_out(product, permuted=False) if lazy.is_array(product) else product
 
 
 def _tensordot(t: Trace, a: Value, b: Value, axes: Value = 2) -> Value:
@@ -85,7 +90,8 @@ def _tensordot(t: Trace, a: Value, b: Value, axes: Value = 2) -> Value:
         require_equal(t, x.shape[own], y.shape[other])
     second = [left[right.index(axis)] if axis in right else len(x.shape) + axis for axis in range(len(y.shape))]
     first = list(range(len(x.shape)))
-    return contracted(t, (x, y), (first, second), [label for label in (*first, *second) if label not in left])
+    output = [label for label in (*first, *second) if label not in left]
+    return _in_c_order(contracted(t, (x, y), (first, second), output))
 
 
 def _dot(t: Trace, a: Value, b: Value, /, *, last: bool = False) -> Value:
@@ -134,7 +140,13 @@ def _einsum(t: Trace, subscripts: Value, *operands: Value, optimize: Value = Fal
     extra = [len(array.shape) - len(term.replace(".", "")) for term, array in zip(terms, arrays, strict=True)]
     if not arrow:
         result = "." + "".join(sorted(letter for letter in inputs if letter.isalpha() and inputs.count(letter) == 1))
-    return contracted(t, arrays, list(map(spelled, terms, extra)), spelled(result, max(extra)))
+    labels, output = list(map(spelled, terms, extra)), spelled(result, max(extra))
+    product = contracted(t, arrays, labels, output)
+    if not lazy.is_array(product):
+        return product
+    if len(arrays) == 1 and set(output) == set(labels[0]):  # nothing is summed, so NumPy gives a view
+        product = lazy.borrowed(t, array_of(t, product), operands[0])
+    return sharing.laid_out(product, permuted=len(output) > 1)
 
 
 def _slid(flipped: bool, t: Trace, a: Value, v: Value, mode: Value) -> Value:

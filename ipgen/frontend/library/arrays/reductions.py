@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -310,16 +310,33 @@ def running(ufunc: np.ufunc, t: Trace, a: Value, axis: Value = None, dtype: Valu
 def _scanned(t: Trace, source: Lazy, ufunc: np.ufunc, dtype: np.dtype) -> Lazy:
     """Along the last axis. It fuses into a loop that takes its elements in order, and keeps the latest in a cell."""
     cells: dict[Hashable, View] = {}
+    steps: set[tuple[Hashable, int | None]] = set()
     depth = t.loop_depth
 
     def pick(axis: int, index: Op) -> Value:
         if axis < len(source.shape) - 1:
             return _scanned(t, take(t, source, axis, index), ufunc, dtype)
-        sweep = t.sweeps[-1] if t.sweeps and t.loop_depth > depth and len(source.shape) == 1 else None
+        if len(source.shape) > 1:
+            out_of_order()
+        if t.known(source.shape[0].op).type.hi <= 1:
+            return term(index)
+        sweep = t.sweeps[-1] if t.sweeps and t.loop_depth > depth else None
         if sweep is None or unassumed(sweep.index) is not unassumed(index) or sweep.guard is not t.guard:
-            keep_on_chip(t, next(each for each in reversed(t.picking) if each.site), "it is not used in order")
-        cell = cells.setdefault(sweep.key, flat_view(t, Base("running", dtype, t.span, 1), []))
-        x = casts.convert(t, take(t, source, 0, index), type_of(t, dtype))
+            out_of_order()
+        # Each step is taken once, however it is reached. An unrolled loop must not leave one out.
+        if index.constant and (sweep.key, index.constant - 1) not in steps:
+            out_of_order()
+        steps.add((sweep.key, index.constant))
+        return t.once((pick, sweep.key, unassumed(index), t.guard), lambda: step(sweep.key, index))
+
+    def out_of_order() -> NoReturn:
+        keep_on_chip(t, next(each for each in reversed(t.picking) if each.site), "it is not used in order")
+
+    def term(index: Op) -> Value:
+        return casts.convert(t, take(t, source, 0, index), type_of(t, dtype))
+
+    def step(key: Hashable, index: Op) -> Value:
+        cell, x = cells.setdefault(key, flat_view(t, Base("running", dtype, t.span, 1), [])), term(index)
         latest = merge(t, t.eq(index, 0), x, HANDLERS[ufunc](t, elements.read(t, cell), x))
         bulk.assign(t, cell, latest)
         return latest

@@ -12,13 +12,25 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.frontend.arrays import aliases, bounds, bulk, elements, indexing, lazy, rearranging, sequences, views
+from ipgen.frontend.arrays import (
+    aliases,
+    bounds,
+    bulk,
+    elements,
+    indexing,
+    lazy,
+    rearranging,
+    sequences,
+    sharing,
+    views,
+)
 from ipgen.frontend.arrays.elementwise import (
     array_like,
     broadcast,
     concatenated,
     elementwise,
     mapped,
+    recipe_of,
     require_equal,
     stacked,
 )
@@ -43,7 +55,7 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length, Selected, keep_on_chip, owner
 from ipgen.frontend.tracing.tables import as_view, check_dtype
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Axis, View, is_constant
+from ipgen.frontend.tracing.values import Axis, View, is_constant, options_of
 from ipgen.ir.nodes import Kind, Op
 
 _COPIED_AT_ONCE = 1 << 20  # bytes. A larger copy is fused, unless it is written
@@ -69,7 +81,9 @@ def _lengths(t: Trace, array: View | Lazy) -> Sequence[Length]:
 
 def _permuted(t: Trace, array: View | Lazy, order: Sequence[int | None]) -> Value:
     if isinstance(array, Lazy):
-        return indexing.as_view_of(t, array, rearranging.transposed(t, array, order))
+        part, old = rearranging.transposed(t, array, order), [at for at in order if at is not None]
+        part.permuted |= old != sorted(old)
+        return indexing.as_view_of(t, array, part, ("axes", recipe_of((array, *order))))
     return replace(array, axes=tuple(Axis(0, t.value(0), t.value(1)) if at is None else array.axes[at] for at in order))
 
 
@@ -167,15 +181,33 @@ def reshape(t: Trace, a: View | Lazy, shape: Value) -> Value:
     require_equal(t, count, Length(reduce(t.mul, (each.op for each in lengths[same:]), t.value(1))))
     if isinstance(a, Lazy):
         return indexing.as_view_of(t, a, rearranging.reshaped(t, a, lengths))
-    if aliases.is_contiguous(a) or sum(axis.length.constant != 1 for axis in a.axes) <= 1:
+    if _is_in_c_order(a) or sum(axis.length.constant != 1 for axis in a.axes) <= 1:
         return aliases.reshaped(t, a, [lazy.measure(t, each) for each in lengths])
-    result = rearranging.reshaped(t, array_of(t, a), lengths)
-    result.writable = False
-    return lazy.made(t, result)
+    if aliases.is_contiguous(a):  # here, but perhaps not in NumPy
+        return lazy.borrowed(t, array_of(t, aliases.reshaped(t, a, [lazy.measure(t, each) for each in lengths])), a)
+    return lazy.borrowed(t, rearranging.reshaped(t, array_of(t, a), lengths), a)
+
+
+def _is_in_c_order(view: View) -> bool:
+    return aliases.is_contiguous(view) and not sharing.is_permuted(view)
+
+
+@_view
+def contiguous(t: Trace, a: View | Lazy) -> Value:
+    """`np.ascontiguousarray`, which copies only an array that has gaps or is out of order."""
+    if isinstance(a, Lazy):
+        return indexing.as_view_of(t, a, a)
+    return a if _is_in_c_order(a) else sharing.laid_out(lazy.borrowed(t, array_of(t, a), a), permuted=False)
+
+
+def _ravel(t: Trace, a: Value) -> Value:
+    """Unlike `reshape`, it copies an axis that has gaps."""
+    flat = flattened(t, a)
+    return contiguous(t, flat) if any(isinstance(option.value, View) for option in options_of(t, flat)) else flat
 
 
 def flattened(t: Trace, a: Value) -> Value:
-    """`np.ravel`."""
+    """Its elements in C order."""
     a = array_like(t, a) if isinstance(a, tuple | list) else a
     return a if rank_of(t, a) == 1 else reshape(t, a, -1)
 
@@ -242,7 +274,7 @@ def _broadcast_to(t: Trace, array: Value, shape: Value) -> Value:
     result = elementwise(
         t, lambda _, x: x, blank, source if isinstance(source, Lazy) else HANDLERS[np.positive](t, source)
     )
-    return result
+    return lazy.borrowed(t, array_of(t, result), array)
 
 
 def _concatenate(t: Trace, arrays: Value, axis: Value = 0) -> Value:
@@ -369,9 +401,11 @@ def _pad(t: Trace, array: Value, pad_width: Value, mode: Value = "constant", *, 
 
 
 def _diff(t: Trace, a: Value, n: Value = 1, axis: Value = -1) -> Value:
+    if not constant_of(t, n, "`n`"):
+        return a
     whole = [slice(None)] * axis_of(t, a := array_of(t, a), axis)
     function = operator.ne if a.dtype == np.bool_ else operator.sub
-    for _ in range(constant_of(t, n, "`n`")):
+    for _ in range(n):
         a = operate(t, function, *(indexing.subscript(t, a, (*whole, part)) for part in (slice(1, None), slice(-1))))
     return a
 
@@ -386,7 +420,7 @@ def diagonal(t: Trace, a: Value, offset: Value = 0) -> Value:
     def element(*at: Op) -> Value:
         return lazy.element(t, array, [*(t.add(start, at[-1]) for start in starts), *at[:-1]])
 
-    return lazy.made(t, replace(tabulated(t, shape, array.dtype, element, [array]), writable=False))
+    return lazy.borrowed(t, tabulated(t, shape, array.dtype, element, [array]), a)
 
 
 def _take(t: Trace, a: Value, indices: Value, axis: Value = None) -> Value:
@@ -412,8 +446,8 @@ SHAPES: dict[Any, Handler] = {
     np.fliplr: _ranked(flip, 2),
     np.reshape: reshape,
     np.lib.stride_tricks.sliding_window_view: _windows,
-    np.ravel: flattened,
-    np.copy: copy,
+    np.ravel: _ravel,
+    np.copy: lambda t, a: sharing.laid_out(copy(t, a), permuted=sharing.is_permuted(a)),
     np.broadcast_to: _broadcast_to,
     np.concatenate: _concatenate,
     np.stack: _stack,
