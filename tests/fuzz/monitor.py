@@ -27,7 +27,7 @@ class Monitor:
             raise Unspecified("too many iterations")
 
     def index(self, value):
-        if value < 0:
+        if np.ndim(value) == 0 and value < 0:
             raise Unspecified("a negative index into an argument")
         return value
 
@@ -42,7 +42,7 @@ class Monitor:
         return kind(value)
 
     def viewed(self, value):
-        if value != value:
+        if np.any(value != value):
             raise Unspecified("the bits of a NaN")
         return value
 

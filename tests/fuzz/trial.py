@@ -24,6 +24,7 @@ from ipgen.lang.numbers.dtypes import element_from_bits, is_float_dtype, loaded,
 from ipgen.lang.numbers.fixed_point import FixedPoint
 from ipgen.lang.state import Lasting
 from ipgen.passes import Context, optimize
+from ipgen.runtime.checks import check_shapes
 from ipgen.targets import DEFAULT_PART, Target, find_part
 from tests.fuzz import host, streams
 from tests.fuzz.inputs import make_arguments, parameter_names
@@ -201,6 +202,10 @@ class Trial:
             arguments = make_arguments(expected.launch, self.names)
             grid = _grid_inputs(functions[0].grid, **expected.sizes)
             launches = zip(subjects, functions, self._for_each_kernel(arguments), chips, strict=True)
+            for function, own in zip(self.functions, self._for_each_kernel(arguments), strict=True):
+                if function.requirements:
+                    names = [parameter.name for parameter in function.parameters]
+                    check_shapes(function, dict(zip(names, map(np.asarray, _as_raw(function, own)), strict=True)))
             results = [
                 _as_values(function, run(subject, _as_raw(function, own), grid, channels, chip=chip))
                 for subject, function, own, chip in launches
