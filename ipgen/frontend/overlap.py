@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ipgen.analysis.affine import WRITES, Affine, place_of
+from ipgen.analysis.affine import WRITES, Affine, place_of, subscripts_of
 from ipgen.analysis.dependence import common_loops, distance, may_overlap
 from ipgen.frontend.tracing.expressions import OVERWRITTEN, Assignment, Deferred, Lazy, Length, Order
 from ipgen.frontend.tracing.trace import Retrace, Trace
@@ -35,7 +35,7 @@ def check_overlaps(t: Trace, function: Function) -> None:
     assignments = {each.op: each for each in t.assignments if each.site is not None}
     own: dict[object, list[_Conflict]] = defaultdict(list)
     others = []
-    for conflict in _conflicts(t, function):
+    for conflict in _conflicts(t, function, assignments):
         assignment = assignments.get(conflict.store)
         within = assignment and conflict.carrier and _axis(assignment, conflict.carrier) is not None
         (own[assignment.site] if assignment and within else others).append(conflict)
@@ -55,7 +55,7 @@ def check_overlaps(t: Trace, function: Function) -> None:
 _FORWARD = Order(-1, 0)
 
 
-def _conflicts(t: Trace, function: Function) -> Iterator[_Conflict]:
+def _conflicts(t: Trace, function: Function, assignments: dict[Op, Assignment]) -> Iterator[_Conflict]:
     ops = list(operations(function.body)) if t.deferred else []
     live, writes = set(ops), [op for op in ops if op.kind in WRITES or op.kind in (Kind.FILL, Kind.BARRIER)]
     written = {place_of(op) for op in writes}
@@ -71,11 +71,17 @@ def _conflicts(t: Trace, function: Function) -> Iterator[_Conflict]:
             tested += 1
             precise = store in affine.sites and tested <= _MOST_PAIRS
             carriers = common_loops(affine.nests[store], affine.nests[read.op])[read.rolled :]
+            if (own := assignments.get(store)) and own.disjoint and _same_address(store, read.op):
+                carriers = [loop for loop in carriers if _axis(own, loop) is None]  # even if it is not affine
             for carrier in (*carriers, *[None] * (store.serial < read.op.serial)):
                 apart = distance(affine, affine.sites[store], affine.sites[read.op], carrier) if precise else 1
                 if apart is not None:
                     yield _Conflict(read, store, carrier, apart)
                     break
+
+
+def _same_address(store: Op, read: Op) -> bool:
+    return store.attr == read.attr and subscripts_of(store) == subscripts_of(read)
 
 
 def _may_change(store: Op, place: Global | Storage, function: Function) -> bool:

@@ -21,6 +21,17 @@ AGREE = [
     "d = np.diag(s)\nfor i in range(n + 2):\n    a[i] = d[i] + 1\ns[0] = 1",
     "t = (s.T @ m).reshape(-1)\nt += 1\na[:] = t[:7]",
     "t = m.T.copy()\nt.ravel()[3] = 1\nm[:] = t.T",
+    "np.fill_diagonal(m, a[:2])\nnp.fill_diagonal(s, b)",
+    "a[:2] = c[0:1, [0, 1], ..., [1, 2]][:, 0]",
+    "m[s[0] > 0] = a",
+    "a[:] = np.outer(a.astype(np.int8), 100).ravel() >> 2",
+    "a[n + 7 :] = np.zeros(2, np.int16)[2:]",
+    "m.view(np.uint8)[:, 1:] += m.view(np.uint8)[:, :-1]",
+    "m[s[0] > 0] += a",
+    "u = np.take(m, 1, axis=0)\nu[0] = 99\na[:] = u",
+    "u = a.conj()\nu[0] = 99",
+    "u = m.flat[1:4]\nm[0, 1] = 99\na[:3] = u",
+    "u = a.flat[1:4]\nu[0] = 99\na.flat[2:5] += u",
     "m[1].ravel()[2] = 3",
     "a[a[::-1] > 0] = b[a[::-1] > 0]",
     "a[b > 0] = (a if n > 1 else b)[b > 0] * 2",
@@ -57,3 +68,8 @@ def test_it_agrees_with_numpy(tmp_path, body, sizes):
 def test_a_store_that_tells_a_view_from_a_copy_is_refused(tmp_path, body, sizes):
     with pytest.raises(CompileError, match=r"take a `.copy\(\)`"):
         run(tmp_path, body, sizes, "i16")
+
+
+@pytest.mark.parametrize("body", ["m.reshape(-1)[...] -= 1", "m.ravel()[1:] = m.ravel()[1:] * 2"])
+def test_an_update_through_merged_axes_needs_no_bound(tmp_path, body):
+    run(tmp_path, body, "free", "i16")

@@ -42,6 +42,8 @@ def elementwise(t: Trace, function: Callable[..., Value], *values: Value, dtype:
 def _under(t: Trace, operand: Value, selected: Selected) -> Value:
     if isinstance(operand, Selected) and same_mask(operand.mask, selected.mask):
         return operand.values
+    if isinstance(operand, Lazy) and len(operand.shape) <= selected.trailing:
+        return operand
     if lazy.is_array(operand):
         remedy = "select every array with one mask, kept in a variable; or use `np.where`"
         raise t.error("the elements that a mask selects meet an array whose length may differ", remedy)

@@ -26,6 +26,10 @@ from ipgen.ir.types import Range
 _KEPT_FOR_LOOPS = 256 << 10  # bytes of an expression that a loop subscripts, up to which it is computed once
 
 
+class Flat(View):
+    """`a.flat`. A store through it reaches the array, but a slice that is read from it is a copy."""
+
+
 def is_advanced(key: Value) -> bool:
     keys = key if isinstance(key, tuple) else (key,)
     return any(lazy.is_array(item) or isinstance(item, list | tuple) for item in keys)
@@ -41,7 +45,8 @@ def subscript(t: Trace, array: View | Lazy | Selected, key: Value) -> Value:
     if is_advanced(key):
         return _advanced(t, array, key)
     if isinstance(array, View):
-        return elements.read(t, views.part_of(t, array, key))
+        part = elements.read(t, views.part_of(t, array, key))
+        return lazy.copied(t, part) if isinstance(array, Flat) and lazy.is_array(part) else part
     array = lazy.array_operand(t, array)
     if isinstance(key, str):
         return elementwise.elementwise(t, lambda record: elements.read(t, views.field(t, record, key)), array)
@@ -121,6 +126,8 @@ def under_mask(t: Trace, places: Selected, value: Value) -> Value:
     if isinstance(value, Selected) and elementwise.same_mask(value.mask, places.mask):
         return value.values
     if lazy.is_array(value) or isinstance(value, list):
+        if isinstance(row := elementwise.array_like(t, value), Lazy) and len(row.shape) <= places.trailing:
+            return row
         remedy = "assign a number, or elements that the same mask selects, or use `np.where`"
         raise t.error("the number of elements that this mask selects depends on the data", remedy)
     return value
@@ -134,6 +141,8 @@ def _choose(t: Trace, array: Value, key: Value, whole: Callable[[Trace, Any], La
         raise t.error("kernels take one mask in a subscript, with no index array", "combine the masks with `&`")
     width = len(masks[0].shape) if masks else 1
     rank = len(array.axes) if isinstance(array, View) else len(lazy.array_operand(t, array).shape)
+    # Even a `...` that stands for no axis keeps index arrays apart.
+    marks = "".join(" " if item is ... or isinstance(item, slice | None) else "x" for item in keys)
     keys = views.spelled_out(t, tuple(keys), rank - width + 1)
     # Beside an index array, an integer counts as one too.
     fancy = [
@@ -153,7 +162,7 @@ def _choose(t: Trace, array: Value, key: Value, whole: Callable[[Trace, Any], La
     positions = elementwise.mapped(
         t, lambda *at: tuple(map(partial(_position, t), at, lengths)), indices, shape, source.dtype
     )
-    adjacent = fancy == list(range(fancy[0], fancy[-1] + 1))
+    adjacent = len(marks.split()) == 1
     result = _gathered(t, source, tuple(fancy), positions, fancy[0] if adjacent else 0)
     result.permuted |= len(result.shape) > len(shape) and fancy[0] > 0  # NumPy puts the indexed axes outermost
     if selection and len(result.shape) > len(shape):
@@ -223,4 +232,4 @@ def _masked(t: Trace, source: Lazy, mask: Lazy, first: int) -> Selected:
     walks = [Walk(axis - first if 0 <= axis - first < width else None, source.shape[axis]) for axis in range(rank)]
     spread = rearranging.arranged(t, mask, walks)
     spread.recipe = elementwise.recipe_of(mask), first, rank
-    return Selected(source, spread, flat=False)
+    return Selected(source, spread, flat=False, trailing=rank - first - width)

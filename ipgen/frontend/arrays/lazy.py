@@ -195,6 +195,12 @@ def derived(
     return Lazy(tuple(shape), dtype, pick, t.span, work, arguments, permuted=permuted)
 
 
+def copied(t: Trace, array: Value) -> Value:
+    """A new array of its elements as they are now."""
+    source = array_operand(t, array)
+    return made(t, derived(t, source.shape, partial(take, t, source), [source]))
+
+
 def borrowed(t: Trace, array: Lazy, source: Value) -> Value:
     """As `made`, for a result that in NumPy is, or may be, a view of `source`."""
     array = derived(t, array.shape, partial(take, t, array), [array])

@@ -13,9 +13,8 @@ from ipgen.frontend.arrays.lazy import take
 from ipgen.frontend.branches.if_conversion import branch, truth
 from ipgen.frontend.tracing.expressions import Assignment, Lazy, Length, Order, Selected
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, View, options_of
+from ipgen.frontend.tracing.values import Base, Scalar, View, options_of
 from ipgen.ir.nodes import Kind, Op, operations
-from ipgen.ir.types import Range
 
 
 def assign(t: Trace, target: View, value: Value) -> None:
@@ -28,19 +27,30 @@ def assign(t: Trace, target: View, value: Value) -> None:
     if not is_fused:
         if isinstance(value, View) and len(value.axes) <= len(target.axes):
             _check_shapes(t, lazy.shape_of(t, target), lazy.shape_of(t, value))
+            if any(axis.length.constant == 0 for axis in value.axes) and _may_be_empty(target):
+                return elements.check_writable(t, target.base)
         return bulk.assign(t, target, lazy.as_stored(t, value, "it is one of several that are stored together"))
     if target.base.register:
         return bulk.assign(t, target, lazy.as_stored(t, value, "a Register is written in one step"))
     if not target.axes:
         views.more_axes(t, target.base, len(lazy.array_operand(t, value).shape), f"`{target.base.name}`")
     elements.check_writable(t, target.base)
-    return scatter(t, references(t, target), value, regular=True)
+    return scatter(t, references(t, target), value, regular=True, disjoint=not _splits_elements(target.base))
+
+
+def _may_be_empty(view: View) -> bool:
+    return any(axis.length.type.lo <= 0 for axis in view.axes)
+
+
+def _splits_elements(base: Base) -> bool:
+    source = base.alias and base.alias.source
+    return source is not None and (base.dtype.itemsize != source.dtype.itemsize or _splits_elements(source))
 
 
 def _check_shapes(t: Trace, target: Sequence[Length], source: Sequence[Length]) -> None:
     for own, given in zip(reversed(target), reversed(source), strict=False):
-        if given.op.constant != 1 and given.op.type != Range(0, 1) and own.op.type.meet(given.op.type):
-            elementwise.require_equal(t, own, given)
+        if given.op.constant == 0 or own.op.type.meet(given.op.type):
+            elementwise.require_fit(t, own, given)
 
 
 def references(t: Trace, view: View) -> Lazy:
@@ -53,7 +63,9 @@ def references(t: Trace, view: View) -> Lazy:
     return Lazy(lazy.shape_of(t, view), view.dtype, pick, t.span, arguments=(view.base.root,))
 
 
-def scatter(t: Trace, places: Lazy, value: Value, mask: Lazy | None = None, *, regular: bool = False) -> None:
+def scatter(
+    t: Trace, places: Lazy, value: Value, mask: Lazy | None = None, *, regular: bool = False, disjoint: bool = False
+) -> None:
     """Store `value` in an array of places, where the mask holds. If they are `regular`, any order will do."""
     site = t.new_site("assignment")
     is_record = isinstance(value, tuple) and places.dtype.names
@@ -65,7 +77,7 @@ def scatter(t: Trace, places: Lazy, value: Value, mask: Lazy | None = None, *, r
     shape = [Length(lazy.measure(t, each)) for each in places.shape]
     work = elementwise.mapped(t, whole, operands, shape, places.dtype)
     order = next(reversed(t.discoveries.orders.get(site, [])), None) if regular else None
-    _Stores(t, site if regular else None, places, tuple(shape), order).run(work, ())
+    _Stores(t, site if regular else None, places, tuple(shape), order, disjoint).run(work, ())
 
 
 def _fitted(t: Trace, source: Lazy, places: Lazy) -> Value:
@@ -89,6 +101,7 @@ class _Stores:
     places: Lazy
     shape: tuple[Length, ...]
     order: Order | None
+    disjoint: bool
 
     def run(self, work: Value, indices: tuple[Op, ...]) -> None:
         t, axis = self.t, len(indices)
@@ -109,7 +122,7 @@ class _Stores:
         t, (place, value, *mask), start = self.t, element, len(self.t.block)
         branch(t, truth(t, mask[0]) if mask else t.value(1), lambda: bulk.assign(t, place, value), lambda: None)
         stores = (op for op in operations(t.block[start:]) if op.kind in (Kind.STORE, Kind.SET))
-        t.assignments += (Assignment(op, self.site, indices, self.shape) for op in stores)
+        t.assignments += (Assignment(op, self.site, indices, self.shape, self.disjoint) for op in stores)
 
     def run_delayed(self, work: Lazy, indices: tuple[Op, ...], delay: int) -> None:
         """New values wait in a ring of `delay` rows, until no later step reads the old ones."""

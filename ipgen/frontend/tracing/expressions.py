@@ -74,6 +74,7 @@ class Selected(Symbolic):
     values: Lazy
     mask: Lazy
     flat: bool = True  # whether the mask had every axis, so that NumPy gives one
+    trailing: int = 0  # the axes after those of the mask
 
     def describe(self) -> str:
         return "the elements that a mask selects"
@@ -101,6 +102,7 @@ class Assignment(NamedTuple):
     site: Hashable
     indices: tuple[Op, ...]
     shape: tuple[Length, ...]
+    disjoint: bool  # whether no two of its iterations store to one address
 
 
 def keep_on_chip(t: Trace, array: Lazy, reason: str, *, written: bool = False) -> NoReturn:

@@ -180,6 +180,12 @@ def _fill_diagonal(t: Trace, a: Value, val: Value) -> None:
     array = array_of(t, a)
     axis_of(t, array, 1)
     count = reduce(partial(t.op, Kind.MIN), (lazy.measure(t, each) for each in array.shape))
+    if lazy.is_array(val) or isinstance(val, tuple | list):  # NumPy repeats it, or cuts it short
+        given = array_of(t, shapes.flattened(t, val))
+        period = t.op(Kind.MAX, lazy.measure(t, given.shape[0]), 1)
+        count = t.select(t.lt(0, given.shape[0].op), count, 0)
+        wraps = count.type.hi > period.type.lo
+        val = rearranging.along(t, given, 0, Length(count), lambda at: t.op(Kind.MOD, at, period) if wraps else at)
     sequences.store(t, a, (_arange(t, Scalar(int, count)),) * len(array.shape), val)
 
 

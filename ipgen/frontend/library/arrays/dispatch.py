@@ -27,7 +27,7 @@ from ipgen.frontend.library.operators import operate
 from ipgen.frontend.numbers import casts, complexes
 from ipgen.frontend.tracing.expressions import Lazy, Selected
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Complex, Scalar
+from ipgen.frontend.tracing.values import Complex, Scalar, View
 from ipgen.frontend.types.numbers import is_numpy
 
 _ELEMENTWISE = {np.clip, np.where, np.round, np.around, np.real, np.imag, np.angle}
@@ -120,6 +120,16 @@ def _astype(t: Trace, a: Value, dtype: Value, *, copy: Value = True) -> Value:
     return converted(t, a, dtype_of(t, dtype)) if constant_of(t, copy, "`copy`") else _as_array(t, a, dtype)
 
 
+def _conjugate(t: Trace, a: Value) -> Value:
+    """Unlike the ufunc, the method gives a real array back as it is."""
+
+    def one(own: Value) -> Value:
+        is_real = isinstance(own, View | Lazy) and own.dtype.kind in "biuf" and not is_objects(own.dtype)
+        return own if is_real else _on_each(np.conj, t, own)
+
+    return for_each(t, a, one)
+
+
 def _array_equal(t: Trace, a1: Value, a2: Value) -> Value:
     a, b = array_of(t, a1), array_of(t, a2)
     if len(a.shape) != len(b.shape):
@@ -184,10 +194,8 @@ _SAME_AS_FUNCTIONS = """
 """
 METHODS: dict[str, Handler] = {
     **{name: _ROUTINES[getattr(np, name)] for name in _SAME_AS_FUNCTIONS.split()},
-    **{
-        name: partial(_with_out, partial(_on_each, getattr(np, name)))
-        for name in ("clip", "round", "conj", "conjugate")
-    },
+    **{name: partial(_with_out, partial(_on_each, getattr(np, name))) for name in ("clip", "round")},
+    **dict.fromkeys(("conj", "conjugate"), partial(_with_out, _conjugate)),
     "copy": lambda t, a: sharing.laid_out(shapes.copy(t, a), permuted=False),
     "reshape": _gathering(shapes.reshape),
     "transpose": _gathering(shapes.transpose),

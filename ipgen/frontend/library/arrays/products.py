@@ -121,7 +121,8 @@ def outer_with(function: Callable[..., Value], t: Trace, a: Value, b: Value, /) 
 
 
 def _outer(t: Trace, a: Value, b: Value) -> Value:
-    return outer_with(partial(operate, t, operator.mul), t, shapes.flattened(t, a), shapes.flattened(t, b))
+    x, y = (shapes.flattened(t, each if lazy.is_array(each) else [each]) for each in (a, b))
+    return outer_with(partial(operate, t, operator.mul), t, x, y)
 
 
 def _einsum(t: Trace, subscripts: Value, *operands: Value, optimize: Value = False) -> Value:

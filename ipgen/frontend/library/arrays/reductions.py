@@ -316,9 +316,9 @@ def _scanned(t: Trace, source: Lazy, ufunc: np.ufunc, dtype: np.dtype) -> Lazy:
     def pick(axis: int, index: Op) -> Value:
         if axis < len(source.shape) - 1:
             return _scanned(t, take(t, source, axis, index), ufunc, dtype)
-        if len(source.shape) > 1:
+        if axis:
             out_of_order()
-        if t.known(source.shape[0].op).type.hi <= 1:
+        if t.known(source.shape[axis].op).type.hi <= 1:
             return term(index)
         sweep = t.sweeps[-1] if t.sweeps and t.loop_depth > depth else None
         if sweep is None or unassumed(sweep.index) is not unassumed(index) or sweep.guard is not t.guard:

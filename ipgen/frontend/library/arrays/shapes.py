@@ -215,9 +215,10 @@ def flattened(t: Trace, a: Value) -> Value:
 @_view
 def flat(t: Trace, a: View | Lazy) -> Value:
     """`a.flat`, through which a store reaches any view."""
-    if isinstance(a, Lazy) or len(a.axes) == 1:
+    if isinstance(a, Lazy):
         return flattened(t, a)
-    return aliases.reshaped(t, a, [lazy.size(t, lazy.shape_of(t, a))])
+    line = a if len(a.axes) == 1 else aliases.reshaped(t, a, [lazy.size(t, lazy.shape_of(t, a))])
+    return indexing.Flat(line.base, line.dtype, line.subscripts, line.axes)
 
 
 @_view
@@ -262,8 +263,7 @@ def copy(t: Trace, a: Value) -> Value:
         and bounds.fits(t, lazy.shape_of(t, a), a.dtype, _COPIED_AT_ONCE)
     ):
         return bulk.duplicate(t, a)
-    source = array_of(t, a)
-    return lazy.made(t, lazy.derived(t, source.shape, partial(take, t, source), [source]))
+    return lazy.copied(t, array_of(t, a))
 
 
 def _broadcast_to(t: Trace, array: Value, shape: Value) -> Value:
@@ -425,7 +425,9 @@ def diagonal(t: Trace, a: Value, offset: Value = 0) -> Value:
 
 def _take(t: Trace, a: Value, indices: Value, axis: Value = None) -> Value:
     array = as_view(t, flattened(t, a) if axis is None else a)
-    return indexing.subscript(t, array, (*[slice(None)] * axis_of(t, array, axis or 0), indices))
+    key = (*[slice(None)] * axis_of(t, array, axis or 0), indices)
+    part = indexing.subscript(t, array, key)
+    return lazy.copied(t, part) if lazy.is_array(part) and not indexing.is_advanced(key) else part
 
 
 def _ranked(function: Handler, rank: int) -> Handler:
