@@ -1,9 +1,11 @@
 """Where a view and a copy differ, and where a fused expression is taken twice, out of order, or broadcast."""
 
+import numpy as np
 import pytest
 
+import ipgen
 from ipgen import CompileError
-from tests.frontend.test_whole_arrays import run
+from tests.frontend.test_whole_arrays import kernel_of, run
 
 AGREE = [
     "m -= m[:, :1]",
@@ -32,6 +34,7 @@ AGREE = [
     "u = a.conj()\nu[0] = 99",
     "u = m.flat[1:4]\nm[0, 1] = 99\na[:3] = u",
     "u = a.flat[1:4]\nu[0] = 99\na.flat[2:5] += u",
+    "s[...] = s if n > 2 else s.T",
     "m[1].ravel()[2] = 3",
     "a[a[::-1] > 0] = b[a[::-1] > 0]",
     "a[b > 0] = (a if n > 1 else b)[b > 0] * 2",
@@ -73,3 +76,13 @@ def test_a_store_that_tells_a_view_from_a_copy_is_refused(tmp_path, body, sizes)
 @pytest.mark.parametrize("body", ["m.reshape(-1)[...] -= 1", "m.ravel()[1:] = m.ravel()[1:] * 2"])
 def test_an_update_through_merged_axes_needs_no_bound(tmp_path, body):
     run(tmp_path, body, "free", "i16")
+
+
+@pytest.mark.parametrize(
+    "value", ["(s + 1)[0, -1]", "(s * 2)[-1:].sum()", "s.ravel()[-1]", "s.ravel()[-2:].sum()", "np.diag(s)[-1]"]
+)
+def test_a_checked_run_lets_what_is_made_of_an_argument_count_from_the_end(tmp_path, value):
+    kernel = kernel_of(tmp_path, "s: Annotated[Array[i16], Shape(3, 3)], out: Array[i64]", f"out[0] = {value}")
+    s, out = np.arange(9, dtype=np.int16).reshape(3, 3), np.zeros(1, np.int64)
+    ipgen.cosim(ipgen.build(kernel), s, out, device="cpu")
+    assert out[0] == eval(value)

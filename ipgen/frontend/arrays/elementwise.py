@@ -24,9 +24,8 @@ from ipgen.ir.nodes import Kind, Op, Requirement, operations
 from ipgen.ir.types import BIT
 from ipgen.lang.numbers.dtypes import sized_type
 
-_WORK: dict[Kind, int] = dict.fromkeys((Kind.FADD, Kind.FMUL), 1) | dict.fromkeys(
-    (Kind.FDIV, Kind.FSQRT, Kind.FMATH, Kind.FLOORDIV, Kind.MOD), 8
-)
+_WORK: dict[Kind, int] = {Kind.FADD: 1, Kind.FMUL: 1}
+_WORK |= dict.fromkeys((Kind.FDIV, Kind.FSQRT, Kind.FMATH, Kind.FLOORDIV, Kind.MOD), 8)
 
 
 def elementwise(t: Trace, function: Callable[..., Value], *values: Value, dtype: np.dtype | None = None) -> Value:

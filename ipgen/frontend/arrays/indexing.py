@@ -81,6 +81,8 @@ def _basic(t: Trace, array: Lazy, keys: Sequence[Value]) -> Value:
         if axis is None or (isinstance(item, slice) and item.start is item.stop is item.step is None):
             walks.append(Walk(axis, lazy.length(t, 1) if axis is None else array.shape[axis]))
             continue
+        for loan in array.loans:
+            views.allow_from_end(t, loan.name, axis)
         line = flat_view(t, Base("this array", array.dtype, t.span), [lazy.measure(t, array.shape[axis])])
         part = views.part_of(t, line, item)
         if part.axes:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 from ipgen.frontend.arrays import bulk, elements, elementwise, lazy, views
 from ipgen.frontend.arrays.lazy import take
-from ipgen.frontend.branches.if_conversion import branch, truth
+from ipgen.frontend.branches.if_conversion import branch, for_each, truth
 from ipgen.frontend.tracing.expressions import Assignment, Lazy, Length, Order, Selected
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Base, Scalar, View, options_of
+from ipgen.frontend.tracing.values import Base, Scalar, Union, View, options_of
 from ipgen.ir.nodes import Kind, Op, operations
 
 
@@ -21,6 +21,9 @@ def assign(t: Trace, target: View, value: Value) -> None:
     """`target[...] = value`."""
     if isinstance(value, Selected):
         lazy.array_operand(t, value)
+    if isinstance(value, Union) and all(isinstance(option.value, View) for option in options_of(t, value)):
+        for_each(t, value, lambda own: assign(t, target, own))
+        return None
     is_fused = any(isinstance(option.value, Lazy) for option in options_of(t, value))
     if isinstance(value, View) and value.axes and not bulk.is_small(t, target):
         is_fused = bulk.may_overlap(t, target.base, value.base) or any(axis.step.constant == 0 for axis in value.axes)

@@ -114,12 +114,19 @@ def _position(t: Trace, view: View, axis: int, index: Op) -> Op:
     count = view.axes[axis].length
     in_a_record = count.constant is not None and view.axes[axis].position == len(view.subscripts) - 1 > 0
     if view.base.root.parameter is None or in_a_record:
+        if view.base.alias and index.type.signed:
+            allow_from_end(t, view.base.name, axis)
         return position(t, index, count, f"`{view.base.name}`")
     from_end = _counts_from_end(t, view, axis, index, clamps=False)
     if t.debug and view.axes[axis].unmeasured:
         t.counted_back.append(view.base.root)
     _require_within(t, index, count, f"`{view.base.name}`", from_end)
     return t.select(t.lt(index, 0), t.add(index, t.known(count)), index) if from_end else index
+
+
+def allow_from_end(t: Trace, argument: str, axis: int) -> None:
+    """For what is a view of an argument to a checked run, but takes any negative index, as an array on chip does."""
+    t.from_end.append(Subscript(replace(t.span, caller=None), argument, axis))
 
 
 def _require_within(t: Trace, index: Op, count: Op, what: str, from_end: bool) -> None:
@@ -162,6 +169,8 @@ def _slice(t: Trace, view: View, at: int, key: slice) -> tuple[Op, Axis]:
         return t.select(t.lt(bound, 0), t.op(Kind.MAX, t.add(bound, count), low), t.op(Kind.MIN, bound, high))
 
     given = None if key.start is None else as_integer(t, key.start, "a slice's start")
+    if view.base.alias and given and given.type.signed:
+        allow_from_end(t, view.base.name, at)
     if backward:
         length(t, view, at)
     if backward or (given and (not argument or _counts_from_end(t, view, at, given, clamps=True))):

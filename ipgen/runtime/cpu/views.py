@@ -42,7 +42,8 @@ class _ArgumentView(np.ndarray):
     argument: Argument | None = None  # stays None in a copy, which is an on-chip array
 
     def __array_finalize__(self, source: Any) -> None:
-        if isinstance(source, _ArgumentView) and self.base is not None:
+        # A ufunc's result has a base too, but it is a new array.
+        if isinstance(source, _ArgumentView) and self.base is not None and np.may_share_memory(self, source):
             self.argument = source.argument
 
     def __getitem__(self, key: Any) -> Any:
