@@ -8,17 +8,19 @@ from pathlib import Path
 from benchmarks.markdown import update_page
 from benchmarks.measure import OUTPUT, ROOT
 from benchmarks.pool import add_jobs_option, run_all
-from benchmarks.suites import ALGORITHMS, SUITES, tables
+from benchmarks.suites import ALGORITHMS, ARRAY_FORMS, SUITES, tables
 from benchmarks.suites.reasons import REASONS
 from benchmarks.suites.score import Score, Settings, build, score
 
 GROUPS = {suite.lower(): [algorithm.name for algorithm in algorithms] for suite, algorithms in SUITES.items()}
+GROUPS["numpy"] = list(ARRAY_FORMS)
+KERNELS = ALGORITHMS | ARRAY_FORMS
 CAP = 20
 
 
 def parse(arguments):
     parser = argparse.ArgumentParser(prog="python -m benchmarks.suites", description=__doc__)
-    parser.add_argument("kernels", nargs="*", help=f"some of: {', '.join([*GROUPS, *ALGORITHMS])} (default: all)")
+    parser.add_argument("kernels", nargs="*", help=f"some of: {', '.join([*GROUPS, *KERNELS])} (default: all)")
     parser.add_argument("--bus", choices=["axi4", "avalon"], default="axi4")
     parser.add_argument("--cap", type=float, help=f"stop a run at this many times its limit (default: {CAP})")
     area = parser.add_mutually_exclusive_group()
@@ -30,7 +32,7 @@ def parse(arguments):
     parser.set_defaults(area="estimate")
     add_jobs_option(parser)
     options = parser.parse_args(arguments)
-    if unknown := set(options.kernels) - {*GROUPS, *ALGORITHMS}:
+    if unknown := set(options.kernels) - {*GROUPS, *KERNELS}:
         parser.error(f"no such kernel: {', '.join(sorted(unknown))}")
     if options.cap is not None and not 0 < options.cap < float("inf"):
         parser.error("--cap is a number above 0")
@@ -45,7 +47,7 @@ def parse(arguments):
 def attempt(name: str, settings: Settings) -> Score | str:
     """A kernel that fails gives its error, so that it does not hide the others."""
     try:
-        return score(ALGORITHMS[name], settings)
+        return score(KERNELS[name], settings)
     except Exception as error:
         return f"{name}: {type(error).__name__}: {error}"
 
@@ -56,7 +58,7 @@ def note(outcome: Score | str) -> str:
 
 def print_loops(name: str, bus: str) -> None:
     print(name)
-    for loop in build(ALGORITHMS[name], bus).report.loops:
+    for loop in build(KERNELS[name], bus).report.loops:
         place = f"{Path(loop.span.file).name}:{loop.span.line}"
         print(f"  {place}: II {loop.ii}, depth {loop.depth}{f'; {loop.cause}' if loop.cause else ''}")
 
@@ -71,6 +73,10 @@ def main(arguments=None) -> int:
     outcomes = run_all({name: partial(attempt, name, settings) for name in options.kernels}, options.jobs, note)
     scores = [outcome for outcome in outcomes if isinstance(outcome, Score)]
     problems = [outcome for outcome in outcomes if isinstance(outcome, str)]
+    arrays = [each for each in scores if each.name in ARRAY_FORMS]
+    scores = [each for each in scores if each.name in ALGORITHMS]
+    if arrays:
+        print(tables.arrays_table(arrays), end="\n\n")
     if scores:
         print(tables.scores_table(scores), tables.summary_table(scores), sep="\n\n")
     if options.docs and not problems:
@@ -78,6 +84,7 @@ def main(arguments=None) -> int:
             "suites-summary": tables.summary_table(scores),
             "suites": tables.scores_table(scores),
             "suites-reasons": tables.reasons_table(scores),
+            "suites-arrays": tables.arrays_table(arrays),
         }
         update_page(ROOT / "docs" / "performance.md", sections)
         problems = [

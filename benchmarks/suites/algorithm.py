@@ -9,14 +9,15 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from ipgen import Array, Memory, f32, i32, u8
+from ipgen import Array, Memory, Shape, f32, i32, u8
 
 TOLERANCE = 1e-4  # between binary32 and the check's binary64, as a share of the largest element
 
 
-def ports(dtype) -> list[Any]:
+def ports(dtype, rank: int | None = None) -> list[Any]:
     """The annotation of an array in each buffer location: `Floats[2]` is an array of `f32` behind port 2."""
-    return [Annotated[Array[dtype], Memory(buffer_location=location)] for location in range(9)]
+    shape = [Shape(*[None] * rank)] if rank else []
+    return [Annotated[Array[dtype], Memory(buffer_location=location), *shape] for location in range(9)]
 
 
 Floats, Ints, Bytes = ports(f32), ports(i32), ports(u8)
@@ -27,7 +28,7 @@ class Algorithm:
     """`inputs(rng, *size)` gives the arguments. `check(old, new)` gives pairs of arrays that must be equal.
 
     `old` and `new` have the arguments by name, before and after the call, with floats as binary64. `new.result` is
-    what the kernel returned.
+    what the kernel returned. A kernel on whole arrays takes its limit from its `loop_form`.
     """
 
     kernel: Any
@@ -35,6 +36,7 @@ class Algorithm:
     check: Callable[[Any, Any], Iterable[tuple]]
     size: tuple[int, ...]
     tiny: tuple[int, ...]
+    loop_form: Any = None
 
     @property
     def name(self) -> str:

@@ -65,7 +65,8 @@ def score(algorithm: Algorithm, settings: Settings) -> Score:
     name, arguments = algorithm.name, algorithm.arguments(tiny=settings.tiny)
     folder = measure.folder_of("suites", name, settings.bus, settings.output)
     folder.mkdir(parents=True, exist_ok=True)
-    ip, function, data = build(algorithm, settings.bus), compile_kernel(algorithm.kernel), pickle.dumps(arguments)
+    ip, data = build(algorithm, settings.bus), pickle.dumps(arguments)
+    function = compile_kernel(algorithm.loop_form or algorithm.kernel)
     (folder / f"{name}.v").write_text(ip._verilog)
 
     sources = [format_function(function, brief=True).encode(), data, Path(limit.__file__).read_bytes()]

@@ -37,6 +37,11 @@ def scores_table(scores: Sequence[Score]) -> str:
     return table(["Kernel", "Suite", "Cycles", "Limit", "Cycles / limit", *area], rows, labels=2)
 
 
+def arrays_table(scores: Sequence[Score]) -> str:
+    rows = [[each.name, f"{_over(each)}{each.cycles:,}", f"{_over(each)}{each.ratio:.2f}"] for each in scores]
+    return table(["Kernel", "Cycles", "Cycles / limit"], rows, labels=1)
+
+
 def summary_table(scores: Sequence[Score]) -> str:
     groups = {suite: [score for score in scores if _SUITE_OF[score.name] == suite] for suite in SUITES}
     rows = [

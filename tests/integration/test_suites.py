@@ -6,7 +6,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from benchmarks.suites import ALGORITHMS, SUITES, tables
+from benchmarks.suites import ALGORITHMS, ARRAY_FORMS, SUITES, tables
 from benchmarks.suites.algorithm import Bytes, Ints
 from benchmarks.suites.limit import Limit, limit_of
 from benchmarks.suites.score import Score, Settings, build, mean_ratio, score
@@ -30,6 +30,14 @@ def test_the_optimised_kernel_equals_its_python_and_passes_its_check(name):
     assert result == algorithm.kernel.__wrapped__(*wanted)
     assert [each.tobytes() for each in got] == [each.tobytes() for each in wanted]
     algorithm.verify(before, got, result)
+
+
+@pytest.mark.parametrize("name", ARRAY_FORMS)
+def test_the_kernel_on_whole_arrays_passes_the_check_of_its_loop_form(name):
+    algorithm = ARRAY_FORMS[name]
+    before = algorithm.arguments(tiny=True)
+    got = copy.deepcopy(before)
+    algorithm.verify(before, got, interpret(compile_kernel(algorithm.kernel), got))
 
 
 @pytest.mark.parametrize("name", ALGORITHMS)
