@@ -2,7 +2,7 @@
 RUN := scripts/with-tools
 WORKERS ?= 2
 
-.PHONY: demo test test-newest lint formal formal-quick bench bench-suites bench-maths rivals simulators
+.PHONY: demo test test-newest lint fuzz-arrays formal formal-quick bench bench-suites bench-maths rivals simulators
 
 demo: simulators
 	$(RUN) python examples/vadd.py
@@ -25,6 +25,10 @@ lint: .venv/.lint
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) pyright
+
+fuzz-arrays: simulators .venv/.test
+	$(RUN) python -m tests.fuzz --family arrays --seeds 0:20000 --journal build/fuzz/arrays
+	$(RUN) python -m tests.fuzz --family arrays --seeds 20000:21000 --journal build/fuzz/arrays_rtl --rtl
 
 formal: .venv/.formal
 	$(RUN) python -m formal

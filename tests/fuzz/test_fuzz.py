@@ -88,6 +88,14 @@ def test_random_kernels_agree_with_python(check_source, seeds, last_stage):
     assert collections.Counter(outcome.verdict for outcome in outcomes.values())["agreed"] >= 0.75 * len(seeds)
 
 
+def test_array_programs_agree_with_numpy(check_source):
+    verdicts = collections.Counter(
+        check_source(generate(seed, "arrays"), seed, "frontend").verdict for seed in range(25)
+    )
+    assert not verdicts["failed"]
+    assert verdicts["agreed"] >= 20
+
+
 def first_seed(family, *patterns):
     """The first of the family's kernels that has them all."""
     return next(seed for seed in range(200) if all(re.search(each, generate(seed, family)) for each in patterns))
