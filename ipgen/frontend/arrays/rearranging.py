@@ -54,16 +54,6 @@ def transposed(t: Trace, source: Lazy, order: Sequence[int | None]) -> Lazy:
     )
 
 
-def broadcast_to(t: Trace, source: Lazy, shape: Sequence[Length]) -> Lazy:
-    """The shapes are known to suit each other."""
-    if len(source.shape) == len(shape) and all(own.op.constant != 1 for own in source.shape):
-        return source
-    extra = len(shape) - len(source.shape)
-    walks = [Walk(None, each) for each in shape[:extra]]
-    walks += [Walk(at, shape[extra + at], step=int(own.op.constant != 1)) for at, own in enumerate(source.shape)]
-    return arranged(t, source, walks)
-
-
 def filled(t: Trace, shape: Sequence[Length], value: Value, dtype: np.dtype) -> Value:
     return tabulated(t, shape, dtype, lambda *_: value)
 

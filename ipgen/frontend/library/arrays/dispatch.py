@@ -108,12 +108,12 @@ def _on_elements(t: Trace, function: Any, names: Sequence[str], *values: Value) 
 def _as_array(t: Trace, a: Value, dtype: Value = None) -> Value:
     if isinstance(a, tuple | list):
         return lazy.made(t, array_of(t, a)) if dtype is None else converted(t, a, dtype_of(t, dtype))
-    same = dtype is None or for_each(t, a, lambda own: getattr(own, "dtype", None) == dtype_of(t, dtype)) is True
-    return (
-        a
-        if same and lazy.is_array(a)
-        else converted(t, a, dtype_of(t, complexes.sample(t, a).__class__ if dtype is None else dtype))
-    )
+    if not lazy.is_array(a):
+        return converted(t, a, dtype_of(t, type(complexes.sample(t, a)) if dtype is None else dtype))
+    if dtype is None:
+        return a
+    wanted = dtype_of(t, dtype)
+    return for_each(t, a, lambda own: own if getattr(own, "dtype", None) == wanted else converted(t, own, wanted))
 
 
 def _astype(t: Trace, a: Value, dtype: Value, *, copy: Value = True) -> Value:
