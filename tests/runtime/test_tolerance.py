@@ -2,6 +2,7 @@
 
 import copy
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -276,7 +277,7 @@ def same(hardware, python, tolerance=None):
 
 @pytest.mark.parametrize("name", ["float16", "bfloat16", "float32"])
 def test_narrow_floats_agree_to_the_bit_or_within_rtol(name):
-    dtype = np.dtype(pytest.importorskip("ml_dtypes").bfloat16 if name == "bfloat16" else name)
+    dtype = np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
     python = np.array([1.5, 0.0, np.nan, np.inf]).astype(dtype)
 
     def flipped(position, bit):

@@ -93,7 +93,7 @@ class Layout:
             self._make_optional(t, place)
         if skeleton is None or (only_none and isinstance(whole, tuple)):
             skeleton = rebuilt(whole, [None] * len(whole))
-        if isinstance(skeleton, _Leaf) or type(skeleton) is not type(whole) or len(skeleton) != len(whole):
+        if not isinstance(skeleton, tuple | list) or type(skeleton) is not type(whole) or len(skeleton) != len(whole):
             return note_meeting(t, skeleton, whole)
         parts = [self._fitted(t, (*place, at), *pair) for at, pair in enumerate(zip(skeleton, whole, strict=True))]
         return None if any(part is None for part in parts) else rebuilt(whole, parts)
