@@ -1,6 +1,6 @@
 """What a queue asks of a device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -12,6 +12,7 @@ from ipgen.interface.live import LiveValue
 from ipgen.interface.model import StreamPort
 from ipgen.ir.attributes import Channel, Global
 from ipgen.ir.nodes import Function
+from ipgen.lang.numbers.dtypes import from_wires
 from ipgen.runtime.heap import Allocation
 
 Watcher = Callable[[np.ndarray, Any, bool], None]  # hears of an array, a subscript of it, and whether that is written
@@ -93,13 +94,25 @@ class Access(Command):
     elements: np.ndarray | None = None
     kernel_writes: list[int] = field(default_factory=list)  # that the register had had, as the hardware read each
 
+    def words(self) -> Iterator[tuple[int, int]]:
+        """Each position of a write, with its element's bits as a wire carries them."""
+        assert self.elements is not None
+        for at, position in enumerate(self.positions):
+            yield position, int.from_bytes(self.elements[at : at + 1].tobytes(), "little") % (1 << self.value.bits)
+
+    def answer(self, words: Iterable[int]) -> None:
+        """Make the result of a read from the bits of each element."""
+        value, size = self.value, self.value.dtype.itemsize
+        raw = bytearray().join((bits % (1 << value.bits)).to_bytes(size, "little") for bits in words)
+        self.result = from_wires(np.frombuffer(raw, np.uint8).reshape(-1, size), value.dtype)
+
 
 class SimulatorFailure(SimulationError):
     """The simulator or the machine has failed, whatever the kernels do."""
 
 
 class Device(Protocol):
-    """Time passes only inside `advance`."""
+    """Commands start only inside `advance`, and in a simulation time passes only there."""
 
     @property
     def cycles(self) -> int: ...
@@ -114,7 +127,10 @@ class Device(Protocol):
     def feed(self, port: StreamPort, beats: np.ndarray) -> None: ...
 
     def advance(self) -> list[Command]:
-        """Run until some commands are done, and return them. Raises `Deadlock` if none ever will be."""
+        """Run until some commands are done, and return them. Raises `Deadlock` if none ever will be.
+
+        Real hardware can tell that only at its time-out. Well before then it returns none, once, as a sign that it may.
+        """
         ...
 
     def depths_to_cure(self) -> dict[Channel, int] | None:

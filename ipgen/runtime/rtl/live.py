@@ -2,39 +2,31 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from ipgen.interface.live import LiveValue
-from ipgen.lang.numbers.dtypes import from_wires
 from ipgen.runtime.commands import Access
+from ipgen.runtime.control import Control, RegisterMap
 from ipgen.runtime.rtl.bench import Bench
-from ipgen.runtime.rtl.control import Control, Registers
 from ipgen.runtime.rtl.process import Simulator
 
 
 class LiveAccess:
     def __init__(self, bench: Bench, simulator: Simulator, control: Control, run_for: Callable[[int], None]) -> None:
         self._bench, self._simulator, self._run_for = bench, simulator, run_for
-        self._bus = control if isinstance(control, Registers) else None
+        self._map = control if isinstance(control, RegisterMap) else None
 
     def perform(self, access: Access) -> None:
         value = access.value
         if access.elements is not None:
-            for at, position in enumerate(access.positions):
-                self._write(value, position, int.from_bytes(access.elements[at : at + 1].tobytes(), "little"))
+            for position, bits in access.words():
+                self._write(value, position, bits)
             return
-        raw = bytearray()
-        for position in access.positions:
-            bits, kernel_writes = self._read(value, position)
-            raw += (bits % (1 << value.bits)).to_bytes(value.dtype.itemsize, "little")
-            access.kernel_writes.append(kernel_writes)
-        access.result = from_wires(np.frombuffer(raw, np.uint8).reshape(-1, value.dtype.itemsize), value.dtype)
+        readings = [self._read(value, position) for position in access.positions]
+        access.answer(bits for bits, _ in readings)
+        access.kernel_writes = [kernel_writes for _, kernel_writes in readings]
 
     def _write(self, value: LiveValue, position: int, bits: int) -> None:
-        bits %= 1 << value.bits
-        if self._bus:
-            for byte in range(0, value.dtype.itemsize, size := self._bus.WORD_BYTES):
-                self._bus.write(value.offset + position * value.stride + byte, (bits >> 8 * byte) % (1 << 8 * size))
+        if self._map:
+            self._map.write_element(value, position, bits)
         elif value.shape:
             self._pulse(value, "write", address=position, writedata=bits)
         else:
@@ -43,11 +35,10 @@ class LiveAccess:
 
     def _read(self, value: LiveValue, position: int) -> tuple[int, int]:
         """An element, and how many writes a kernel had made to its register by then."""
-        if self._bus:
-            start, size = value.offset + position * value.stride, self._bus.WORD_BYTES
-            first, kernel_writes = self._bus.read(start), self._count(value, "kernel_writes_when_read")
-            rest = (self._bus.read(start + byte) << 8 * byte for byte in range(size, value.dtype.itemsize, size))
-            return first + sum(rest), kernel_writes
+        if self._map:
+            words = self._map.read_element(value, position)
+            first, kernel_writes = next(words), self._count(value, "kernel_writes_when_read")
+            return first + sum(words), kernel_writes
         pins = self._bench.instance_of(value)
         if value.shape:
             self._pulse(value, "read", address=position)

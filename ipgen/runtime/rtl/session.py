@@ -6,11 +6,12 @@ import time
 from collections.abc import Mapping
 
 from ipgen.activity import Call
-from ipgen.errors import SimulationError, Span, diagnostic
+from ipgen.errors import SimulationError
 from ipgen.interface.model import StreamPort
 from ipgen.ip import IP
 from ipgen.runtime import scratch
 from ipgen.runtime.commands import Access, Launch, Read
+from ipgen.runtime.control import bus_error, failed_check
 from ipgen.runtime.history import Timelines
 from ipgen.runtime.rtl.bench import LONGEST_RUN, Bench
 from ipgen.runtime.rtl.control import control_for
@@ -100,9 +101,7 @@ class Session:
         interface = self._bench.interface
         for index, kernel in enumerate(interface.kernels if interface.debug else ()):
             if number := self.simulator.read([f"fault{index}"])[0]:
-                file, line, problem = kernel.checks[number - 1]
-                message = f"the hardware of {interface.label(kernel)!r} has stopped: {problem}"
-                raise SimulationError(diagnostic("error", message, Span(file, line)))
+                raise failed_check(interface, kernel, number)
 
     def check_progress(self, reads: list[tuple[Read, int]]) -> None:
         quiet = self._cycle - max(self._moved_at, self._changed_at)
@@ -135,10 +134,7 @@ class Session:
         start, done = self.simulator.read([f"{probe}.started_at", f"{probe}.finished_at"])
         self.recorder.calls.append(Call(interface.label(kernel), start + self._skipped, done + self._skipped))
         if ending.bus_error:
-            raise SimulationError(
-                f"bus error: a memory answered {launch.function.name!r} with an error, so its results are not valid "
-                f"(it finished after {done - start:,} cycles)"
-            )
+            raise bus_error(kernel, f" (it finished after {done - start:,} cycles)")
         launch.cycles, launch.result = done - start, result_value(kernel, ending.result)
         self.running.remove(launch)
         self.simulator.set_all(windows(self._bench, launch.kernel, None))
