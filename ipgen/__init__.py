@@ -4,7 +4,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ipgen import math as math
-from ipgen.errors import BoardError, CompileError, CompileWarning, Error, LaunchError, Mismatch, SimulationError
+from ipgen.errors import (
+    BoardError,
+    CompileError,
+    CompileWarning,
+    DeviceError,
+    DeviceWarning,
+    Error,
+    LaunchError,
+    Mismatch,
+    SimulationError,
+)
 from ipgen.lang.adapt import kernel_from
 from ipgen.lang.extern import extern
 from ipgen.lang.hints import pipeline, unroll
@@ -19,7 +29,7 @@ from ipgen.lang.types import Array, f32, f64, i8, i16, i32, i64, u8, u16, u32, u
 
 if TYPE_CHECKING:
     from ipgen.ip import IP, build
-    from ipgen.runtime import Buffer, LocalAccessor, Queue, cosim
+    from ipgen.runtime import Buffer, Hardware, LocalAccessor, Queue, cosim
 
 __all__ = [
     "IP",
@@ -29,8 +39,11 @@ __all__ = [
     "Cache",
     "CompileError",
     "CompileWarning",
+    "DeviceError",
+    "DeviceWarning",
     "Error",
     "Fixed",
+    "Hardware",
     "Int",
     "Item",
     "LaunchError",
@@ -72,6 +85,7 @@ _ON_FIRST_USE = {
     "IP": "ipgen.ip",
     "build": "ipgen.ip",
     "Buffer": "ipgen.runtime",
+    "Hardware": "ipgen.runtime",
     "LocalAccessor": "ipgen.runtime",
     "Queue": "ipgen.runtime",
     "cosim": "ipgen.runtime",

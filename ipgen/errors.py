@@ -91,9 +91,17 @@ class SimulationError(Error):
     """A deadlock, an access out of range, a bus error, a protocol violation or a failed simulator."""
 
 
+class DeviceError(SimulationError):
+    """Real hardware that cannot be reached, is not the IP, or does not finish within the time-out."""
+
+
 class Mismatch(Error):
     """The hardware and the Python function disagree."""
 
 
 class CompileWarning(UserWarning):
     """A kernel that compiles exactly, but probably not to what its author meant."""
+
+
+class DeviceWarning(UserWarning):
+    """Something that a queue does in a simulation, and cannot do on real hardware."""

@@ -4,8 +4,9 @@ import bisect
 import math
 import random
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -17,6 +18,17 @@ from ipgen.runtime.store import Store
 Kind = Literal["host", "shared", "device"]
 
 _PAGE = 4096
+
+
+class Space(Protocol):
+    """Hands out the addresses behind one port."""
+
+    @property
+    def free(self) -> int: ...
+
+    def claim(self, size: int, alignment: int, shift: int) -> int | None: ...
+
+    def release(self, start: int) -> None: ...
 
 
 class AddressSpace:
@@ -78,11 +90,13 @@ class Allocation:
 class Heap:
     """One queue's allocations. With a `scatter` seed they lie off bus alignment and across 4 KiB boundaries."""
 
-    def __init__(self, interface: Interface, scatter: int | None) -> None:
+    def __init__(
+        self, interface: Interface, scatter: int | None, space: Callable[[MemoryPort], Space] = AddressSpace
+    ) -> None:
         self.store = Store()
         self._interface = interface
         self._random = None if scatter is None else random.Random(scatter)
-        self._spaces = {port: AddressSpace(port) for port in interface.memories}
+        self._spaces = {port: space(port) for port in interface.memories}
         self._by_base: dict[int, Allocation] = {}
         self._abandoned: defaultdict[MemoryPort | None, list[Allocation]] = defaultdict(list)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import numbers
 import operator
 import os
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from numpy.typing import DTypeLike
 
 from ipgen.activity import Traffic
 from ipgen.errors import LaunchError
+from ipgen.interface.model import StreamPort
 from ipgen.ip import IP
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Function, LocalArgument, Scalar
@@ -28,12 +30,18 @@ from ipgen.runtime.arrays import DeviceArray, LocalAccessor, Shape, address, che
 from ipgen.runtime.buffers import Buffer, BufferKeeper
 from ipgen.runtime.commands import Access, Command, Copy, Device, Launch
 from ipgen.runtime.cpu.device import CpuDevice
+from ipgen.runtime.hardware.device import HardwareDevice
+from ipgen.runtime.hardware.link import checked_hardware, name_of
+from ipgen.runtime.hardware.protocol import Hardware
+from ipgen.runtime.hardware.replay import HardwareReplay
 from ipgen.runtime.heap import Allocation, Heap, Kind
 from ipgen.runtime.replay import ReplayedDevice
 from ipgen.runtime.rtl.device import RtlDevice
 from ipgen.runtime.rtl.options import Hardships, Options
 from ipgen.runtime.schedule import Event, Scheduler
 from ipgen.runtime.stale import StaleValues
+
+_LONGEST_TIMEOUT = 1_000_000  # seconds; a socket's has a limit
 
 
 @dataclass(frozen=True)
@@ -46,9 +54,10 @@ class Queue:
     """Runs a host program against an IP. Leaving the `with` block waits for all that was submitted.
 
     Args:
-        device: "rtl" simulates the Verilog; "cpu" runs the Python functions.
+        device: "rtl" simulates the Verilog; "cpu" runs the Python functions; a `Hardware` is the way to a board.
         in_order: Whether each command waits for those before it. Kernels joined by pipes never wait for each other.
         check: Replay every launch on "cpu", and raise `Mismatch` at the first difference.
+        timeout: On a board, the seconds for which a kernel may run, or its link be silent, with nothing finishing.
         latency: The cycles that every memory takes to answer. By default, what each port was built for.
         stall: The chance that a bus channel pauses in a cycle.
         seed: Picks the stalls and, if there are any, where the arrays lie.
@@ -60,9 +69,10 @@ class Queue:
         self,
         ip: IP,
         *,
-        device: Literal["rtl", "cpu"] = "rtl",
+        device: Literal["rtl", "cpu"] | Hardware = "rtl",
         in_order: bool = True,
         check: bool = False,
+        timeout: float = 10.0,
         latency: int | None = None,
         stall: float = 0.0,
         seed: int = 0,
@@ -72,19 +82,27 @@ class Queue:
     ) -> None:
         if not isinstance(ip, IP):
             raise LaunchError(f"a queue runs what ipgen.build returns, not {ip!r}")
-        if device not in ("rtl", "cpu"):
-            raise LaunchError(f"device must be 'rtl' or 'cpu', not {device!r}")
+        if not (isinstance(timeout, numbers.Real) and 0 < timeout <= _LONGEST_TIMEOUT):
+            raise LaunchError(f"timeout is in seconds, above 0 and at most {_LONGEST_TIMEOUT:,}; not {timeout!r}")
         options = Options(latency, stall, seed, simulator, waves, _hardships or Hardships())
-        self.device = DeviceInfo(device, is_fpga=device == "rtl")
         self._ip = ip
         self._interface = ip._interface
-        self._heap = Heap(ip._interface, scatter=int(seed) if stall else None)
         self._device: Device
-        if device == "cpu":
-            self._device = CpuDevice(ip, StaleValues(ip, warn=True))
+        if isinstance(device, str) and device in ("rtl", "cpu"):
+            self.device = DeviceInfo(device, is_fpga=device == "rtl")
+            self._heap = Heap(ip._interface, scatter=int(seed) if stall else None)
+            if device == "cpu":
+                self._device = CpuDevice(ip, StaleValues(ip, warn=True))
+            else:
+                rtl = RtlDevice(ip, self._heap.store, options, traced=check)
+                self._device = ReplayedDevice(ip, rtl, timelines=rtl.timelines) if check else rtl
         else:
-            hardware = RtlDevice(ip, self._heap.store, options, traced=check)
-            self._device = ReplayedDevice(ip, hardware) if check else hardware
+            hardware = checked_hardware(device)
+            _refuse_on_a_board(latency=latency, stall=stall or None, simulator=simulator, waves=waves)
+            self.device = DeviceInfo(name_of(hardware), is_fpga=True)
+            board = HardwareDevice(ip, hardware, float(timeout), checked=check)
+            self._heap = board.heap
+            self._device = HardwareReplay(ip, board) if check else board
         self._scheduler = Scheduler(ip._interface, self._device, in_order)
         self._buffers = BufferKeeper(self._heap, self._scheduler)
         ports = ip._interface.streams
@@ -112,7 +130,7 @@ class Queue:
 
     @property
     def cycles(self) -> int:
-        """The simulated time so far, copies and register accesses included. On "cpu" it stays 0."""
+        """The simulated time so far, copies and register accesses included. Off "rtl" it stays 0."""
         return self._device.cycles
 
     @property
@@ -205,7 +223,7 @@ class Queue:
         A marker or a sideband is one value for all the elements, or one for each.
         """
         self._check_open()
-        port = streams.find_port(self._interface, pipe, "in")
+        port = self._stream_port(pipe, "in")
         fields = {"first": first, "last": last, "user": user, "dest": dest, "id": id, "error": error}
         self._device.feed(port, self._writers[port].beats(values, fields))
 
@@ -215,7 +233,7 @@ class Queue:
         If it has markers or sidebands, return the arrays `(values, first, last, user, dest, id, error)` that it has.
         """
         self._check_open()
-        port = streams.find_port(self._interface, pipe, "out")
+        port = self._stream_port(pipe, "out")
         if not isinstance(count, int | np.integer) or count < 0:
             raise LaunchError(f"the count to read is a whole number from 0 up, not {count!r}")
         return self._readers[port].read(int(count))
@@ -223,7 +241,7 @@ class Queue:
     def read_packet(self, pipe: Pipe) -> Any:
         """Wait for the next packet to end, and return its elements; with sidebands, `(values, *sidebands)`."""
         self._check_open()
-        return self._readers[streams.find_port(self._interface, pipe, "out")].read_packet()
+        return self._readers[self._stream_port(pipe, "out")].read_packet()
 
     def set(self, register: Register, value: Any, *, at: Any = ...) -> None:
         """Write a register now, whatever is running or waiting to run. `at` is a subscript, for a part of a table."""
@@ -251,6 +269,15 @@ class Queue:
     def _check_open(self) -> None:
         if self._closed:
             raise LaunchError("the queue is closed")
+
+    def _stream_port(self, pipe: Pipe, direction: str) -> StreamPort:
+        port = streams.find_port(self._interface, pipe, direction)
+        if isinstance(self._device, HardwareDevice | HardwareReplay):
+            raise LaunchError(
+                f"on {self.device.name} the stream port {port.channel.name!r} is joined to other logic, not to the "
+                "host; add a kernel that moves its data to or from an array"
+            )
+        return port
 
     def _malloc(self, kind: Kind, shape: Shape, dtype: DTypeLike, location: int | None) -> np.ndarray:
         self._check_open()
@@ -356,3 +383,8 @@ class Queue:
             checks.check_location(self._interface, function, parameter, allocation)
         self._heap.settle(allocation, self._interface.port_of[parameter], view.dtype.alignment)
         return allocation
+
+
+def _refuse_on_a_board(**options: object) -> None:
+    if given := [name for name, value in options.items() if value is not None]:
+        raise LaunchError(f'only device="rtl" can simulate {" and ".join(given)}; leave that out on real hardware')

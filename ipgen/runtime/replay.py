@@ -14,13 +14,13 @@ from ipgen.interface.model import StreamPort
 from ipgen.ip import IP
 from ipgen.ir.attributes import Channel
 from ipgen.runtime.arrays import as_bytes
-from ipgen.runtime.commands import Access, Command, Copy, Launch, Read, SimulatorFailure
+from ipgen.runtime.commands import Access, Command, Copy, Device, Launch, Read, SimulatorFailure
 from ipgen.runtime.compare import compare, outcome_of
-from ipgen.runtime.cpu.device import CpuDevice
+from ipgen.runtime.cpu.device import CpuDevice, Overseer
+from ipgen.runtime.history import Timelines
 from ipgen.runtime.perturbation import Rerun
 from ipgen.runtime.races import HOST, RaceDetector
 from ipgen.runtime.register_check import RegisterCheck
-from ipgen.runtime.rtl.device import RtlDevice
 from ipgen.runtime.shadows import Shadows, Use
 from ipgen.runtime.stale import REMEDY, StaleValues
 from ipgen.runtime.tolerance import Tolerances
@@ -44,10 +44,12 @@ class _Check:
 class ReplayedDevice:
     """Python runs first: an input that makes it raise is then reported as that, and its work bounds the hardware's.
 
-    At a register, though, it waits to learn when the hardware got there.
+    At a register, though, it waits for the `timelines` to say when the hardware got there, or else for the `overseer`.
     """
 
-    def __init__(self, ip: IP, hardware: RtlDevice) -> None:
+    def __init__(
+        self, ip: IP, hardware: Device, *, timelines: Timelines | None = None, overseer: Overseer | None = None
+    ) -> None:
         interface = ip._interface
         self._names = [interface.label(kernel) for kernel in interface.kernels]
         self._hardware = hardware
@@ -55,7 +57,7 @@ class ReplayedDevice:
         self._detector = RaceDetector(self._names) if len(self._names) > 1 else None
         self._stale = StaleValues(ip, warn=False)
         self._python = CpuDevice(
-            ip, self._stale, count_lines=True, listener=self._detector, timelines=hardware.timelines
+            ip, self._stale, count_lines=True, listener=self._detector, timelines=timelines, overseer=overseer
         )
         self._tolerances = Tolerances(
             [kernel.function for kernel in interface.kernels], [plan.function for plan in ip._plans]
@@ -106,7 +108,7 @@ class ReplayedDevice:
                 raise
             for access in finished:
                 if isinstance(access, Access):
-                    self._registers.note(access)
+                    self._note(access)
             if self._python.histories:
                 self._python.settle(self._registers.caught_up)
                 self._registers.compare()
@@ -132,6 +134,9 @@ class ReplayedDevice:
         finally:
             self._python.close(orderly=orderly)
             self._hardware.close(orderly=orderly)
+
+    def _note(self, access: Access) -> None:
+        self._registers.note(access)
 
     def _open(self, launch: Launch) -> _Check:
         uses = self._shadows.open(launch)

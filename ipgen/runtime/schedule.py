@@ -39,7 +39,7 @@ class Event:
 
     @property
     def cycles(self) -> int:
-        """Wait, and return the cycles from start to done. On the "cpu" device no time passes."""
+        """Wait, and return the cycles from start to done. They are 0 on "cpu", and on a board without `debug`."""
         self.wait()
         return self._cycles
 
@@ -69,7 +69,11 @@ class Scheduler:
         self._in_order = in_order
         self._pending: dict[Command, Event] = {}  # in the order of submission
         self._launches: Counter[int] = Counter()  # by kernel
-        self.teams = _teams(interface)
+        self._autorun = {index for index, kernel in enumerate(interface.kernels) if kernel.function.autorun}
+        self._register_pairs = [
+            {value.writer, reader} for value in interface.live for reader in value.readers if reader != value.writer
+        ]
+        self.teams = teams_of(interface)
         self.failure: BaseException | None = None
 
     def submit(self, command: Command, after: Iterable[Event], team: Team | None = None) -> Event:
@@ -110,14 +114,17 @@ class Scheduler:
             while not satisfied():
                 self._start_ready()
                 try:
-                    for command in self._device.advance():
-                        self._pending.pop(command)._finish()
+                    finished = self._device.advance()
                 except Deadlock as deadlock:
                     if self._let_one_past():
                         continue
                     if deadlock.full:
                         deadlock.advise(self._device.depths_to_cure())
                     raise
+                for command in finished:
+                    self._pending.pop(command)._finish()
+                if not finished and self._may_hurry():
+                    self._let_one_past()
         except BaseException as failure:
             self.failure = failure
             self._device.close(orderly=False)
@@ -143,6 +150,22 @@ class Scheduler:
             teams_ahead.add(event._team)
             if self._in_order and (None in teams_ahead or len(teams_ahead) > 1):
                 break
+
+    def _may_hurry(self) -> bool:
+        """Whether a kernel's teammate of the same round is held up, and no data could show that it was let past.
+
+        There may be no deadlock, so teammates must not be made to overlap if they share an array or a register.
+        """
+        kernels = self._autorun | {command.kernel for command in self._pending if isinstance(command, Launch)}
+        members = [event for command, event in self._pending.items() if event._team and isinstance(command, Launch)]
+        running = {(event._team, event._round) for event in members if event._started}
+        held = [(position, event) for position, event in enumerate(members) if not event._started]
+        return (
+            any((event._team, event._round) in running for _, event in held)
+            and not any(pair <= kernels for pair in self._register_pairs)
+            and not any(event._rather_after for _, event in held)
+            and not any(_clash(event, other) for position, event in held for other in members[:position])
+        )
 
     def _let_one_past(self) -> bool:
         """Break the order where it alone makes a kernel wait for its team, and no data can show the difference.
@@ -171,8 +194,10 @@ def _could_start(event: Event, kernels_ahead: set[int]) -> bool:
 
 
 def _conflict(event: Event, other: Event) -> bool:
-    if event._team and event._team == other._team:
-        return False
+    return not (event._team and event._team == other._team) and _clash(event, other)
+
+
+def _clash(event: Event, other: Event) -> bool:
     return any(
         (writes or other_writes) and overlap(array, other_array)
         for array, writes in event._command.touches()
@@ -180,7 +205,7 @@ def _conflict(event: Event, other: Event) -> bool:
     )
 
 
-def _teams(interface: Interface) -> dict[int, Team]:
+def teams_of(interface: Interface) -> dict[int, Team]:
     """The team of each kernel that has one."""
     teams: dict[int, Team] = {}
     for ends in pipe_users(interface).values():

@@ -73,6 +73,8 @@ struct System {
     void reset() {
         axi.ap_rst_n = avalon.resetn = 0;
         for (int k = 0; k < 4; k++) tick();
+        for (auto &port : ports) port.reads.clear(), port.writes.clear(), port.responses.clear(), port.drive();
+        avalon_reads.clear(), avalon_beats = AVM(readdatavalid) = 0;
         axi.ap_rst_n = avalon.resetn = 1;
         tick();
     }
@@ -148,9 +150,18 @@ System &board() {
 
 }  // namespace
 
-void system_reset(void) {
+void fabric_reset(void) {
+    board().cycles = 0;
     board().reset();
+}
+
+void system_reset(void) {
+    fabric_reset();
     for (auto &word : memory) word = 0;
+}
+
+void system_run(unsigned cycles) {
+    while (cycles--) board().tick();
 }
 
 uint32_t bus_read(uint32_t address) {

@@ -9,9 +9,11 @@
 extern "C" {
 #endif
 extern uint32_t memory[MEMORY_WORDS];
+void fabric_reset(void); /* it leaves the memory as it is */
 void system_reset(void);
 uint32_t bus_read(uint32_t address);
 void bus_write(uint32_t address, uint32_t value, unsigned size);
+void system_run(unsigned cycles);
 int interrupt_within(uint32_t base, unsigned cycles);
 #ifdef __cplusplus
 }

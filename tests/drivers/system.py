@@ -1,23 +1,26 @@
 """Builds the system of `system.h`, and reaches it as firmware or as PYNQ would."""
 
 import ctypes
+import functools
 import subprocess
 from pathlib import Path
 
-import numpy as np
-
 import ipgen
 from tests.drivers.pynq_buffer import allocate
+from tests.drivers.pynq_model import BASES, load_system
 
 HERE = Path(__file__).parent
-BASES = {"axi": 0x100000, "avalon": 0x200000}
-MEMORY_BYTES = 4096
+
+
+@functools.cache
+def built(name, kernels, **options):
+    return ipgen.build(*kernels, name=name, bus={"axi": "axi4", "avalon": "avalon"}[name], **options)
 
 
 def build_system(folder, kernels, **options):
     """Fills the folder with both IPs' files, and the system as a shared library."""
-    for name, bus in (("axi", "axi4"), ("avalon", "avalon")):
-        ipgen.build(*kernels, name=name, bus=bus, **options).write(folder)
+    for name in BASES:
+        built(name, kernels, **options).write(folder)
         subprocess.run(["verilator", "--cc", "--Mdir", ".", f"{name}.v"], cwd=folder, check=True)
     include = Path(subprocess.check_output(["verilator", "--getenv", "VERILATOR_ROOT"], text=True).strip(), "include")
     # Each unit pays for Verilator's large headers, so there are as few as can be.
@@ -46,9 +49,7 @@ class Pynq:
     """What the driver uses of PYNQ: an IP's `read`, `write` and interrupt, and `allocate`."""
 
     def __init__(self, folder, name):
-        self.library, self.base = ctypes.CDLL(str(folder / "system.so")), BASES[name]
-        self.library.bus_read.restype = ctypes.c_uint32
-        self.memory = np.ctypeslib.as_array((ctypes.c_uint8 * MEMORY_BYTES).in_dll(self.library, "memory"))
+        (self.library, self.memory), self.base = load_system(folder), BASES[name]
         self.interrupt = self.kernel_irqs = self
         self.interrupts = 0
 

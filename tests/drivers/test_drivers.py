@@ -11,7 +11,8 @@ import ipgen
 from ipgen import Array, i32, kernel
 from tests.drivers.kernels import KERNELS
 from tests.drivers.pynq_buffer import allocate
-from tests.drivers.system import BASES, MEMORY_BYTES, Pynq, build_system, run_firmware
+from tests.drivers.pynq_model import MEMORY_BYTES
+from tests.drivers.system import BASES, Pynq, build_system, run_firmware
 from tests.ip.samples import flip
 
 # Compiling the system takes most of the time, so one worker does it.

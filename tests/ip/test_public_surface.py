@@ -16,6 +16,7 @@ NAMES = """
     build IP kernel Memory Local Cache Pipe Item local address_of pipeline unroll State Register concurrently extern
     Array i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 Int UInt Fixed Shape kernel_from
     Queue Buffer LocalAccessor cosim Error CompileError BoardError LaunchError SimulationError Mismatch CompileWarning
+    Hardware DeviceError DeviceWarning
 """
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 import sys
 import traceback
 from collections import deque
@@ -41,6 +42,7 @@ from ipgen.runtime.stale import StaleValues
 _SETTLING_POLLS = 1000
 _MOST_DEEPENINGS = 1 << 16
 _ROUNDS_PER_ACCESS = 32  # that the kernels get before the host reaches a register, as if that took time
+_LINES_PER_PULSE = 4096
 
 
 class PipeListener(Protocol):
@@ -50,6 +52,17 @@ class PipeListener(Protocol):
     def received(self, who: int, channel: Channel) -> None: ...
 
 
+class Overseer(Protocol):
+    """Stands for hardware that runs in its own time, beside the Python that replays it."""
+
+    def has_ended(self, twin: Launch) -> bool:
+        """Whether the hardware has finished the same launch."""
+        ...
+
+    def pulse(self, twin: Launch) -> None:
+        """Called now and then while its Python runs. It may raise."""
+
+
 class _Task:
     """A launch that is under way, or one of its stages."""
 
@@ -57,8 +70,14 @@ class _Task:
         self.launch, self.path = launch, path
         self.root = greenlet.greenlet(run)
         self.polls = False  # whether it gave way at a register, and so may yet go on
+        self.is_released = False  # whether an overseer has let it use registers
         self.suspended = self.root  # or one of its work-items
         self.refused: tuple[Channel, bool, bool] | None = None  # the pipe, and whether it reads and polls
+
+    def stop(self) -> None:
+        if self.root:
+            self.root.parent = greenlet.getcurrent()
+            self.root.throw()
 
 
 class _Fifo:
@@ -108,6 +127,7 @@ class CpuDevice:
 
     A line that writes many elements of an argument at once counts for each of them.
     With `timelines` it replays the hardware: each access to a register waits for the hardware's, and it prints nothing.
+    With an `overseer` it does too, but a launch's first access waits for the end of its hardware.
     """
 
     cycles = 0
@@ -119,6 +139,7 @@ class CpuDevice:
         count_lines: bool = False,
         listener: PipeListener | None = None,
         timelines: Timelines | None = None,
+        overseer: Overseer | None = None,
     ) -> None:
         self.moves = 0  # elements that have entered or left a pipe
         self.lines = 0
@@ -139,7 +160,9 @@ class CpuDevice:
         declared = [value.register.declared for value in interface.live if value.register]
         self._registers = {register: Polled(register, self._poll) for register in declared}
         self._timelines = timelines
-        self._quiet = timelines is not None
+        self._overseer = overseer
+        self._next_pulse = _LINES_PER_PULSE if overseer else math.inf
+        self._quiet = timelines is not None or overseer is not None
         self.histories = {register: History(register) for register in declared}
         self._accesses: list[Access] = []
         self.overflow_log = OverflowLog()
@@ -211,10 +234,21 @@ class CpuDevice:
 
     def close(self, *, orderly: bool) -> None:
         for task in self._heads():
-            if task.root:
-                task.root.parent = greenlet.getcurrent()
-                task.root.throw()
+            task.stop()
         self._tasks, self._stages = [], []
+
+    def retire(self, kernel: int) -> None:
+        """Drop whatever one kernel is doing or is yet to do."""
+        for task in self._heads():
+            if task.launch.kernel == kernel:
+                task.stop()
+        self._unfinished -= sum(not task.launch.function.autorun for task in self._tasks[kernel])
+        self._tasks[kernel].clear()
+        self._stages = [task for task in self._stages if task.launch.kernel != kernel]
+
+    def elements(self, register: Register) -> np.ndarray:
+        """A flat array that is the register itself. A replay by `timelines` does not use it."""
+        return self._registers[register].array
 
     def note_move(self, channel: Channel, *, sent: bool) -> None:
         """Called by the running kernel."""
@@ -231,7 +265,8 @@ class CpuDevice:
         self._host.switch()
 
     def _poll(self) -> None:
-        self.give_way(None, polls=True)
+        if not (self._running and self._running.is_released):  # its hardware has ended, so it awaits no change
+            self.give_way(None, polls=True)
 
     def _wait(self, ready: Callable[[], bool]) -> None:
         while not ready():
@@ -240,6 +275,9 @@ class CpuDevice:
 
     def _elements(self, register: Register) -> Elements:
         task = self._running
+        if (overseer := self._overseer) and task and not (task.launch.function.autorun or task.is_released):
+            self._wait(lambda: overseer.has_ended(task.launch))
+            task.is_released = True
         if self._timelines is None or task is None:
             return self._registers[register]
         return Replayed(self.histories[register], self._timelines[register, task.launch.kernel, task.path], self._wait)
@@ -248,7 +286,7 @@ class CpuDevice:
         rounds = itertools.count()
         self._run_until(lambda: next(rounds) >= _ROUNDS_PER_ACCESS, _ROUNDS_PER_ACCESS)
         register = access.value.register
-        array = self._registers[register.declared].array if register else np.zeros(1, access.value.dtype)
+        array = self.elements(register.declared) if register else np.zeros(1, access.value.dtype)
         if access.elements is None:
             access.result = array[access.positions]
         else:
@@ -331,6 +369,9 @@ class CpuDevice:
 
     def _on_line(self, frame: FrameType, event: str, argument: Any) -> Any:
         self.lines += 1
+        if self.lines >= self._next_pulse and self._overseer and self._running:
+            self._next_pulse = self.lines + _LINES_PER_PULSE
+            self._overseer.pulse(self._running.launch)
         return self._on_line
 
     def _count(self, elements: int) -> None:

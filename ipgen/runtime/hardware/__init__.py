@@ -1,0 +1,1 @@
+"""Runs a queue on real hardware, through the `Hardware` protocol."""
