@@ -11,7 +11,7 @@ import ipgen
 LAYERS = {
     "ipgen": """
         errors limits targets area report activity synth lang numerics math ir analysis frontend operators passes
-        schedule board interface hw emit estimate ip runtime pynq explore cli
+        schedule board interface hw emit estimate ip runtime pynq litex explore cli
     """,
     "ipgen.frontend": """
         source types ranges tracing scalars branches numbers arrays loops library objects syntax
