@@ -2,7 +2,7 @@
 RUN := scripts/with-tools
 WORKERS ?= 2
 
-.PHONY: demo test test-newest lint fuzz-arrays formal formal-quick bench bench-suites bench-maths rivals simulators
+.PHONY: demo test test-newest soc bitstream lint fuzz-arrays formal formal-quick bench bench-suites bench-maths rivals simulators
 
 demo: simulators
 	$(RUN) python examples/vadd.py
@@ -20,6 +20,15 @@ NEWEST_TESTS := tests/python_versions tests/frontend/test_sources.py tests/front
 test-newest: simulators .venv/.newest
 	$(RUN) .venv/newest/bin/python -m pytest $(NEWEST_TESTS) $(PYTEST_ARGS)
 	$(RUN) python -m tests.python_versions.same_verilog .venv/newest/bin/python
+
+# The example SoC with its firmware, and then the tests that need LiteX.
+soc: simulators .venv/.soc
+	scripts/set-up soc-tools
+	$(RUN) python -m soc
+	$(RUN) pytest soc/tests -n $(WORKERS) --dist loadgroup $(PYTEST_ARGS)
+
+bitstream: .venv/.soc
+	$(RUN) ipgen bitstream soc/kernels.py:vadd
 
 lint: .venv/.lint
 	$(RUN) ruff check .
@@ -66,6 +75,6 @@ simulators: .venv/.core
 	.venv/newest/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[rivals]'
 	touch $@
 
-.venv/.test .venv/.lint .venv/.formal .venv/.bench: .venv/.%: .venv/.core
+.venv/.test .venv/.soc .venv/.lint .venv/.formal .venv/.bench: .venv/.%: .venv/.core
 	.venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	touch $@
