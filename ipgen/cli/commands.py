@@ -99,6 +99,12 @@ def synth(options: Namespace) -> None:
         _write_page(ip, options.output)
 
 
+def bitstream(options: Namespace) -> None:
+    from ipgen.cli.bitstream import write_bitstream  # it needs an extra
+
+    write_bitstream(options, compile_source)
+
+
 def board_spec(options: Namespace) -> None:
     ip = compile_source(options)
     text, output = spec.board_spec(ip._interface), options.output

@@ -132,6 +132,8 @@ def make_parser() -> argparse.ArgumentParser:
     synth.add_argument("--no-route", action="store_true", help="stop at the area, which is much quicker")
     synth.add_argument("-o", "--output", type=Path, metavar="DIR", help="also write the IP there, with these figures")
 
+    _add_bitstream(compiling("bitstream", "route a LiteX SoC with the IP for a ULX3S board"))
+
     spec = compiling("board-spec", "print the board_spec.xml that describes the IP's interfaces")
     spec.add_argument("-o", "--output", type=Path, metavar="FILE", help="write it to a file instead")
 
@@ -148,6 +150,16 @@ def _add_simulation(command: argparse.ArgumentParser) -> argparse._ArgumentGroup
     for option, settings in SIMULATION_OPTIONS.items():
         group.add_argument(*["-a"] * (option == "arg"), flag(option), **settings)
     return group
+
+
+def _add_bitstream(bitstream: argparse.ArgumentParser) -> None:
+    bitstream.set_defaults(board="ulx3s")
+    bitstream.add_argument("-o", "--output", type=Path, metavar="DIR", help="the folder (default: build/NAME_ulx3s)")
+    defaults = "Here --board is ulx3s by default, and --clock-mhz is 1.5 times --soc-mhz."
+    group = bitstream.add_argument_group("the SoC", defaults)
+    group.add_argument("--soc-mhz", type=float, default=50, metavar="F", help="the clock that it runs at (default: 50)")
+    group.add_argument("--baud", type=positive, default=115200, help="of its bridge to the host (default: 115200)")
+    group.add_argument("--seed", type=positive, default=1, help="of the placement (default: 1)")
 
 
 def _add_exploration(explore: argparse.ArgumentParser) -> None:
