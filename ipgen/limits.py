@@ -14,6 +14,7 @@ MAX_BOARD_SPEC_DEPTH = 32  # of nested XML elements
 MAX_BUFFER_LOCATION = 65_535
 MAX_LATENCY = 16_384  # cycles of a memory's latency; the buffers that hide it grow with it
 MAX_WAITREQUEST_ALLOWANCE = 256
+MAX_DRAM_BANKS = 64
 MAX_NAME_LENGTH = 64  # of an identifier in the written files; longer ones are cut
 MAX_RANDOM_BYTES = 1 << 30  # in one array that `ipgen sim` makes up
 MAX_POINTS = 10_000  # of one `ipgen explore`

@@ -14,6 +14,7 @@ from ipgen.errors import BoardError
 from ipgen.limits import MAX_BOARD_SPEC_BYTES, MAX_BOARD_SPEC_DEPTH
 
 _NUMBER = re.compile(r"\+?(?:0x(?P<hex>[0-9a-f]{1,64})|(?P<decimal>[0-9]{1,64}))", re.IGNORECASE | re.ASCII)
+_REAL = re.compile(r"[0-9]{1,32}(\.[0-9]{0,32})?(e[-+]?[0-9]{1,3})?", re.IGNORECASE | re.ASCII)
 _NEAR_MISS = 0.8  # how like a known name an unknown one must be to count as a slip of the keyboard
 
 
@@ -38,6 +39,13 @@ class Element:
                 child.fail(f"unknown element <{child.tag}>; did you mean <{tag}>?")
         return [child for child in self.children if child.tag == tag]
 
+    def allow_only(self, known: Collection[str]) -> None:
+        for name in self.attributes:
+            if name not in known:
+                close = difflib.get_close_matches(name.lower(), known, n=1)
+                remedy = f"did you mean {close[0]!r}?" if close else f"it may have {', '.join(known)}"
+                self.fail(f"<{self.tag}> has an unknown attribute {name[:80]!r}; {remedy}")
+
     def text(self, attribute: str, default: str | None = None) -> str:
         """An attribute, which is required unless it has a default."""
         if attribute in self.attributes:
@@ -57,6 +65,13 @@ class Element:
         if not lowest <= value <= highest:
             self.reject(attribute, f"must be from {lowest} to {highest}")
         return value
+
+    def real(self, attribute: str, lowest: float, highest: float) -> float:
+        if _REAL.fullmatch(text := self.text(attribute)) is None:
+            self.reject(attribute, "is not a decimal number, such as 13.75")
+        if not lowest <= float(text) <= highest:
+            self.reject(attribute, f"must be from {lowest} to {highest}")
+        return float(text)
 
     def words(self, attribute: str, known: Collection[str], default: str | None = None) -> set[str]:
         """A comma-separated list, in any letter case."""

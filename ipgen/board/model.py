@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from ipgen.board.timing import Timing
 from ipgen.errors import BoardError
 from ipgen.targets import Part, known_part
 
@@ -28,6 +29,7 @@ class BoardMemory:
     writable: bool = True
     write_ack: bool = False
     address_width: int | None = None  # bits that a port must have, where the range alone would give it fewer
+    timing: Timing | None = None  # of each bank
     line: int = field(default=0, compare=False)
 
 

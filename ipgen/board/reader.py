@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ipgen.board.document import Element, parse
 from ipgen.board.model import Board, BoardChannel, BoardMemory, MemoryKind
+from ipgen.board.timing_reader import read_timing
 from ipgen.limits import MAX_BUFFER_LOCATION, MAX_LATENCY, MAX_WAITREQUEST_ALLOWANCE
 
 _ADDRESS_SPACE = 1 << 64
@@ -75,6 +76,7 @@ def _memory(element: Element) -> BoardMemory:
         writable="w" in directions,
         write_ack=write_ack,
         address_width=address_width,
+        timing=read_timing(element),
         line=element.line,
     )
 

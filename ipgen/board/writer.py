@@ -1,8 +1,10 @@
 """Writes a board as `board_spec.xml`, in the form that oneAPI's IP authoring flow generates."""
 
+import dataclasses
 from xml.etree.ElementTree import Element, SubElement
 
 from ipgen.board.model import Board, BoardMemory
+from ipgen.board.timing import Timing
 
 _CONTROL_WINDOW = 0x100000  # bytes, as in every published spec
 
@@ -58,4 +60,14 @@ def _memory(memory: BoardMemory) -> Element:
     else:
         direction = "r" if memory.readable else "w"
         SubElement(bank, "port", name=f"mem{memory.name}_{direction}", direction=direction)
+    if memory.timing:
+        element.append(_timing(memory.timing))
+    return element
+
+
+def _timing(timing: Timing) -> Element:
+    element = Element(timing.tag)
+    for field in dataclasses.fields(timing):
+        if (value := getattr(timing, field.name)) != field.default:
+            element.set(field.name, "1" if value is True else str(value).removesuffix(".0"))
     return element

@@ -26,6 +26,7 @@ def board_spec(interface: Interface) -> str:
             writable=port.writes,
             write_ack=port.write_ack,
             address_width=port.address_width if port.address_width > address_bits_for(port.base + port.size) else None,
+            timing=port.timing,
         )
         for port in interface.memories
     )

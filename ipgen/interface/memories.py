@@ -11,6 +11,7 @@ from ipgen.board.model import Board, BoardMemory, MemoryKind
 from ipgen.errors import CompileError, CompileWarning
 from ipgen.interface.model import Bus, MemoryPort, address_bits_for
 from ipgen.interface.options import DATA_WIDTHS, DEFAULTS, LONGEST_BURST, Options, checked
+from ipgen.interface.tuning import tuning_for
 from ipgen.ir.attributes import Global
 
 _KEPT_ON_A_BOARD = ("bus", "write_ack", "coherent", "secure")  # of a Memory's fields, besides its kind
@@ -129,6 +130,7 @@ def _board_ports(locations: list[_Location], board: Board, options: Options) -> 
         bus = merged.get("bus", options.bus)
         asked = {location.kind_in(memory) for location in group if location.number is not None}
         latency = max(location.get("latency", (DEFAULTS | options.memory_fields())["latency"]) for location in group)
+        max_burst = _power_of_two_within(min(memory.max_burst, LONGEST_BURST[bus]))
         port = MemoryPort(
             buffer_location=numbers[0],
             kind="device" if "device" in (asked or memory.kinds) else "host",
@@ -136,7 +138,7 @@ def _board_ports(locations: list[_Location], board: Board, options: Options) -> 
             prefix="",
             data_width=memory.data_width,
             address_width=max(address_bits_for(memory.base + memory.size), memory.address_width or 0),
-            max_burst=_power_of_two_within(min(memory.max_burst, LONGEST_BURST[bus])),
+            max_burst=max_burst,
             latency=memory.latency or max(latency, 1),
             reads=any(array.read for array in merged.arrays),
             writes=any(array.written for array in merged.arrays),
@@ -145,6 +147,8 @@ def _board_ports(locations: list[_Location], board: Board, options: Options) -> 
             waitrequest_allowance=memory.waitrequest_allowance if bus == "avalon" else 0,
             unified=len(asked) > 1,
             aliases=tuple(numbers[1:]),
+            timing=memory.timing,
+            tuning=memory.timing and tuning_for(memory.timing, memory.data_width // 8, max_burst, options.clock_mhz),
             **_protocol(merged, bus, on_host="host" in asked | memory.kinds, acknowledges=memory.write_ack),
         )
         ports.append((port, merged))

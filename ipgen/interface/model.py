@@ -6,8 +6,10 @@ from typing import Literal
 import numpy as np
 
 from ipgen.board.model import Board, MemoryKind
+from ipgen.board.timing import Timing
 from ipgen.interface.externs import ExternFile
 from ipgen.interface.live import KeptState, LiveValue
+from ipgen.interface.tuning import Tuning
 from ipgen.ir.attributes import Channel, Check, Global
 from ipgen.ir.nodes import Function, Op, operations
 from ipgen.lang.numbers.dtypes import sized_type
@@ -57,6 +59,8 @@ class MemoryPort:
     write_ack: bool = False  # a write has landed only when `writeack` has pulsed for each of its words
     coherent: bool = False
     secure: bool = True
+    timing: Timing | None = None  # what the board says of the memory behind the port
+    tuning: Tuning | None = None  # what follows from that
 
     @property
     def live_address_bits(self) -> int:
