@@ -17,6 +17,15 @@ class Traffic:
 
 
 @dataclass(frozen=True)
+class Cost:
+    """How often something happened in a DRAM or on a link, and the cycles that it took from moving data."""
+
+    cause: str
+    count: int
+    cycles: int
+
+
+@dataclass(frozen=True)
 class PortActivity:
     """Counts for each bucket of time. In a stall cycle the port has work offered or under way, but moves no beat."""
 
@@ -24,6 +33,8 @@ class PortActivity:
     read_beats: tuple[int, ...]
     write_beats: tuple[int, ...]
     stall_cycles: tuple[int, ...]
+    model: str = "ideal"  # the memory that the simulation imitated, in words
+    costs: tuple[Cost, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -128,11 +128,13 @@ def show_boards(boards: Sequence[Board]) -> None:
             memory.max_burst,
             memory.latency or "",
             memory.waitrequest_allowance,
+            memory.timing.model if memory.timing else "ideal",
         )
         for board in boards
         for memory in board.memories
     )
-    show_table(("Board", "Location", "Memory", "Kind", "Range", "Bits", "Burst", "Latency", "Allowance"), memories)
+    headings = ("Board", "Location", "Memory", "Kind", "Range", "Bits", "Burst", "Latency", "Allowance", "Model")
+    show_table(headings, memories)
     channels = ((board.name, c.name, c.direction, c.width) for board in boards for c in board.channels)
     show_table(("Board", "Channel", "Direction", "Bits"), channels)
 

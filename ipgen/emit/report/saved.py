@@ -4,8 +4,9 @@ import dataclasses
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from ipgen.activity import Activity, CacheUse, Call, PipeFill, PortActivity, Traffic, Wait
+from ipgen.activity import Activity, CacheUse, Call, Cost, PipeFill, PortActivity, Traffic, Wait
 from ipgen.errors import Span
 
 
@@ -20,10 +21,7 @@ def load_activity(folder: Path, name: str, digest: str, wait_spans: Sequence[Spa
     try:
         record = json.loads((folder / _file(name)).read_bytes())[digest]
         parts = {
-            "ports": {
-                int(location): PortActivity(**port | {"traffic": Traffic(**port["traffic"])})
-                for location, port in record["ports"].items()
-            },
+            "ports": {int(location): _port(port) for location, port in record["ports"].items()},
             "waits": tuple(Wait(**wait, span=span) for wait, span in zip(record["waits"], wait_spans, strict=True)),
             "pipes": tuple(PipeFill(**pipe) for pipe in record["pipes"]),
             "calls": tuple(Call(**call) for call in record["calls"]),
@@ -32,6 +30,11 @@ def load_activity(folder: Path, name: str, digest: str, wait_spans: Sequence[Spa
         return Activity(**record | parts)
     except (OSError, ValueError, TypeError, KeyError):
         return None
+
+
+def _port(record: dict[str, Any]) -> PortActivity:
+    parts = {"traffic": Traffic(**record["traffic"]), "costs": tuple(Cost(**cost) for cost in record.get("costs", ()))}
+    return PortActivity(**record | parts)
 
 
 def _file(name: str) -> str:

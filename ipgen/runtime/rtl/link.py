@@ -9,7 +9,7 @@ from ipgen.runtime.rtl.options import Options
 class Link:
     """Has the width and latency of the host's memory, or of the first memory if there is none of that kind.
 
-    It carries one copy at a time in each direction.
+    It is no faster than a long run of that memory's DRAM or PCIe link. It carries one copy at a time in each direction.
     """
 
     def __init__(self, interface: Interface, options: Options) -> None:
@@ -20,7 +20,8 @@ class Link:
         memory = next(iter([*memories, *interface.memories]), None)
         self._bytes = (memory.data_width if memory else DEFAULTS["data_width"]) // 8
         self._latency = options.latency_of((memory and memory.latency) or DEFAULTS["latency"])
-        self._slowdown = options.slowdown
+        timing = options.timing_of(memory and memory.timing)
+        self._slowdown = max(options.slowdown, timing.word_time(self._bytes, interface.clock_mhz) if timing else 1)
         self._free_at: dict[tuple[bool, bool], int] = {}
         self._due: dict[Copy, int] = {}
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 
+from ipgen.board.timing import Dram
 from ipgen.errors import SimulationError
 from ipgen.runtime.commands import Launch
 from ipgen.runtime.rtl.bench import Bench
 from ipgen.runtime.rtl.options import Options
 from ipgen.runtime.rtl.registers import pointer
+from ipgen.runtime.rtl.timing import timing_settings
 
 _WORD = 1 << 64
 _CLOSED = {"first": _WORD - 1, "last": 0, "to_store": 0, "writable": 0}
@@ -16,8 +18,12 @@ def memory_settings(bench: Bench, options: Options) -> dict[str, int]:
     hardships, settings = options.hardships, {}
     for port in bench.interface.memories:
         own = {"latency": options.latency_of(port.latency), "one_burst": hardships.one_burst}
+        if timing := options.timing_of(port.timing):
+            model = timing_settings(timing, port.data_width // 8, bench.interface.clock_mhz)
+            own |= {f"timing.{name}": value for name, value in model.items()}
         if port.bus == "axi4" or port.write_ack:
-            own["write_latency"] = hardships.write_latency or own["latency"]
+            stated = timing.write_latency if isinstance(timing, Dram) and options.latency is None else None
+            own["write_latency"] = hardships.write_latency or stated or own["latency"]
         if port.bus == "axi4":
             own |= {
                 "address_first": hardships.write_order == "address_first",

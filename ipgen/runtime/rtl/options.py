@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ipgen.board.timing import Timing
 from ipgen.errors import LaunchError
 from ipgen.limits import MAX_LATENCY
 
 SIMULATORS = ("icarus", "verilator")
+MEMORY_MODELS = ("board", "ideal")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +36,7 @@ class Options:
     simulator: str | None
     waves: str | os.PathLike[str] | None
     hardships: Hardships
+    memory_model: str | None = None
 
     def __post_init__(self) -> None:
         latency, stall = self.latency, self.stall
@@ -45,6 +48,8 @@ class Options:
             raise LaunchError(f"seed is a whole number, not {self.seed!r}")
         if self.simulator not in (None, *SIMULATORS):
             raise LaunchError(f"simulator must be 'icarus' or 'verilator', not {self.simulator!r}")
+        if self.memory_model not in (None, *MEMORY_MODELS):
+            raise LaunchError(f"memory_model must be 'board' or 'ideal', not {self.memory_model!r}")
         if self.waves is not None and not (
             isinstance(self.waves, str | os.PathLike) and Path(self.waves).suffix.lower() in (".vcd", ".fst")
         ):
@@ -52,6 +57,11 @@ class Options:
 
     def latency_of(self, built_for: int) -> int:
         return built_for if self.latency is None else max(int(self.latency), 1)
+
+    def timing_of(self, described: Timing | None) -> Timing | None:
+        """None is the ideal model. A `latency` says when every memory answers, so by itself it asks for that one."""
+        model = self.memory_model or ("board" if self.latency is None else "ideal")
+        return described if model == "board" else None
 
     @property
     def slowdown(self) -> float:

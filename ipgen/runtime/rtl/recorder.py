@@ -3,10 +3,13 @@
 import dataclasses
 import itertools
 
-from ipgen.activity import Activity, CacheUse, Call, PipeFill, PortActivity, Traffic, Wait
+from ipgen.activity import Activity, CacheUse, Call, Cost, PipeFill, PortActivity, Traffic, Wait
+from ipgen.interface.model import MemoryPort
 from ipgen.ir.attributes import Channel
 from ipgen.runtime.rtl.bench import Bench
+from ipgen.runtime.rtl.options import Options
 from ipgen.runtime.rtl.process import Simulator
+from ipgen.runtime.rtl.timing import costs
 
 _MOST_BUCKETS = 128
 _REFILL = 4  # cycles for room in a pipe to reach its writer, and for that to send again
@@ -17,10 +20,11 @@ _SAMPLED = ("read_beats", "write_beats", "stall_cycles")
 class Recorder:
     """Buckets double in length as the run grows, so a long run costs little more than a short one."""
 
-    def __init__(self, bench: Bench, simulator: Simulator) -> None:
+    def __init__(self, bench: Bench, simulator: Simulator, options: Options) -> None:
         self.calls: list[Call] = []
         self._bench = bench
         self._simulator = simulator
+        self._options = options
         self._bucket = 64
         self._paths = [f"{part.instance}.{name}" for part in bench.memories for name in _SAMPLED]
         self._samples = [[0] * len(self._paths)]  # at each edge of a bucket
@@ -51,8 +55,8 @@ class Recorder:
             tuple(end - start for start, end in itertools.pairwise(column)) for column in zip(*samples, strict=True)
         )
         ports = {
-            location: PortActivity(traffic, *itertools.islice(series, len(_SAMPLED)))
-            for location, traffic in self.traffic().items()
+            location: PortActivity(traffic, next(series), next(series), next(series), *self._model(port))
+            for port, (location, traffic) in zip(interface.memories, self.traffic().items(), strict=True)
         }
         waited = read([f"wait{n}.cycles" for n in range(len(probes.waits))])
         waits = tuple(
@@ -75,6 +79,11 @@ class Recorder:
             for n, probe in enumerate(probes.caches)
         )
         return Activity(self._simulator.name, now, self._bucket, ports, waits, pipes, tuple(self.calls), caches)
+
+    def _model(self, port: MemoryPort) -> tuple[str, tuple[Cost, ...]]:
+        if (timing := self._options.timing_of(port.timing)) is None:
+            return "ideal", ()
+        return timing.model, costs(timing, f"{self._bench.instance_of(port)}.timing", self._simulator.read)
 
     def _fill(self, number: int, channel: Channel, waited: list[int], now: int) -> PipeFill:
         peak, shortfall = self._simulator.read([f"pipe{number}.peak", f"pipe{number}.shortfall"])

@@ -44,7 +44,7 @@ class Session:
         timelines: Timelines | None = None,
     ) -> None:
         self.simulator = simulator
-        self.recorder = Recorder(bench, simulator)
+        self.recorder = Recorder(bench, simulator, options)
         self.running: list[Launch] = []
         self._bench = bench
         self._options = options

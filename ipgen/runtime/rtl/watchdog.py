@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Iterable
 
+from ipgen.board.timing import Dram
 from ipgen.errors import SimulationError
+from ipgen.interface.model import MemoryPort
 from ipgen.ip import IP
 from ipgen.ir.attributes import Storage
 from ipgen.ir.nodes import Function, Kind, operations
@@ -11,6 +13,7 @@ from ipgen.runtime.commands import Launch, Read
 from ipgen.runtime.deadlock import Blocked, deadlock
 from ipgen.runtime.rtl.options import Options
 from ipgen.runtime.rtl.process import Simulator
+from ipgen.runtime.rtl.timing import longest_wait
 
 _SLACK = 256  # cycles, for the queues and handshakes round a pipeline
 _TRIPS_PER_LINE = 16  # to memory and back, one after the other, for one line of Python; far more than any needs
@@ -30,12 +33,21 @@ class Watchdog:
         self._deadline = options.hardships.deadline
         latencies = [options.latency_of(port.latency) for port in self._interface.memories]
         self._latency = max(options.hardships.write_latency or 0, *latencies, 0)
+        self._queueing = max((self._longest_wait(port, options) for port in self._interface.memories), default=0)
         pipeline = max(plan.longest_pipeline for plan in ip._plans)
         # One line of Python may fill a whole on-chip array.
         filled = max(_largest_storage(kernel.function) for kernel in self._interface.kernels)
         self._line_cycles = pipeline + filled + 16
         self._line_trips = _TRIPS_PER_LINE + filled
         self.calm = self._latency + pipeline + _SLACK  # quiet cycles after which nothing is under way
+
+    def _longest_wait(self, port: MemoryPort, options: Options) -> int:
+        """What a DRAM or a link may add to a trip. Its port counts as moving all the while, so `calm` needs none."""
+        if (timing := options.timing_of(port.timing)) is None or port.tuning is None:
+            return 0
+        latency, words = options.latency_of(port.latency), port.tuning.group_words
+        writing = (timing.write_latency or 0) if isinstance(timing, Dram) else 0
+        return writing + longest_wait(timing, port.data_width // 8, words, latency, self._interface.clock_mhz)
 
     def check(self, quiet: int, busy: int, launches: Collection[Launch], reads: Iterable[tuple[Read, int]]) -> None:
         """Raise if the host would wait for ever.
@@ -53,7 +65,7 @@ class Watchdog:
         ran = f"though the Python function ends after {lines:,} lines"
         if quiet > self.calm + lines * self._line_cycles:
             raise SimulationError(f"the hardware of {names} hangs: no bus has moved for {quiet:,} cycles, {ran}")
-        line_cycles = self._line_cycles + self._line_trips * (self._latency + 16 * self._slowdown)
+        line_cycles = self._line_cycles + self._line_trips * (self._latency + self._queueing + 16 * self._slowdown)
         if busy > self.calm + (lines + 8) * line_cycles:
             raise SimulationError(f"the hardware of {names} does not end: it has run for {busy:,} cycles, {ran}")
 

@@ -1,6 +1,7 @@
 // An Avalon-MM memory. It obeys commands in order, one a cycle, and answers a read `latency` cycles later.
 // With WRITE_ACK a burst lands only `write_latency` cycles after its last beat, so a read may overtake it. As in the
 // Open FPGA Stack's shells, `writeack` then pulses once for each of its words.
+// A DRAM or a PCIe link behind it (`timing`) makes the answers later, and holds commands off.
 module ipgen_avalon_memory #(
     parameter NAME = "",
     parameter WIDTH = 32,
@@ -9,7 +10,8 @@ module ipgen_avalon_memory #(
     parameter WINDOWS = 1,
     parameter ALLOWANCE = 0,  // above 0, every command counts, whatever waitrequest says
     parameter CONTIGUOUS = 0,
-    parameter WRITE_ACK = 0
+    parameter WRITE_ACK = 0,
+    parameter TIMING = ""
 ) (
     input clk, reset,
     input in_use,  // whether a kernel with an argument here is running
@@ -33,6 +35,7 @@ module ipgen_avalon_memory #(
   wire [4:0] pause;
   ipgen_stalls stalls (clk, pause);
   ipgen_space #(NAME, WIDTH, WINDOWS) space ();
+  ipgen_timing #(TIMING, BYTES) timing ();
   ipgen_avalon_monitor #(NAME, WIDTH, ADDRESS_WIDTH, MAX_BURST, ALLOWANCE, BYTES, CONTIGUOUS) monitor (.*);
 
   reg [64+WIDTH-1:0] answers[$];  // read beats: when due, data
@@ -43,6 +46,7 @@ module ipgen_avalon_memory #(
   reg [63:0] now, due, read_address, write_address, landing_address;
   reg [BYTES-1:0] enables;
   reg [WIDTH-1:0] word;
+  reg read_room, write_room, full = 0;
   reg settled = 0;  // the outputs will not change until the IP asks for something
 
   wire taken = ALLOWANCE != 0 || !waitrequest;
@@ -56,6 +60,7 @@ module ipgen_avalon_memory #(
         answers.delete();
         posted.delete();
         landings.delete();
+        timing.reset();
         beats_to_write = 0;
         {waitrequest, readdatavalid, writeack, settled} <= 4'b1000;
       end else begin
@@ -64,8 +69,12 @@ module ipgen_avalon_memory #(
         if (write && taken) take_write();
         answer_read();
         if (WRITE_ACK) land_write();
-        waitrequest <= pause[0] || one_burst && (answers.size() != 0 || landings.size() != 0);
-        settled <= answers.size() == 0 && posted.size() == 0 && stalls.chance == 0;
+        if (timing.on) begin
+          timing.look_for_room(read_room, write_room);
+          full = !(read_room && write_room) && beats_to_write == 0;
+        end
+        waitrequest <= pause[0] || full || one_burst && (answers.size() != 0 || landings.size() != 0);
+        settled <= answers.size() == 0 && posted.size() == 0 && stalls.chance == 0 && !full;
       end
     end
 
@@ -79,8 +88,9 @@ module ipgen_avalon_memory #(
     read_bursts++;
     read_address = address;
     due = now + latency;
-    repeat (burstcount) begin
+    for (int beat = 1; beat <= burstcount; beat++) begin
       space.read(read_address, word);
+      if (timing.on) timing.read(read_address, beat == 1, beat == burstcount, latency, due);
       answers.push_back({due, word});
       read_address += BYTES;
     end
@@ -91,13 +101,18 @@ module ipgen_avalon_memory #(
       write_bursts++;
       write_address  = address;
       beats_to_write = burstcount;
+      if (timing.on) timing.begin_write(write_address, burstcount);
     end
     if (WRITE_ACK) posted.push_back({write_address, writedata, byteenable});
     else space.write(write_address, writedata, byteenable);
     write_beats++;
     write_address += BYTES;
     beats_to_write--;
-    if (beats_to_write == 0) while (landings.size() < posted.size()) landings.push_back(now + write_latency);
+    if (beats_to_write == 0) begin
+      due = now + write_latency;
+      if (timing.on) timing.end_write(write_latency, due);
+      while (landings.size() < posted.size()) landings.push_back(due);
+    end
   endtask
 
   task land_write;

@@ -1,11 +1,13 @@
 // An AXI4 memory. It takes a request a cycle, any number of them, and answers each `latency` cycles later.
 // A write's data lands only with its response, so a read may overtake it.
+// A DRAM or a PCIe link behind it (`timing`) makes the answers later, and holds requests off.
 module ipgen_axi_memory #(
     parameter NAME = "",
     parameter WIDTH = 32,
     parameter ADDRESS_WIDTH = 64,
     parameter MAX_BURST = 16,
-    parameter WINDOWS = 1
+    parameter WINDOWS = 1,
+    parameter TIMING = ""
 ) (
     input clk, reset,
     input in_use,  // whether a kernel with an argument here is running
@@ -43,6 +45,7 @@ module ipgen_axi_memory #(
   wire [4:0] pause;
   ipgen_stalls stalls (clk, pause);
   ipgen_space #(NAME, WIDTH, WINDOWS) space ();
+  ipgen_timing #(TIMING, BYTES) timing ();
   ipgen_axi_monitor #(NAME, WIDTH, ADDRESS_WIDTH, MAX_BURST) monitor (.*);
 
   reg [64+64+WIDTH+2:0] answers[$];  // read beats: when due, address, data, ID, failed, last
@@ -57,6 +60,7 @@ module ipgen_axi_memory #(
   reg [BYTES-1:0] strobes;
   reg [7:0] length;
   reg id, failed, last, idle;
+  reg read_room = 1, write_room = 1;
   reg settled = 0;  // the outputs will not change until the IP asks for something
 
   wire offered = arvalid || awvalid || wvalid;
@@ -70,6 +74,7 @@ module ipgen_axi_memory #(
         addresses.delete();
         beats.delete();
         responses.delete();
+        timing.reset();
         addresses_ahead = 0;
         under_way = 0;
         {arready, awready, wready, rvalid, bvalid, settled} <= 0;
@@ -82,13 +87,14 @@ module ipgen_axi_memory #(
           if (!rvalid || rready) answer_read();
           if (!bvalid || bready) answer_write();
         end
+        if (timing.on) timing.look_for_room(read_room, write_room);
         if (one_burst) grant_one_burst();
         else begin
-          arready <= !pause[0];
-          awready <= !pause[1] && (!data_first || addresses_ahead < 0);
+          arready <= !pause[0] && read_room;
+          awready <= !pause[1] && write_room && (!data_first || addresses_ahead < 0);
           wready  <= !pause[2] && (!address_first || addresses_ahead > 0);
         end
-        settled <= under_way == 0 && !offered && stalls.chance == 0;
+        settled <= under_way == 0 && !offered && stalls.chance == 0 && read_room && write_room;
       end
     end
 
@@ -105,6 +111,7 @@ module ipgen_axi_memory #(
     due = now + latency;
     for (int beat = 0; beat <= arlen; beat++) begin
       space.read(address, word);
+      if (timing.on) timing.read(address, beat == 0, beat == arlen, latency, due);
       answers.push_back({due, address, word, arid, read_bursts == failing_read, beat == arlen});
       address += BYTES;
     end
@@ -114,6 +121,7 @@ module ipgen_axi_memory #(
     write_bursts++;
     address = awaddr;
     addresses.push_back({address, awlen, awid, write_bursts == failing_write});
+    if (timing.on) timing.begin_write(address, awlen + 1);
     if (addresses_ahead < 0) complete_write();
     addresses_ahead++;
   endtask
@@ -128,7 +136,9 @@ module ipgen_axi_memory #(
   endtask
 
   task complete_write;
-    responses.push_back(now + write_latency);
+    due = now + write_latency;
+    if (timing.on) timing.end_write(write_latency, due);
+    responses.push_back(due);
     under_way++;
   endtask
 

@@ -20,4 +20,6 @@
 `define NEVER(condition, message) \
   if (condition) `FAULT(("fault: protocol %0s: %0s", NAME, message))
 
+`define LATER(a, b) ((a) > (b) ? (a) : (b))
+
 `define UNKNOWN(value) ((^(value)) === 1'bx)
