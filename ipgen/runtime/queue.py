@@ -59,6 +59,8 @@ class Queue:
         check: Replay every launch on "cpu", and raise `Mismatch` at the first difference.
         timeout: On a board, the seconds for which a kernel may run, or its link be silent, with nothing finishing.
         latency: The cycles that every memory takes to answer. By default, what each port was built for.
+        memory_model: "board" imitates the DRAM or PCIe link that the board describes, and "ideal" has only a latency.
+            By default it is "board", unless `latency` is given.
         stall: The chance that a bus channel pauses in a cycle.
         seed: Picks the stalls and, if there are any, where the arrays lie.
         simulator: "icarus" or "verilator". By default, whichever should finish first.
@@ -74,6 +76,7 @@ class Queue:
         check: bool = False,
         timeout: float = 10.0,
         latency: int | None = None,
+        memory_model: Literal["board", "ideal"] | None = None,
         stall: float = 0.0,
         seed: int = 0,
         simulator: Literal["icarus", "verilator"] | None = None,
@@ -84,7 +87,7 @@ class Queue:
             raise LaunchError(f"a queue runs what ipgen.build returns, not {ip!r}")
         if not (isinstance(timeout, numbers.Real) and 0 < timeout <= _LONGEST_TIMEOUT):
             raise LaunchError(f"timeout is in seconds, above 0 and at most {_LONGEST_TIMEOUT:,}; not {timeout!r}")
-        options = Options(latency, stall, seed, simulator, waves, _hardships or Hardships())
+        options = Options(latency, stall, seed, simulator, waves, _hardships or Hardships(), memory_model)
         self._ip = ip
         self._interface = ip._interface
         self._device: Device
@@ -98,7 +101,9 @@ class Queue:
                 self._device = ReplayedDevice(ip, rtl, timelines=rtl.timelines) if check else rtl
         else:
             hardware = checked_hardware(device)
-            _refuse_on_a_board(latency=latency, stall=stall or None, simulator=simulator, waves=waves)
+            _refuse_on_a_board(
+                latency=latency, memory_model=memory_model, stall=stall or None, simulator=simulator, waves=waves
+            )
             self.device = DeviceInfo(name_of(hardware), is_fpga=True)
             board = HardwareDevice(ip, hardware, float(timeout), checked=check)
             self._heap = board.heap
