@@ -4,7 +4,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from amaranth import Cat, Mux, Signal, Value
-from amaranth.lib import stream
+from amaranth.lib import stream, wiring
 
 from formal.buses import Burst, attach_memory, check_handshakes
 from formal.harness import Harness
@@ -13,6 +13,7 @@ from ipgen.hw.bus.protocol import Geometry
 from ipgen.hw.fifo import Fifo
 from ipgen.hw.memory import MemorySystem
 from ipgen.hw.memory.arbiter import ReadArbiter, WriteArbiter
+from ipgen.hw.memory.system import add_relays, relays_for
 from ipgen.interface.model import MemoryPort
 from ipgen.ir.units import Gatherer, Reader, Unit, Writer
 
@@ -49,20 +50,43 @@ def arbiters(h: Harness, port: MemoryPort, readers: int = 0, writers: int = 0, s
     h.add(design)
     check_handshakes(h, port, design.bus)
     attach_memory(h, port, design.bus)
+    sink = add_relays(h.m, relays_for(port, design, reads=bool(readers), writes=bool(writers)), design)
     if readers:
-        h.add(ReadArbiter(geometry, [_any_reader(h, geometry, number) for number in range(readers)], design, skid=skid))
+        units = [_any_reader(h, geometry, number) for number in range(readers)]
+        h.add(ReadArbiter(geometry, units, sink, design.read_words, skid=skid))
     if writers:
         units = [_any_writer(h, geometry) for _ in range(writers)]
-        h.add(WriteArbiter(geometry, units, design, skid=skid))
+        h.add(WriteArbiter(geometry, units, sink, skid=skid))
         # Responses come in order. Each writer has a bit for each unanswered burst, oldest first, that says "mine".
         # With an acknowledgement each beat counts as a burst.
         sent = [h.wire(u.beats.valid & u.beats.ready & (u.beats.payload.last | port.write_ack)) for u in units]
-        unanswered = h.count(Cat(*sent).any(), design.written, width=2)
+        unanswered = h.count(Cat(*sent).any(), sink.written, width=2)
         for unit, ends in zip(units, sent, strict=True):
             mine = Signal(3)
-            h.m.d.sync += mine.eq((mine | ends << unanswered) >> design.written)
+            h.m.d.sync += mine.eq((mine | ends << unanswered) >> sink.written)
             h.check(unit.unanswered == mine.any(), "a writer knows when it has all its responses")
             h.reach(h.last(unit.unanswered) & ~unit.unanswered)
+
+
+def direction_turns(h: Harness, port: MemoryPort) -> None:
+    """Whatever the other direction offers, a burst is taken within a few cycles in which the bus is ready."""
+    geometry = Geometry.of(port)
+    h.add(design := ADAPTERS[port.bus](port, reads=True, writes=True))
+    turns = add_relays(h.m, relays_for(port, design, reads=True, writes=True), design)
+    reads, writes, ready = turns.read_commands, _any_writer(h, geometry).beats, h.free()
+    wiring.connect(h.m, writes, turns.write_beats)
+    h.leave_free(reads.valid)
+    if port.bus == "axi4":
+        h.m.d.comb += Cat(design.bus.ARREADY, design.bus.AWREADY, design.bus.WREADY).eq(ready.replicate(3))
+    else:
+        h.m.d.comb += design.bus.waitrequest.eq(~ready)
+    h.check(writes.payload.first, "no read comes inside a write burst", reads.valid & reads.ready)
+    paused = ~writes.payload.first & ~writes.valid
+    for offers in (reads, writes):
+        waited = Signal(4)
+        h.m.d.sync += waited.eq(Mux(offers.valid & ~offers.ready, waited + (ready & ~paused), 0))
+        h.check(waited <= geometry.turn_cycles + geometry.block_words + 5, "neither direction starves")
+        h.reach(waited > geometry.turn_cycles)
 
 
 def _any_reader(h: Harness, geometry: Geometry, number: int) -> Any:

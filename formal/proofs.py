@@ -9,6 +9,7 @@ from formal import caches, control, designs, live, memory, stores
 from formal.harness import Harness
 from ipgen import IP
 from ipgen.interface.model import MemoryPort
+from ipgen.interface.tuning import Tuning
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ _SHELL = replace(_AVALON, contiguous_writes=True, write_ack=True)
 _FULL_SIZE = {"data_width": 64, "address_width": 64, "size": 1 << 64, "max_burst": 16}
 _WIDE = replace(_AXI, data_width=1024, address_width=15, max_burst=64)  # its longest burst would be 8 KiB
 _CRAMPED = replace(_AVALON, max_burst=1, latency=-14)  # no memory is so quick, but the buffer then holds four words
+_GROUPS = Tuning(group_words=4)
+_TURNS = Tuning(group_words=2, turn_cycles=2, one_way=True)
+_SHORT_TURNS = replace(_TURNS, turn_cycles=1)
 
 PROOFS: dict[str, Proof | Equivalence] = {
     **{f"fifo-{depth}": bounded(14, memory.queue, depth=depth) for depth in (1, 2, 4, 8, 33)},
@@ -66,6 +70,13 @@ PROOFS: dict[str, Proof | Equivalence] = {
     "avalon-allowance": bounded(
         14, memory.arbiters, port=replace(_AVALON, waitrequest_allowance=2), readers=1, writers=1
     ),
+    "split-reads": bounded(11, memory.arbiters, port=replace(_AXI, tuning=_GROUPS), readers=2),
+    "split-writes": bounded(16, memory.arbiters, port=replace(_AXI, tuning=_GROUPS, latency=-12), writers=2),
+    "split-posted": bounded(14, memory.arbiters, port=replace(_AVALON, tuning=_GROUPS), writers=1),
+    "long-turns": bounded(12, memory.arbiters, port=replace(_AXI, tuning=_TURNS), readers=1, writers=2),
+    "long-turns-avalon": bounded(12, memory.arbiters, port=replace(_AVALON, tuning=_TURNS), readers=2, writers=1),
+    "turns-are-fair": bounded(20, memory.direction_turns, port=replace(_AXI, tuning=_TURNS)),
+    "turns-are-fair-avalon": bounded(20, memory.direction_turns, port=replace(_AVALON, tuning=_SHORT_TURNS)),
     "reader": bounded(14, memory.reader, port=_AXI, size=3, alignment=1, stride=3, abandoned=True),
     "reader-descending": bounded(16, memory.reader, port=_AVALON, size=4, alignment=4, stride=-4),
     "reader-full": bounded(17, memory.reader, port=_CRAMPED, size=4, alignment=4, stride=4, queued=True),
@@ -128,6 +139,11 @@ FAULTS = {
     "allowance-exceeded": Fault("avalon-allowance", "hw/bus/avalon.py", "used < allowance - 1", "used < allowance"),
     "bursts-interleaved": Fault("write-arbiter", "hw/memory/arbiter.py", "~offered & beat.first", "~offered"),
     "read-inside-burst": Fault("avalon-skid", "hw/bus/avalon.py", "~beats.valid & ~in_burst", "~beats.valid"),
+    "piece-too-long": Fault("split-reads", "hw/memory/splitter.py", "left - length - 1", "left - length"),
+    "answered-at-first-piece": Fault("split-writes", "hw/memory/splitter.py", " & endings.o.payload", ""),
+    "turn-never-up": Fault("turns-are-fair", "hw/memory/turns.py", "~writing & ~time_up", "~writing"),
+    "turn-up-unused": Fault("turns-are-fair-avalon", "hw/memory/turns.py", " | ~begun)", ")"),
+    "turn-ends-in-burst": Fault("turns-are-fair", "hw/memory/turns.py", "~(in_burst | ", "~("),
     "page-crossed": Fault("reader-4k", "hw/bus/protocol.py", "PAGE_BYTES = 4096", "PAGE_BYTES = 8192"),
     "run-overshot": Fault(
         "reader-paced", "hw/memory/paced_bursts.py", ".any(), overdue, level)", ".all(), overdue, level)"

@@ -63,6 +63,10 @@ SIMULATION_OPTIONS: dict[str, dict[str, Any]] = {
     "local_size": {"type": shape, "metavar": "SHAPE", "help": "of its work-groups"},
     "stall": {"type": float, "default": 0.0, "metavar": "P", "help": "the chance that a bus pauses in a cycle"},
     "memory_latency": {"type": count, "metavar": "CYCLES", "help": "(default: what each port was built for)"},
+    "memory_model": {
+        "metavar": "board|ideal",
+        "help": "the board's DRAM or PCIe link, or a fixed latency (default: board, unless --memory-latency is given)",
+    },
     "simulator": {"metavar": "icarus|verilator", "help": "(default: by the size of the run)"},
     "rtol": {"type": float, "help": "the relative tolerance for floats; 0 demands the same bits"},
 }

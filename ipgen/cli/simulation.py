@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from rich.text import Text
 
+from ipgen.activity import Activity
 from ipgen.cli import summary
 from ipgen.cli.inputs import DEFAULT_ELEMENTS, Inputs
 from ipgen.emit import phrases
@@ -32,7 +33,7 @@ def simulate(ip: IP, options: Namespace) -> int:
         raise LaunchError(f"--rtol is a number from 0 up, not {options.rtol}")
     size = round(DEFAULT_ELEMENTS ** (1 / _highest_rank(interface))) if options.size is None else options.size
     inputs = Inputs(options.arg, _names(interface), size, options.seed)
-    settings = {name: getattr(options, name) for name in ("stall", "seed", "simulator", "waves")}
+    settings = {name: getattr(options, name) for name in ("stall", "seed", "memory_model", "simulator", "waves")}
     with Queue(ip, check=True, latency=options.memory_latency, **settings) as queue:
         registers = {value: value.register for value in interface.live if value.register}
         for register in registers.values():
@@ -54,7 +55,7 @@ def simulate(ip: IP, options: Namespace) -> int:
             values = queue.read(port.pipe, count)
             outputs[port.prefix] = _raw(values[0] if port.fields else values, port.dtype)
         queue.wait()
-        _show(interface, queue, events)
+        _show_launches(interface, events)
         cycles = max((event.cycles for event in events.values()), default=queue.cycles)
         results = {name: np.array(array) for name, array in outputs.items()}
         if interface.debug:
@@ -64,6 +65,8 @@ def simulate(ip: IP, options: Namespace) -> int:
         summary.show_table(("Register", "Final value"), rows)
         results |= {f"register.{value.name}": final for value, final in finals.items()}
         overflows = queue.overflows
+    if ip._activity:
+        _show_memories(ip._activity)
     uses = ip._activity.caches if ip._activity else ()
     hits = ((use.kernel, use.array, f"{use.reads:,}", f"{use.misses:,}", phrases.share(use.hit_rate)) for use in uses)
     summary.show_table(("Kernel", "Cache of", "Reads", "Misses", "Hit rate"), hits)
@@ -127,17 +130,22 @@ def _sizes(kernel: KernelInterface, inputs: Inputs, options: Namespace) -> tuple
     return options.global_size or (inputs.size,) * max(len(grid.global_size), 1), options.local_size
 
 
-def _show(interface: Interface, queue: Queue, events: dict[str, Event]) -> None:
+def _show_launches(interface: Interface, events: dict[str, Event]) -> None:
     launches = (
         (name, f"{event.cycles:,}", f"{event.cycles / interface.clock_mhz:,.2f} us", _text(event.result()))
         for name, event in events.items()
     )
     summary.show_table(("Kernel", "Cycles", f"At {interface.clock_mhz:g} MHz", "Result"), launches)
+
+
+def _show_memories(activity: Activity) -> None:
+    ports = activity.ports.items()
     traffic = (
-        (location, *(f"{count:,}" for count in (t.read_bursts, t.read_beats, t.write_bursts, t.write_beats)))
-        for location, t in queue.traffic.items()
+        (location, *(f"{n:,}" for n in dataclasses.astuple(port.traffic)), port.model) for location, port in ports
     )
-    summary.show_table(("Location", "Read bursts", "Read beats", "Write bursts", "Write beats"), traffic)
+    summary.show_table(("Location", "Read bursts", "Read beats", "Write bursts", "Write beats", "Model"), traffic)
+    costs = ((location, c.cause, f"{c.count:,}", f"{c.cycles:,}") for location, port in ports for c in port.costs)
+    summary.show_table(("Location", "Memory time lost to", "Count", "Cycles"), costs)
 
 
 def _show_counters(ip: IP, queue: Queue) -> None:

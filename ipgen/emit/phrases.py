@@ -200,6 +200,7 @@ def _memory(port: MemoryPort, interface: Interface) -> str:
         + ", acknowledged writes" * port.write_ack
         + ", coherent" * port.coherent
         + ", non-secure" * (not port.secure)
+        + (f", tuned for {port.timing.title}" if port.timing else "")
     )
 
 

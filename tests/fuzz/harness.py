@@ -44,7 +44,9 @@ def random_options(seed):
         build["max_burst"] = rng.choice([1, 2, 4, 16, 16, 64])
         build["latency"] = rng.choice([1, 4, 16, 64])
     queue = {"stall": rng.choice([0, 0.1, 0.3, 0.6]), "latency": rng.choice([1, 3, 10, 40]), "seed": seed}
-    if "board" not in build:  # a board names its own
+    if "board" in build:
+        queue["memory_model"] = "board" if seed % 4 else "ideal"
+    else:  # a board names its own
         build["part"] = rng.choice(list(PARTS))
         build["clock_mhz"] = round(build["clock_mhz"] * PARTS[build["part"]])
     build["optimize"] = rng.choice(["balanced", "balanced", "area", "speed"])

@@ -6,8 +6,8 @@ withdraw a read command that has not been taken: only an adapter's own registers
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 from amaranth import Module, Signal, Value
 from amaranth.lib import stream, wiring
@@ -17,6 +17,7 @@ from amaranth.utils import exact_log2
 
 from ipgen.interface.model import MemoryPort
 from ipgen.interface.pins import memory_pins
+from ipgen.interface.tuning import Tuning
 from ipgen.ir.units import Link
 
 if TYPE_CHECKING:
@@ -28,7 +29,10 @@ _OWN_LATENCY = 16  # cycles that a read spends inside the IP, at most
 
 @dataclass(frozen=True)
 class Geometry:
-    """The sizes that follow from a port. A burst stays inside an aligned block, and so inside a page."""
+    """The sizes that follow from a port. A burst stays inside an aligned block, and so inside a page.
+
+    On a tuned port a block is a group, which may be longer than the bus's own bursts.
+    """
 
     word_bytes: int
     address_bits: int
@@ -38,19 +42,27 @@ class Geometry:
     answers_each_beat: bool  # of a write, and not each burst
     fast_clock: bool  # so few LUTs fit in a cycle that chains of `ready` are worth cutting with skid buffers
     lone_unit: bool = False  # no multiplexer lies between the unit's address and the adapter's register
+    turn_cycles: int = 0  # as in `Tuning`
+    words_in_flight: int | None = None
 
     @classmethod
     def of(cls, port: MemoryPort, *, fast_clock: bool = False) -> Self:
-        word_bytes = port.data_width // 8
+        word_bytes, tuning = port.data_width // 8, port.tuning or Tuning(port.max_burst)
         return cls(
             word_bytes=word_bytes,
             address_bits=port.live_address_bits - exact_log2(word_bytes),
-            block_words=min(port.max_burst, PAGE_BYTES // word_bytes),
+            block_words=min(tuning.group_words, PAGE_BYTES // word_bytes),
             round_trip=port.latency + _OWN_LATENCY,
             contiguous_writes=port.contiguous_writes,
             answers_each_beat=port.write_ack,
             fast_clock=fast_clock,
+            turn_cycles=tuning.turn_cycles,
+            words_in_flight=tuning.words_in_flight,
         )
+
+    def within(self, words: int) -> Self:
+        """The same, with bursts of at most so many words."""
+        return replace(self, block_words=min(self.block_words, words))
 
     @property
     def word_bits(self) -> int:
@@ -91,6 +103,31 @@ def _signature(port: MemoryPort) -> wiring.Signature:
     )
 
 
+def _requests(geometry: Geometry) -> dict[str, wiring.Member]:
+    return {
+        "read_commands": In(stream.Signature(geometry.read_command())),
+        "write_beats": In(stream.Signature(geometry.write_beat())),
+        "written": Out(1),
+    }
+
+
+class Relay(wiring.Component):
+    """Stands between the arbiters and an adapter, and looks to them as that does. Read words go round it."""
+
+    read_commands: stream.Interface
+    write_beats: stream.Interface
+    written: Signal
+    onward: Any
+
+    def __init__(self, geometry: Geometry, onward: Geometry) -> None:
+        super().__init__(_requests(geometry) | {"onward": In(wiring.Signature(_requests(onward)))})
+
+    def lead_to(self, m: Module, sink: "Relay | Adapter") -> None:
+        wiring.connect(m, self.onward.read_commands, sink.read_commands)
+        wiring.connect(m, self.onward.write_beats, sink.write_beats)
+        m.d.comb += self.onward.written.eq(sink.written)
+
+
 class Adapter(wiring.Component, ABC):
     """Turns the protocol into one kind of bus. It may tie off a direction that is not in use."""
 
@@ -103,7 +140,7 @@ class Adapter(wiring.Component, ABC):
 
     def __init__(self, port: MemoryPort, *, reads: bool, writes: bool) -> None:
         self._port, self._reads, self._writes = port, reads, writes
-        self._geometry = geometry = Geometry.of(port)
+        self._geometry = geometry = Geometry.of(port).within(port.max_burst)
         super().__init__(
             {
                 "bus": Out(_signature(port)),

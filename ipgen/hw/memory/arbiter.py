@@ -8,11 +8,12 @@ from amaranth.lib.data import StructLayout
 from amaranth.utils import ceil_log2
 
 from ipgen.hw.bus.logic import select, take_turns, wire
-from ipgen.hw.bus.protocol import Adapter, Geometry
+from ipgen.hw.bus.protocol import Adapter, Geometry, Relay
 from ipgen.hw.fifo import Fifo
 from ipgen.hw.memory.cache import LoggedWriteUnit
 from ipgen.hw.memory.gatherer import GatherUnit
 from ipgen.hw.memory.reader import ReadUnit
+from ipgen.hw.memory.turns import turn_is_up
 from ipgen.hw.memory.writer import WriteUnit
 
 
@@ -20,13 +21,19 @@ class ReadArbiter(Elaboratable):
     job = "Shares the port between the units that read, and hands each its own words"
 
     def __init__(
-        self, geometry: Geometry, units: Sequence[ReadUnit | GatherUnit], adapter: Adapter, *, skid: bool = False
+        self,
+        geometry: Geometry,
+        units: Sequence[ReadUnit | GatherUnit],
+        sink: Adapter | Relay,
+        words: stream.Interface,
+        *,
+        skid: bool = False,
     ) -> None:
-        self._geometry, self._units, self._adapter, self._skid = geometry, units, adapter, skid
+        self._geometry, self._units, self._sink, self._words, self._skid = geometry, units, sink, words, skid
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        offers, bus, words = [u.commands for u in self._units], self._adapter.read_commands, self._adapter.read_words
+        offers, bus, words = [u.commands for u in self._units], self._sink.read_commands, self._words
         if self._skid:
             bus = _skid_buffer(m, bus)
         release = Signal()
@@ -35,7 +42,7 @@ class ReadArbiter(Elaboratable):
         offered = wire(m, select(turn, [offer.valid for offer in offers]), "offered")
         ready = wire(m, bus.ready & room, "ready")
         m.d.comb += [
-            release.eq(ready | ~offered),
+            release.eq(_may_pass(m, self._geometry, turn, release, ready) | ~offered),
             bus.valid.eq(offered & room),
             bus.payload.address.eq(select(turn, [offer.payload.address for offer in offers])),
             bus.payload.length.eq(select(turn, [offer.payload.length for offer in offers])),
@@ -72,12 +79,14 @@ class ReadArbiter(Elaboratable):
 class WriteArbiter(Elaboratable):
     job = "Shares the port between the units that write, a burst at a time, and counts responses"
 
-    def __init__(self, geometry: Geometry, units: Sequence[WriteUnit], adapter: Adapter, *, skid: bool = False) -> None:
-        self._geometry, self._units, self._adapter, self._skid = geometry, units, adapter, skid
+    def __init__(
+        self, geometry: Geometry, units: Sequence[WriteUnit], sink: Adapter | Relay, *, skid: bool = False
+    ) -> None:
+        self._geometry, self._units, self._sink, self._skid = geometry, units, sink, skid
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        offers, bus, written = [unit.beats for unit in self._units], self._adapter.write_beats, self._adapter.written
+        offers, bus, written = [unit.beats for unit in self._units], self._sink.write_beats, self._sink.written
         if self._skid:
             bus = _skid_buffer(m, bus)
         unanswered = Signal(ceil_log2(self._most_unanswered()) + 1)
@@ -88,8 +97,9 @@ class WriteArbiter(Elaboratable):
         ready = wire(m, bus.ready & room, "ready")
         taken = wire(m, offered & ready, "taken")
         beat = bus.payload
+        ends = _may_pass(m, self._geometry, turn, release, beat.last)
         m.d.comb += [
-            release.eq(Mux(taken, beat.last, ~offered & beat.first)),  # its burst ends, or it has none
+            release.eq(Mux(taken, ends, ~offered & beat.first)),  # its burst ends, or it has none
             bus.valid.eq(offered & room),
             beat.eq(select(turn, [offer.payload for offer in offers])),
         ]
@@ -121,6 +131,13 @@ class WriteArbiter(Elaboratable):
             # A memory may answer no beat until it has the whole burst.
             return geometry.round_trip + geometry.block_words
         return _most_in_flight(geometry, self._units)
+
+
+def _may_pass(m: Module, geometry: Geometry, turn: Value, release: Value, between_bursts: Value) -> Value:
+    """Whether the turn leaves a unit that has more to offer. In a DRAM, that is likely to be in the same row."""
+    if not geometry.turn_cycles or not len(turn):
+        return between_bursts
+    return between_bursts & turn_is_up(m, geometry.turn_cycles, release)
 
 
 def _skid_buffer(m: Module, sink: stream.Interface) -> stream.Interface:

@@ -38,7 +38,7 @@ class CoalescingGatherUnit(GatherUnit):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.requests = requests = Fifo(self._unit.offset_bits, 2)
+        m.submodules.requests = requests = Fifo(self._unit.offset_bits, max(self._waiting, 2))
         use = StructLayout({"lane": self._lanes.index_bits, "new_word": 1})
         m.submodules.uses = uses = Fifo(use, self._capacity, credited=True, in_luts=True)
         words = self._buffer(m)

@@ -8,7 +8,7 @@ from amaranth.utils import ceil_log2
 
 from ipgen.hw.bus.logic import register, wire
 from ipgen.hw.bus.protocol import Geometry
-from ipgen.hw.fifo import Fifo
+from ipgen.hw.fifo import DEEPEST_IN_LUTS, Fifo
 from ipgen.hw.memory.bursts import run_layout
 from ipgen.hw.memory.lanes import Lanes, ending_at
 from ipgen.hw.memory.paced_bursts import smallest_cutter
@@ -32,6 +32,8 @@ class GatherUnit(wiring.Component):
         wait = geometry.round_trip + unit.delay
         self._capacity = 1 << ceil_log2(unit.pending + wait) if unit.pipelined else unit.pending
         self.bursts_in_flight = self._capacity * self._lanes.most_words(self._count)
+        # Requests that wait can follow each other in one turn, and so, with luck, in one row of a DRAM.
+        self._waiting = (DEEPEST_IN_LUTS if geometry.turn_cycles else 2) if unit.pipelined else 1
         tag = self._tag()
         super().__init__(
             {
@@ -48,7 +50,7 @@ class GatherUnit(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.requests = requests = Fifo(self._unit.offset_bits, 2 if self._unit.pipelined else 1)
+        m.submodules.requests = requests = Fifo(self._unit.offset_bits, self._waiting)
         m.submodules.replies = replies = Fifo(8 * self._unit.size, self._capacity, credited=True)
         wiring.connect(m, replies.o, wiring.flipped(self.replies))
         self._admit(m, requests)

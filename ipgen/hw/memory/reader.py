@@ -41,7 +41,8 @@ class ReadUnit(wiring.Component):
 
         # The buffer covers a round trip at the rate that words are used up, and the bursts at either end of it.
         bytes_a_cycle = geometry.word_bytes if unit.queued else min(abs(unit.stride), geometry.word_bytes)
-        self._words = -(-geometry.round_trip * bytes_a_cycle // geometry.word_bytes) + 2 * geometry.block_words
+        in_flight = -(-geometry.round_trip * bytes_a_cycle // geometry.word_bytes)
+        self._words = min(in_flight, geometry.words_in_flight or in_flight) + 2 * geometry.block_words
         self.bursts_in_flight = self._words if unit.queued else self._words // geometry.block_words + 2
         super().__init__(
             {

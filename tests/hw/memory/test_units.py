@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from ipgen.interface.tuning import Tuning
 from ipgen.ir.units import Gatherer, Reader, Writer
 from tests.hw.memory.bench import Bench, gathering, port, reading, writing
 
@@ -129,6 +130,18 @@ def random_shell_port(rng):
 def test_writers_keep_the_rules_of_a_shell(seed):
     makers = [random_writer] if seed % 5 else [random_writer, random_reader, random_writer]
     run_random(seed, makers, random_shell_port)
+
+
+def random_tuned_port(rng):
+    shape = rng.choice([random_port, random_port, random_shell_port])(rng)
+    group = rng.choice([min(shape.max_burst, 16), 32, 128])
+    return replace(shape, tuning=Tuning(group, rng.choice([1, 3, 64]), rng.random() < 0.7, rng.choice([None, 4])))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_units_on_a_port_that_groups_bursts_and_takes_turns(seed):
+    makers = [random_reader, random_writer, random_gatherer, random_writer, random_coalescer]
+    run_random(seed, makers[seed % 2 :][: 2 + seed % 3], random_tuned_port, reset_at=40 if seed % 4 == 3 else None)
 
 
 @pytest.mark.parametrize("seed", range(6))
