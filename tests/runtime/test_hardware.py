@@ -4,7 +4,20 @@ import numpy as np
 import pytest
 
 import ipgen
-from ipgen import Array, DeviceError, DeviceWarning, LaunchError, Pipe, Queue, Register, concurrently, i32, kernel, u8
+from ipgen import (
+    Array,
+    DeviceError,
+    DeviceWarning,
+    LaunchError,
+    Pipe,
+    Queue,
+    Register,
+    concurrently,
+    f32,
+    i32,
+    kernel,
+    u8,
+)
 from ipgen.interface.control import Axi
 
 
@@ -13,7 +26,7 @@ class Idle(ipgen.Hardware):
 
     def __init__(self):
         self.memory, self.next, self.calls = bytearray(1 << 16), 0, []
-        self.done, self.failure = set(), None
+        self.done, self.failure, self.words = set(), None, {}
 
     def reset(self):
         return True
@@ -23,7 +36,7 @@ class Idle(ipgen.Hardware):
             raise self.failure
         done = offset in self.done
         self.done.discard(offset)
-        return 0 if offset % 0x1000 else Axi.IDLE | Axi.DONE * done
+        return self.words.get(offset, 0 if offset % 0x1000 else Axi.IDLE | Axi.DONE * done)
 
     def write_register(self, offset, value):
         self.done |= set() if offset % 0x1000 else {offset}
@@ -133,6 +146,26 @@ def test_wires_and_a_device_in_use_are_refused(ip):
         Queue(ipgen.build(move, control="wires"), device=Idle())
     with Queue(ip, device=(board := Idle())), pytest.raises(LaunchError, match="Idle is in use by another queue"):
         Queue(ip, device=board)
+
+
+total = Register(f32)
+
+
+@kernel
+def cancel(x: f32):
+    total.value = np.exp(x)
+    total.value -= np.exp(x)
+
+
+def test_a_register_of_an_inexact_kernel_is_judged_by_the_largest_value_that_it_has_had():
+    ip, board = ipgen.build(cancel), Idle()
+    board.words[ip._interface.live[0].offset] = int(f32(1e-6).view(np.uint32))
+    with Queue(ip, device=board, check=True) as q:
+        q.submit(cancel, 1).wait()
+        assert q.get(total) == f32(1e-6)
+    with pytest.raises(ipgen.Mismatch, match="total is 1e-06 in hardware"), Queue(ip, device=board, check=True) as q:
+        q.submit(cancel, -20).wait()
+        q.get(total)
 
 
 inbox, inner, outbox, tried = Pipe(i32), Pipe(i32), Pipe(i32, packets=True), Pipe(i32)

@@ -158,12 +158,15 @@ class CpuDevice:
         self._stages: list[_Task] = []
         self._states = {state.declared: state.declared.initial.copy() for state in interface.states}
         declared = [value.register.declared for value in interface.live if value.register]
-        self._registers = {register: Polled(register, self._poll) for register in declared}
+        self.histories = {register: History(register) for register in declared}
+        self._registers = {
+            register: Polled(register, self._poll, history.written if overseer else None)
+            for register, history in self.histories.items()
+        }
         self._timelines = timelines
         self._overseer = overseer
         self._next_pulse = _LINES_PER_PULSE if overseer else math.inf
         self._quiet = timelines is not None or overseer is not None
-        self.histories = {register: History(register) for register in declared}
         self._accesses: list[Access] = []
         self.overflow_log = OverflowLog()
         self._reads: list[Read] = []

@@ -6,6 +6,8 @@ Python replays whatever does not depend on that. The rest is withdrawn from the 
 import time
 from collections.abc import Iterator
 
+import numpy as np
+
 from ipgen.interface.live import LiveValue
 from ipgen.interface.model import Interface
 from ipgen.ip import IP
@@ -125,6 +127,9 @@ class HardwareReplay(ReplayedDevice):
             hardware = python.copy()
             hardware[access.positions] = access.result
             tolerance = self._tolerances.of_place(value.register)
+            written = self._python.histories[value.register.declared].written
+            tolerance.weigh(np.array(written, value.dtype))  # a sum that has cancelled is judged by its largest value
+            written.clear()
             hardware, python = hardware.reshape(value.shape), python.reshape(value.shape)
             compare_arrays("the Register", value.name, hardware, python, tolerance)
 
