@@ -201,7 +201,7 @@ class Bridge(Hardware):
         return region.start
 
     def _check_identifier(self) -> None:
-        """A SoC that has one names itself and the time of its build."""
+        """A SoC may hold its name, and perhaps the time of its build."""
         wanted, base = self._client.constants.d.get("config_identifier"), self._client.bases.d.get("identifier_mem")
         if wanted is None or base is None:
             return

@@ -30,6 +30,25 @@ each_bus = pytest.mark.parametrize("name", BASES)
 checked_or_not = pytest.mark.parametrize("check", [False, True])
 
 
+class Clock:
+    """The driver's time, which passes only as it polls, so that a busy machine causes no time-out."""
+
+    now = 0.0
+
+    def monotonic(self):
+        self.now += 1e-3
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    monkeypatch.setattr("ipgen.runtime.hardware.device.time", clock := Clock())
+    return clock
+
+
 @pytest.fixture
 def name():
     return "axi"
@@ -148,8 +167,8 @@ def test_a_queue_does_not_reload_the_overlay_under_another(queue, live_ip, overl
 
 @each_bus
 @checked_or_not
-def test_kernels_that_a_pipe_joins_run_together_even_past_a_copy(queue, check):
-    with queue(check=check, timeout=60) as q:  # it must not take the time-out to see the way past
+def test_kernels_that_a_pipe_joins_run_together_even_past_a_copy(queue, clock, check):
+    with queue(check=check) as q:
         a, out = filled(q, range(50)), q.malloc_host(50, i32)
         for _ in range(2):
             q.submit(produce, a)
@@ -157,15 +176,16 @@ def test_kernels_that_a_pipe_joins_run_together_even_past_a_copy(queue, check):
             q.submit(consume, out).wait()
             assert out.tolist() == (-a).tolist()
             a *= 3
+    assert clock.now < 1  # it did not take the time-out to see the way past
 
 
-def test_teammates_that_share_an_array_are_let_past_only_at_the_time_out(queue):
-    with queue(timeout=0.2) as q:
+def test_teammates_that_share_an_array_are_let_past_only_at_the_time_out(queue, clock):
+    with queue(timeout=1) as q:
         a = filled(q, range(50))
         q.submit(produce, a)
         q.copy(np.ones(4, i32), q.malloc_device(4, i32))
         q.submit(consume, a)
-    assert a.tolist() == [-k for k in range(50)]
+    assert a.tolist() == [-k for k in range(50)] and clock.now > 1
 
 
 def test_the_host_and_a_running_kernel_keep_each_others_bytes(queue):
@@ -224,15 +244,16 @@ def test_a_time_out_names_the_missing_end_of_a_pipe(queue):
 
 
 @each_bus
-def test_a_failed_check_gives_its_line_and_the_writes_before_it(queue, overlay):
+def test_a_failed_check_gives_its_line_and_the_writes_before_it(queue, overlay, clock):
     with pytest.raises(SimulationError, match=rf"live_kernels.py:{live.line_of('in bump')}: .*'bump' has stopped"):
         with queue() as q:
             out = filled(q, [0] * 3)
             q.submit(live.bump, filled(q, [40, 300, 1]), out)
     assert out.tolist() == [41, 0, 0] and not overlay.device.taken
     with pytest.raises(SimulationError, match=rf"live_kernels.py:{live.line_of('in feed')}: "):
-        with queue(timeout=60) as q:
+        with queue() as q:
             q.submit(live.staged, 9)  # its other stage waits for ever
+    assert clock.now < 1
 
 
 def test_an_input_on_which_python_raises_never_reaches_the_hardware(queue, overlay):
@@ -380,7 +401,7 @@ def test_pynq_in_another_python(live_ip, remote, tmp_path):
     with Queue(live_ip, device="cpu") as q:
         wanted = moves_data(q)
     with pytest.raises(DeviceError, match=r"'hold' .* has not ended"):
-        with Queue(live_ip, device=remote(), check=True, timeout=2) as q:
+        with Queue(live_ip, device=remote(), check=True, timeout=5) as q:
             assert moves_data(q) == wanted
             with pytest.raises(LaunchError, match="out of memory"):
                 q.malloc_device(8000, u8)

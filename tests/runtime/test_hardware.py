@@ -128,6 +128,7 @@ def test_a_board_that_answers_nonsense_is_refused(ip):
     [
         ({"stall": 0.1}, 'only device="rtl" can simulate stall;'),
         ({"latency": 0, "waves": "a.vcd"}, "simulate latency and waves;"),
+        ({"memory_model": "ideal"}, "simulate memory_model;"),
         ({"simulator": "icarus"}, "simulate simulator;"),
         ({"timeout": 0}, "timeout is in seconds"),
         ({"timeout": float("inf")}, "timeout is in seconds"),
@@ -146,6 +147,34 @@ def test_wires_and_a_device_in_use_are_refused(ip):
         Queue(ipgen.build(move, control="wires"), device=Idle())
     with Queue(ip, device=(board := Idle())), pytest.raises(LaunchError, match="Idle is in use by another queue"):
         Queue(ip, device=board)
+
+
+weight, given, summed = Register(i32), Pipe(i32), Pipe(i32)
+
+
+@kernel(autorun=True)
+def weigh():
+    while True:
+        result = i32(0)
+        for _ in range(given.read()):
+            result += weight.value
+        summed.write(result)
+
+
+@kernel
+def ask(n: i32) -> i32:
+    given.write(n)
+    return summed.read()
+
+
+def test_a_kernel_that_works_with_an_autorun_one_is_checked_until_that_is_steered():
+    ip = ipgen.build(weigh, ask)
+    with Queue(ip, device=Idle(), check=True) as q:
+        q.submit(ask, 140_000)  # so many reads of a register look like polling
+    with Queue(ip, device=Idle(), check=True) as q:
+        q.set(weight, 1)
+        with pytest.warns(DeviceWarning, match="join it to 'weigh', which is not checked since the host set"):
+            q.submit(ask, 1).wait()
 
 
 total = Register(f32)

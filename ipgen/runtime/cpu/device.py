@@ -208,7 +208,11 @@ class CpuDevice:
 
     def settle(self, caught_up: Callable[[], bool] = lambda: True) -> None:
         """Run all that can be run for now, or until nothing is unfinished and it has `caught_up`."""
-        self._run_until(lambda: not self._unfinished and caught_up(), _SETTLING_POLLS)
+        overseer, launches = self._overseer, [task.launch for task in self._heads()]
+        # If the hardware has finished all, there may be no later chance, and an autorun kernel only seems to poll.
+        is_last = overseer and all(launch.function.autorun or overseer.has_ended(launch) for launch in launches)
+        patience = MAX_FRUITLESS_POLLS if is_last else _SETTLING_POLLS
+        self._run_until(lambda: not self._unfinished and caught_up(), patience)
         self._finished.clear()
 
     def deadlock(self) -> Deadlock:
