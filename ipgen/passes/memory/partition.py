@@ -3,7 +3,7 @@
     for i in r: x = t[2 * i] + t[2 * i + 1]    ->    for i in r: x = t0[i] + t1[i]
 
 The layout is block-cyclic, which covers cyclic partitioning and one bank a row. An access whose bank is not known at
-compile time goes to every bank under a predicate.
+compile time goes to every bank that it may be in, under a predicate.
 """
 
 from collections import defaultdict
@@ -101,6 +101,13 @@ class _Layout:
         column = rest - blocks * self.block
         return _Location(blocks % self.banks, row * self.block + column)
 
+    def reach(self, index: _Index) -> range:
+        """The banks that it may be in: `4 * i + 1` keeps to two of eight."""
+        for fewer in _divisors(self.banks)[:-1]:
+            if location := replace(self, banks=fewer).locate(index):
+                return range(location.bank, self.banks, fewer)
+        return range(self.banks)
+
     def split(self, storage: Storage) -> list[Storage]:
         rows = -(-storage.depth // self.period)
         siblings = storage.siblings * self.banks
@@ -188,9 +195,9 @@ class _Partitioner(Rewriter):
             for bank in banks:
                 b.effect(Kind.FILL, self[op.guard], self[op.operands[1]], attr=bank)
             return b.value(0)
-        location = self.layouts[op.storage].locate(_Index(self.affine, self.affine.sites[op]))
-        if location is None:
-            return self._access_every_bank(op)
+        layout, index = self.layouts[op.storage], _Index(self.affine, self.affine.sites[op])
+        if (location := layout.locate(index)) is None:
+            return self._access_any(op, layout.reach(index))
         address = self._cut(op)[1] if location.address is None else location.address.emit(b, self.__getitem__)
         return self._access(op, banks[location.bank], self[op.guard], address)
 
@@ -203,12 +210,13 @@ class _Partitioner(Rewriter):
         row = b.op(Kind.FLOORDIV, index, layout.period)
         return bank, b.add(b.mul(row, layout.block), b.op(Kind.MOD, index, layout.block))
 
-    def _access_every_bank(self, op: Op) -> Op:
+    def _access_any(self, op: Op, reach: range) -> Op:
         b = self.b
-        chosen, address = self._cut(op)
+        bank, address = self._cut(op)
+        chosen = b.op(Kind.FLOORDIV, bank, reach.step)
         words = [
-            self._access(op, bank, b.and_(self[op.guard], b.eq(chosen, number)), address)
-            for number, bank in enumerate(self.banks[op.storage])
+            self._access(op, self.banks[op.storage][number], b.and_(self[op.guard], b.eq(chosen, rank)), address)
+            for rank, number in enumerate(reach)
         ]
         return b.pick(words, chosen) if op.kind is Kind.GET else words[0]
 

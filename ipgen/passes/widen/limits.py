@@ -182,8 +182,10 @@ class Limits:
                 yield Limit(1, f"the index of `{ram.name}` does not move evenly with the loop")
                 continue
             poly, modulus = congruence(self.affine, site.element)
-            rest = gcd(modulus, *(by for term, by in poly.variable.terms.items() if term != (loop.index,)))
-            if rest and rest % step == 0 and (lanes := rest // step & -(rest // step)) <= loop.index.type.hi:
+            others = (by for term, by in poly.variable.terms.items() if term != (loop.index,))
+            rest = gcd(modulus, *(by for by in others if abs(by) >= step))  # a smaller term picks a column
+            lanes = 1 if rest % step else rest // step & -(rest // step)
+            if rest and lanes <= loop.index.type.hi:
                 yield Limit(lanes, f"more would not each keep to one bank of `{ram.name}`")
             yield Limit(power_of_two_within(MAX_BANKS // len(sites)), f"`{ram.name}` would need too many banks")
 
