@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -37,7 +37,7 @@ from ipgen.schedule import KernelPlan, plan_together
 from ipgen.targets import Goal, Target, find_part
 
 _FULLEST, _SLIGHT = 0.85, 0.02  # of a resource of the part
-_ROOM_FOR_LANES = (1, 0.5, 0.2, 0)  # of what seems spare, in each attempt
+_RETREATS = (0.5, 0.4, 0)  # the room for lanes in each further attempt, as a share of what the one before spent
 
 
 @dataclass(frozen=True)
@@ -100,13 +100,14 @@ class IP:
     def _area(self) -> Estimate:
         return estimate(self._printed[0].netlists, self._interface, self._plans, self._sources)
 
-    @property
-    def _has_too_many_lanes(self) -> bool:
-        """The passes go by a rough area, so the netlist has the last word on any resource that their lanes take."""
-        part = self._interface.part
-        spent = shares(sum((plan.spent for plan in self._plans), Area()), part)
-        scarce = [resource for resource, share in spent.items() if share > _SLIGHT]
-        return any(shares(self._area, part)[resource] > _FULLEST for resource in scarce)
+    def _less_room(self, share: float) -> Area | None:
+        """If the lanes overfill the part, room for that share of them. The passes go by a rough area, so the netlist
+        has the last word on any resource that the lanes take."""
+        part, spent = self._interface.part, sum((plan.spent for plan in self._plans), Area())
+        taken = [resource for resource, fraction in shares(spent, part).items() if fraction > _SLIGHT]
+        full = [resource for resource in taken if shares(self._area, part)[resource] > _FULLEST]
+        cuts = {resource: int(share * getattr(spent, resource)) for resource in full}
+        return replace(spent, **cuts) if cuts else None
 
     def component(self) -> wiring.Component:
         """A new copy of the IP as an Amaranth component, in the `sync` domain."""
@@ -221,11 +222,14 @@ def build(
         with captures[kernel].recording():
             functions.append(compile_kernel(kernel, debug=bool(debug)))
     interface = describe(functions, options)
-    ips = (IP(kernels, interface, plan_kernels(functions, interface, room), captures) for room in _ROOM_FOR_LANES)
-    return next(ip for ip in ips if not ip._has_too_many_lanes)
+    ip = IP(kernels, interface, plan_kernels(functions, interface), captures)
+    for share in _RETREATS:
+        if room := ip._less_room(share):
+            ip = IP(kernels, interface, plan_kernels(functions, interface, room), captures)
+    return ip
 
 
-def plan_kernels(functions: Sequence[Function], interface: Interface, room: float = 1) -> list[KernelPlan]:
+def plan_kernels(functions: Sequence[Function], interface: Interface, room: Area | None = None) -> list[KernelPlan]:
     ports = interface.port_of
     links = {array: link_to(port) for array, port in ports.items()}
     hosted = {array for array, port in ports.items() if port.kind != "device"}

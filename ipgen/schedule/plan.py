@@ -64,13 +64,13 @@ def plan_kernel(
 
 
 def plan_together(
-    functions: Sequence[Function], target: Target, links: Mapping[Global, Link], fraction: float = 1
+    functions: Sequence[Function], target: Target, links: Mapping[Global, Link], room: Area | None = None
 ) -> list[KernelPlan]:
-    """Kernels share that fraction of the spare room equally. The smallest go first, and pass on what they leave."""
+    """Kernels share the room for lanes equally: by default, all that is spare. The smallest pass on what they leave."""
     if target.goal != "speed":
         return [plan_kernel(function, target, links) for function in functions]
     sizes = {f: Areas(f, Context(links, target, allowance=allowance_for(f, target))).whole() for f in functions}
-    spare = times(less(usable(target.part), sum(sizes.values(), Area())), fraction)
+    spare = less(usable(target.part), sum(sizes.values(), Area())) if room is None else room
     plans: dict[Function, KernelPlan] = {}
     for function in sorted(functions, key=lambda function: (sizes[function].dsps, sizes[function].luts)):
         plans[function] = plan_kernel(function, target, links, times(spare, 1 / (len(functions) - len(plans))))

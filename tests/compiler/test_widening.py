@@ -9,6 +9,7 @@ import pytest
 import ipgen
 from ipgen.area import shares
 from ipgen.emit.phrases import nest_facts
+from ipgen.ir.nodes import operations
 from ipgen.passes.widen import area
 from ipgen.passes.widen.limits import Limits
 from tests.compiler.snippets import checked, kernel_of
@@ -169,3 +170,29 @@ def test_float_sums_of_a_matrix_and_a_vector_keep_their_order(tmp_path):
     m, x = (np.random.default_rng(0).normal(size=shape).astype(np.float32) for shape in ((5, 70), 70))
     ip = checked(kernel, (m, x, np.zeros(5, np.float32)), optimize="speed")
     assert choices(ip) == [(2, "the 64-bit port of `m` is full")]
+
+
+def test_loops_with_different_lanes_share_an_array_of_banks(tmp_path):
+    body = """
+    t = np.zeros(64, i32)
+    for i in unroll(range(64), 8):
+        t[i] = a[i]
+    for i in unroll(range(64), 2):
+        b[i] = t[63 - i]
+    """
+    kernel = kernel_of(tmp_path, arrays(a="i32", b="i32"), body, PRELUDE)
+    ip = checked(kernel, (data(np.int32, 64), data(np.int32, 64)), data_width=256)
+    assert {loop.ii for loop in ip.report.loops} == {1}
+
+
+def test_a_column_from_a_row_that_varies_gets_no_lanes(tmp_path):
+    body = """
+    assert a.shape[0] <= 64 and a.shape[1] <= 6
+    column = (a + 1)[:, -1]
+    a[...] = 0
+    column[:] = column[::-1].copy()
+    b[:] = column
+    """
+    kernel = kernel_of(tmp_path, arrays(a="i32", b="i32"), body, PRELUDE)
+    ip = checked(kernel, (data(np.int32, 9, 5), data(np.int32, 9)), **WIDE)
+    assert sum(1 for _ in operations(ip._plans[0].function.body)) < 3000
