@@ -35,7 +35,7 @@ def write_bitstream(options: Namespace, compile_source: Callable[[Namespace], IP
         scratch = Path(name)
         bitstream = make_bitstream(soc, top, part, scratch, seed=options.seed, tell=tell)
         kept = [*getattr(soc, ip.name).folder.iterdir(), scratch / "csr.csv"]
-        kept += [scratch / "gateware" / f"{top}{suffix}" for suffix in (".v", ".lpf")]
+        kept += [path for path in (scratch / "gateware").iterdir() if path.suffix in (".v", ".init", ".lpf")]
         files = {path.name: path.read_bytes() for path in kept} | {f"{ip.name}.bit": bitstream.contents}
     write_files(folder, files, ip._inputs)
 
@@ -44,4 +44,4 @@ def write_bitstream(options: Namespace, compile_source: Callable[[Namespace], IP
     say(f"Of the {part.name} it takes")
     for key, resource in RESOURCES.items():
         say(f"    {bitstream.area[key]:,} {resource} ({bitstream.area[key] / room[key]:.0%})")
-    say(f"Wrote to {folder}: {ip.name}.bit, csr.csv, {top}.v, {top}.lpf and the IP's files")
+    say(f"Wrote to {folder}: {ip.name}.bit, csr.csv, the SoC's sources and the IP's files")

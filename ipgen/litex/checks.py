@@ -31,7 +31,8 @@ def check_name(soc: Any, design: Design, name: str) -> None:
     remedy = "give the IP another name"
     if not isinstance(name, str) or not IDENTIFIER.fullmatch(name):
         raise refusal(f"name={name!r} is not an identifier", remedy)
-    names = (*soc.bus.regions, *soc.bus.slaves, *soc.bus.masters, *soc.irq.locs)
+    interrupts = soc.irq.locs.keys() - {name}  # the SoC's interrupt_map may keep a line for it
+    names = (*soc.bus.regions, *soc.bus.slaves, *soc.bus.masters, *interrupts)
     taken = {other.lower() for other in names}
     if hasattr(soc, name) or taken & {name.lower(), f"{name}_control".lower()}:
         raise refusal(f"the SoC already has something named {name!r}", remedy)
@@ -57,14 +58,14 @@ def check_clock(soc: Any, design: Design) -> None:
         warnings.warn(f"{message}; build it with clock_mhz={mhz:g}", CompileWarning, stacklevel=3)
 
 
-def check_control(soc: Any) -> None:
+def check_control(soc: Any, name: str) -> None:
     if soc.bus.data_width != 32:
         raise refusal(
             f"the SoC's bus has {soc.bus.data_width} bits, so a read of one register would also read its neighbours, "
             "and reading clears some",
             'give the SoC bus_data_width=32, or build the IP with control="wires"',
         )
-    if soc.irq.enabled and len(soc.irq.locs) >= soc.irq.n_locs:
+    if soc.irq.enabled and name not in soc.irq.locs and len(soc.irq.locs) >= soc.irq.n_locs:
         raise refusal(f"all {soc.irq.n_locs} of the SoC's interrupts are taken", "build several kernels into one IP")
 
 

@@ -112,7 +112,7 @@ def _on_dram(soc: Any, memory: str | None) -> bool:
 
 def _add_control(soc: Any, core: Core, name: str, control: Any) -> None:
     region = f"{name}_control"
-    checks.check_control(soc)
+    checks.check_control(soc, name)
     origin = checks.control_origin(soc, region, control.size)
     core.add_module("control", control)
     soc.bus.add_slave(region, control.bus, SoCRegion(origin=origin, size=control.size, cached=False))

@@ -58,6 +58,7 @@ def test_firmware_gets_an_uncached_region_and_an_interrupt(ip, tmp_path):
     soc = bare(cpu=True)
     soc.platform.output_dir = tmp_path
     soc.mem_map = soc.mem_map | {"placed_control": 0x9000_0000}
+    soc.irq.add("placed", 9)
     for name in ("clear", "placed", "third"):
         add_ip(soc, ip, name=name)
     soc.finalize()
@@ -65,7 +66,7 @@ def test_firmware_gets_an_uncached_region_and_an_interrupt(ip, tmp_path):
     assert [(region.origin, region.size, region.cached) for region in regions] == [
         (origin, 0x1000, False) for origin in (0x8000_0000, 0x9000_0000, 0x8000_1000)
     ]
-    assert [soc.constants[f"{name}_INTERRUPT"] for name in ("CLEAR", "PLACED", "THIRD")] == [2, 3, 4]
+    assert [soc.constants[f"{name}_INTERRUPT"] for name in ("CLEAR", "PLACED", "THIRD")] == [2, 9, 3]
     assert (tmp_path / "ip/clear/clear.h").exists()
     assert [path for path, *_ in soc.platform.sources].count(str(tmp_path / "ip/clear/clear.v")) == 1
 
