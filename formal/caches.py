@@ -151,15 +151,15 @@ def landing(h: Harness, memory: MemoryPort) -> None:
     common = {"array": _NO_ARRAY, "alignment": 4, "offset_bits": cache.offset_bits}
     unit = Writer(**common, size=4, grain=4, pipelined=True, cache=cache)
     h.add(system := MemorySystem(memory, [unit, cache]))
-    check_handshakes(h, memory, system.bus)
-    traffic = attach_memory(h, memory, system.bus)
+    check_handshakes(h, memory, system.buses[0])
+    traffic = attach_memory(h, memory, system.buses[0])
     writer, whole = system.units[unit], system.units[cache]
     h.leave_free(whole.drain)
     h.m.d.comb += writer.writes.valid.eq(h.free() & ~whole.drain & ~writer.clear)
     h.m.d.comb += [writer.writes.payload.offset.eq(h.free() << 2), writer.writes.payload.mask.eq(1)]
 
     landed = Signal(6)
-    bus: Any = system.bus
+    bus: Any = system.buses[0]
     h.m.d.sync += landed.eq(Mux(writer.clear, 0, landed + bus.writeack))
     feed = writer.feed
     h.check(feed.stamp <= landed, "a stamp counts only writes that have landed")
@@ -172,8 +172,8 @@ def coalescer(h: Harness, memory: MemoryPort, *, descending: bool = False) -> No
     """Any requests, but for none of one word."""
     unit = Gatherer(array=_NO_ARRAY, alignment=2, offset_bits=4, size=2, pending=4, patience=4, descending=descending)
     h.add(system := MemorySystem(memory, [unit]))
-    check_handshakes(h, memory, system.bus)
-    traffic, built = attach_memory(h, memory, system.bus), system.units[unit]
+    check_handshakes(h, memory, system.buses[0])
+    traffic, built = attach_memory(h, memory, system.buses[0]), system.units[unit]
     pointer, offset, shunned = h.constant(4) << 1, h.free(3) << 1, h.constant(4)
     h.leave_free(built.requests.valid, built.replies.ready)
     h.m.d.comb += [built.pointer.eq(pointer), built.requests.payload.eq(offset)]

@@ -13,7 +13,7 @@ from ipgen.hw.bus.protocol import Geometry
 from ipgen.hw.fifo import Fifo
 from ipgen.hw.memory import MemorySystem
 from ipgen.hw.memory.arbiter import ReadArbiter, WriteArbiter
-from ipgen.hw.memory.system import add_relays, relays_for
+from ipgen.hw.memory.routes import add_relays, relays_for
 from ipgen.interface.model import MemoryPort
 from ipgen.ir.units import Gatherer, Reader, Unit, Writer
 
@@ -194,10 +194,10 @@ def forward_credits(h: Harness, port: MemoryPort, first_offset: int | None = Non
 def _alone(h: Harness, port: MemoryPort, unit: Unit) -> tuple[Any, Any, Value]:
     """A unit on a port of its own, with any pointer that keeps it clear of the end of memory."""
     h.add(system := MemorySystem(port, [unit]))
-    check_handshakes(h, port, system.bus)
+    check_handshakes(h, port, system.buses[0])
     pointer = _aligned(h.constant(port.address_width - 1), unit)
     h.m.d.comb += system.units[unit].pointer.eq(pointer)
-    return system.units[unit], attach_memory(h, port, system.bus), pointer
+    return system.units[unit], attach_memory(h, port, system.buses[0]), pointer
 
 
 def _aligned(value: Value, unit: Unit) -> Value:

@@ -177,6 +177,7 @@ def build(
     max_burst: int | None = None,
     latency: int | None = None,
     debug: bool = False,
+    split_banks: bool = False,
 ) -> IP:
     """Compile one or more kernels into one IP.
 
@@ -196,6 +197,7 @@ def build(
         max_burst: Likewise, the most beats in a burst. 16 by default.
         latency: Likewise, the cycles of read latency to hide. 64 by default.
         debug: The hardware stops at a failed assertion or an index out of range, and counts its cycles and stalls.
+        split_banks: A board memory of several banks gets a port for each, and is interleaved as its spec says.
 
     Raises:
         CompileError: A kernel or an option cannot be built.
@@ -215,6 +217,7 @@ def build(
         max_burst=max_burst,
         latency=latency,
         debug=debug,
+        split_banks=split_banks,
     )
     captures = {kernel: Captures() for kernel in kernels}
     functions = []

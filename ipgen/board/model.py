@@ -1,6 +1,7 @@
 """What a board offers an IP, as data."""
 
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
@@ -30,7 +31,15 @@ class BoardMemory:
     write_ack: bool = False
     address_width: int | None = None  # bits that a port must have, where the range alone would give it fewer
     timing: Timing | None = None  # of each bank
+    bank_sizes: tuple[int, ...] = ()  # in the order of their addresses, if there are several
+    interleaved_bytes: int | None = 0  # that go to one bank before the next. None if the spec's figure is no number
     line: int = field(default=0, compare=False)
+
+    @property
+    def banks(self) -> list[tuple[int, int]]:
+        """The base and the size of each."""
+        sizes = self.bank_sizes or (self.size,)
+        return list(zip(accumulate(sizes, initial=self.base), sizes, strict=False))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 from ipgen.board.document import Element, parse
 from ipgen.board.model import Board, BoardChannel, BoardMemory, MemoryKind
 from ipgen.board.timing_reader import read_timing
+from ipgen.errors import BoardError
 from ipgen.limits import MAX_BUFFER_LOCATION, MAX_LATENCY, MAX_WAITREQUEST_ALLOWANCE
 
 _ADDRESS_SPACE = 1 << 64
@@ -77,8 +78,18 @@ def _memory(element: Element) -> BoardMemory:
         write_ack=write_ack,
         address_width=address_width,
         timing=read_timing(element),
+        bank_sizes=tuple(end - start for start, end in map(_extent, banks)) if len(banks) > 1 else (),
+        interleaved_bytes=_interleaved_bytes(element) if len(banks) > 1 else 0,
         line=element.line,
     )
+
+
+def _interleaved_bytes(memory: Element) -> int | None:
+    """It matters only to an IP with a port for each bank, so a bad one is no error yet."""
+    try:
+        return memory.number("interleaved_bytes", 0, _ADDRESS_SPACE, 0)
+    except BoardError:
+        return None
 
 
 def _extent(bank: Element) -> tuple[int, int]:

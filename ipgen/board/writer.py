@@ -39,15 +39,24 @@ def _memory(memory: BoardMemory) -> Element:
     element.attrib |= {"max_bandwidth": "0", "config_addr": "0x0", "allocation_type": ",".join(allocations)}
     if memory.address_width is not None:
         element.set("address_width", str(memory.address_width))
-    bank = SubElement(
-        element,
+    if memory.interleaved_bytes:
+        element.set("interleaved_bytes", str(memory.interleaved_bytes))
+    for number, (base, size) in enumerate(memory.banks):
+        element.append(_bank(memory, f"mem{memory.name}" + f"_bank{number}" * (len(memory.banks) > 1), base, size))
+    if memory.timing:
+        element.append(_timing(memory.timing))
+    return element
+
+
+def _bank(memory: BoardMemory, name: str, base: int, size: int) -> Element:
+    bank = Element(
         "interface",
         name=memory.name,
         type="agent",
         width=str(memory.data_width),
         maxburst=str(memory.max_burst),
-        address=hex(memory.base),
-        size=hex(memory.size),
+        address=hex(base),
+        size=hex(size),
         latency=str(memory.latency or 0),
         waitrequest="1",
     )
@@ -56,13 +65,11 @@ def _memory(memory: BoardMemory) -> Element:
     if memory.write_ack:
         bank.set("bsp_avmm_write_ack", "1")
     if memory.readable == memory.writable:
-        bank.set("port", f"mem{memory.name}_rw")
+        bank.set("port", f"{name}_rw")
     else:
         direction = "r" if memory.readable else "w"
-        SubElement(bank, "port", name=f"mem{memory.name}_{direction}", direction=direction)
-    if memory.timing:
-        element.append(_timing(memory.timing))
-    return element
+        SubElement(bank, "port", name=f"{name}_{direction}", direction=direction)
+    return bank
 
 
 def _timing(timing: Timing) -> Element:

@@ -14,7 +14,7 @@ from ipgen import synth as synthesis
 from ipgen.board.catalog import builtin_boards, load_board
 from ipgen.cli import summary
 from ipgen.cli.dump import Dump
-from ipgen.cli.parser import BUILD_OPTIONS
+from ipgen.cli.parser import BUILD_OPTIONS, BUILD_SWITCHES
 from ipgen.emit import board_spec as spec
 from ipgen.emit.output import write_files
 from ipgen.emit.report import PAGE
@@ -27,7 +27,8 @@ def compile_source(options: Namespace) -> compiler.IP:
     kernels = options.source.kernels(dict(options.define))
     given = {name: value for name in BUILD_OPTIONS if (value := getattr(options, name)) is not None}
     name = module_name(next(iter(kernels)) if len(kernels) == 1 else options.source.path.stem)
-    build = functools.partial(compiler.build, *kernels.values(), **{"name": name, **given}, debug=options.debug)
+    given |= {name: getattr(options, name) for name in BUILD_SWITCHES}
+    build = functools.partial(compiler.build, *kernels.values(), **{"name": name, **given})
     if options.dump_ir is None:
         return build()
     dump = Dump(options.dump_ir)

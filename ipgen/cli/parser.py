@@ -47,6 +47,11 @@ def flag(option: str) -> str:
     return f"--{option.replace('_', '-')}"
 
 
+BUILD_SWITCHES = {
+    "debug": "stop at a failed assert or a bad index, and count cycles and stalls",
+    "split_banks": "give each bank of the board's memories a port, and interleave them",
+}
+
 # What the cycles of a simulation depend on, besides the IP.
 SIMULATION_OPTIONS: dict[str, dict[str, Any]] = {
     "arg": {
@@ -98,9 +103,8 @@ def make_parser() -> argparse.ArgumentParser:
         group = command.add_argument_group("build options")
         for option, settings in BUILD_OPTIONS.items():
             group.add_argument(flag(option), **(_listed(option, settings) if lists else settings))
-        group.add_argument(
-            "--debug", action="store_true", help="stop at a failed assert or a bad index, and count cycles and stalls"
-        )
+        for switch, meaning in BUILD_SWITCHES.items():
+            group.add_argument(flag(switch), action="store_true", help=meaning)
         group.add_argument(
             "-D",
             "--define",

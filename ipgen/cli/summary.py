@@ -123,7 +123,7 @@ def show_boards(boards: Sequence[Board]) -> None:
             board.location_of(memory),
             memory.name + " (default)" * (len(board.memories) > 1 and memory is board.default_memory),
             ", ".join(sorted(memory.kinds)),
-            f"{_bytes(memory.size)} at {memory.base:#x}",
+            f"{_bytes(memory.size)} at {memory.base:#x}" + f", in {len(memory.banks)} banks" * bool(memory.bank_sizes),
             memory.data_width,
             memory.max_burst,
             memory.latency or "",

@@ -5,7 +5,7 @@ import math
 from argparse import Namespace
 from dataclasses import dataclass
 
-from ipgen.cli.parser import BUILD_OPTIONS, SIMULATION_OPTIONS, flag
+from ipgen.cli.parser import BUILD_OPTIONS, BUILD_SWITCHES, SIMULATION_OPTIONS, flag
 from ipgen.errors import Error
 from ipgen.interface.options import GOALS
 from ipgen.limits import MAX_POINTS
@@ -31,7 +31,7 @@ def sweep(options: Namespace) -> Sweep:
     lists = {name: getattr(options, name) for name in BUILD_OPTIONS} | {"optimize": options.optimize or GOALS}
     axes = [[_words(flag(name), value) for value in values] for name, values in lists.items() if values]
     axes += [[("-D", f"{name}={value}") for value in values] for name, values in dict(options.define).items()]
-    axes += [[("--debug",)]] * options.debug
+    axes += [[(flag(switch),)] for switch in BUILD_SWITCHES if getattr(options, switch)]
     axes = [list(dict.fromkeys(axis)) for axis in axes]
     if (count := math.prod(map(len, axes))) > MAX_POINTS:
         raise Error(f"that is {count:,} points, and the most is {MAX_POINTS:,}\nhelp: give fewer values")

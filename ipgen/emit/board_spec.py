@@ -27,6 +27,8 @@ def board_spec(interface: Interface) -> str:
             write_ack=port.write_ack,
             address_width=port.address_width if port.address_width > address_bits_for(port.base + port.size) else None,
             timing=port.timing,
+            bank_sizes=tuple(bank.size for bank in port.banks),
+            interleaved_bytes=port.stripe_bytes,
         )
         for port in interface.memories
     )

@@ -18,7 +18,15 @@ from ipgen.lang.state import Lasting
 
 FORMAT = 1  # rises only when a key changes its meaning or goes
 _KINDS = {Scalar: "scalar", Global: "global", LocalArgument: "local"}
-_USUAL = {"contiguous_writes": False, "write_ack": False, "coherent": False, "secure": True}  # meant by an absent key
+# What an absent key means.
+_USUAL = {
+    "contiguous_writes": False,
+    "write_ack": False,
+    "coherent": False,
+    "secure": True,
+    "bank": None,
+    "stripe_bytes": 0,
+}
 
 
 def manifest(interface: Interface) -> str:
@@ -38,7 +46,7 @@ def manifest(interface: Interface) -> str:
         "reset_n": RESET_N[bus],
         "interrupt": None if wired else INTERRUPT[bus],
         "control": {"bus": bus, "prefix": None if wired else CONTROL[bus], "style": interface.control},
-        "memories": [_memory(port) for port in interface.memories],
+        "memories": [_memory(port) for port in interface.buses],
         "streams": [_stream(port, interface) for port in interface.streams],
         "kernels": [_kernel(kernel, interface, calls.get(kernel.name)) for kernel in interface.kernels],
         "ports": [

@@ -161,7 +161,8 @@ def interfaces(interface: Interface) -> Iterator[tuple[str, str, str]]:
         elif group.kind == "call":
             yield group["start"].name, "wires", f"handshake and arguments of {group.name}"
     for port in interface.memories:
-        yield port.prefix, MEMORY_BUSES[port.bus], _memory(port, interface)
+        for bus in port.buses:
+            yield bus.prefix, MEMORY_BUSES[port.bus], _memory(port, interface) + _bank(bus)
     for stream in interface.streams:
         details = f"{stream.direction}put stream, {stream.data_width} bits"
         details += f" of {type_name(stream.dtype)}" * bool(sized_type(stream.dtype))
@@ -189,6 +190,11 @@ def omissions(interface: Interface) -> list[str]:
     """A sentence for each file that an IP on this bus usually gets, and this one does not."""
     objection = vitis_objection(interface) if interface.bus == "axi4" else None
     return [f"There is no kernel.xml: {objection}."] if objection else []
+
+
+def _bank(bus: MemoryPort) -> str:
+    stripes = f", in stripes of {bus.stripe_bytes:,} bytes" * bool(bus.stripe_bytes)
+    return "" if bus.bank is None else f", bank {bus.bank}{stripes}"
 
 
 def _memory(port: MemoryPort, interface: Interface) -> str:

@@ -28,6 +28,8 @@ def vitis_objection(interface: Interface) -> str | None:
     for port in interface.memories:
         if port.bus != "axi4":
             return f"Vitis links only AXI interfaces, and {port.prefix} is Avalon-MM"
+        if port.banks:
+            return f"Vitis joins an argument to one port, and location {port.buffer_location} has several"
     if {port.address_width for port in interface.memories} not in (set(), {32}, {64}):
         widths = ", ".join(f"{port.prefix} has {port.address_width}" for port in interface.memories)
         return f"Vitis needs 64 address bits on every memory port, or 32 on a Zynq-7000, and {widths}"

@@ -72,7 +72,7 @@ def component_xml(interface: Interface) -> str:
         "component",
         *map(_tag, ("vendor", "library", "name", "version"), vlnv(interface)),
         _tag("busInterfaces", *(_bus_interface(group, groups) for group in groups if group.bus_pins)),
-        _list("addressSpaces", [_address_space(port) for port in interface.memories]),
+        _list("addressSpaces", [_address_space(port) for port in interface.buses]),
         _list("memoryMaps", [_memory_map(interface)] if interface.control == "registers" else []),
         _tag(
             "model",

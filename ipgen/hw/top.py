@@ -37,7 +37,7 @@ class Top(wiring.Component):
         control, interrupt: The register bus, with `control="registers"`.
         kernels.<name>: A kernel's handshake, its `arg_<name>` and its `result`, with `control="wires"`.
         live.<name>: A register's or a debug word's pins, likewise.
-        gmem<location>: A memory port.
+        gmem<location>: A memory port. An interleaved memory has `gmem<location>_bank<number>` instead.
         streams.<name>: A pipe that leaves the IP, as an `amaranth.lib.stream`.
     """
 
@@ -92,7 +92,7 @@ class Top(wiring.Component):
                 check_writes(m, channel, fifo.i)
         for group in self._groups:
             if isinstance(group.port, MemoryPort):
-                self._join_memory(m, group, self._memories[group.port])
+                self._join_memory(m, group, group.port)
             elif isinstance(group.port, StreamPort):
                 fifo = self._fifos[group.port.channel]
                 assert isinstance(fifo, Fifo)
@@ -148,10 +148,13 @@ class Top(wiring.Component):
         # A response does not say whose it is, so every kernel that is using the port hears of an error.
         m.d.comb += call.fault.eq(Cat(memory.error for memory in dict.fromkeys(memories)).any())
 
-    def _join_memory(self, m: Module, group: PinGroup, memory: MemorySystem) -> None:
-        m.submodules[_path(group)[0]] = memory
+    def _join_memory(self, m: Module, group: PinGroup, port: MemoryPort) -> None:
+        [(whole, memory)] = [(whole, memory) for whole, memory in self._memories.items() if port in whole.buses]
+        if port is whole.buses[0]:
+            m.submodules[f"gmem{port.buffer_location}"] = memory
+        bus = memory.buses[whole.buses.index(port)]
         for pin in group.pins:
-            inside, outside = getattr(memory.bus, pin.name.removeprefix(f"{group.name}_")), self.pins[pin]
+            inside, outside = getattr(bus, pin.name.removeprefix(f"{group.name}_")), self.pins[pin]
             m.d.comb += inside.eq(outside) if pin.direction == "in" else outside.eq(inside)
 
 
@@ -162,7 +165,7 @@ def _is_fast(target: Target) -> bool:
 def _path(group: PinGroup) -> tuple[str, ...]:
     """Where a group is in the signature. Users' names stay apart from the component's own attributes."""
     if isinstance(group.port, MemoryPort):
-        return (f"gmem{group.port.buffer_location}",)
+        return (f"gmem{group.port.buffer_location}" + f"_bank{group.port.bank}" * bool(group.port.stripe_bytes),)
     if group.port is None:
         return (group.kind,)
     return {"call": "kernels", "live": "live"}.get(

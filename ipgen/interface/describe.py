@@ -20,7 +20,8 @@ def describe(functions: Sequence[Function], options: Options) -> Interface:
     arrays = [array for function in functions for array in function.parameters if isinstance(array, Global)]
     port_of = assign_ports(arrays, options)
     memories = tuple(dict.fromkeys(port_of.values()))
-    streams, pipes = connect_pipes(functions, (port.prefix for port in memories), options.bus, options.board)
+    prefixes = (bus.prefix for port in memories for bus in port.buses)
+    streams, pipes = connect_pipes(functions, prefixes, options.bus, options.board)
     names = Namespace()
     kernels = tuple(
         KernelInterface(names.claim(function.name), function, index * KERNEL_SPAN, lay_out(function, options.bus))

@@ -9,6 +9,7 @@ from typing import Any
 
 from ipgen.board.model import Board, BoardMemory, MemoryKind
 from ipgen.errors import CompileError, CompileWarning
+from ipgen.interface.banks import in_bank, interleaved
 from ipgen.interface.model import Bus, MemoryPort, address_bits_for
 from ipgen.interface.options import DATA_WIDTHS, DEFAULTS, LONGEST_BURST, Options, checked
 from ipgen.interface.tuning import tuning_for
@@ -38,7 +39,9 @@ class _Location:
                 f"{array.name!r} has {name}={value!r}, but {other.name!r} ({other.span}) has {name}={earlier!r}, "
                 f"and both are in the memory at buffer_location {self.number}",
                 array.span,
-                "describe a memory once, as a constant, and annotate all its arguments with that",
+                "give each bank a buffer_location of its own"
+                if name == "bank"
+                else "describe a memory once, as a constant, and annotate all its arguments with that",
             )
 
     def get(self, name: str, default: Any) -> Any:
@@ -57,6 +60,9 @@ def assign_ports(arrays: Sequence[Global], options: Options) -> dict[Global, Mem
         else:
             number = None if options.board else 0
         locations.setdefault(number, _Location(number)).add(array)
+    if options.split_banks and not (options.board and any(memory.bank_sizes for memory in options.board.memories)):
+        message = "split_banks has no effect without a board that has a memory of several banks"
+        warnings.warn(message, CompileWarning, stacklevel=4)
     if options.board is None:
         ports = [(_inferred_port(location, options), location) for location in locations.values()]
     else:
@@ -64,13 +70,16 @@ def assign_ports(arrays: Sequence[Global], options: Options) -> dict[Global, Mem
 
     port_of: dict[Global, MemoryPort] = {}
     for rank, (port, location) in enumerate(sorted(ports, key=lambda pair: pair[0].buffer_location)):
-        named = dataclasses.replace(port, prefix=_prefix(port.bus, rank, port.buffer_location))
+        banks = tuple(dataclasses.replace(bank, prefix=_prefix(bank, rank, bank.bank)) for bank in port.banks)
+        named = dataclasses.replace(port, prefix=_prefix(port, rank), banks=banks)
         port_of |= dict.fromkeys(location.arrays, named)
     return port_of
 
 
-def _prefix(bus: Bus, rank: int, location: int) -> str:
-    return f"m_axi_gmem{location}" if bus == "axi4" else f"avm_mem_gmem{rank}_{location}_port_0_0_rw"
+def _prefix(port: MemoryPort, rank: int, bank: int | None = None) -> str:
+    if port.bus == "axi4":
+        return f"m_axi_gmem{port.buffer_location}" + f"_bank{bank}" * (bank is not None)
+    return f"avm_mem_gmem{rank}_{port.buffer_location}_port_{bank or 0}_0_rw"
 
 
 def _power_of_two_within(beats: int) -> int:
@@ -110,15 +119,25 @@ def _inferred_port(location: _Location, options: Options) -> MemoryPort:
 
 
 def _board_ports(locations: list[_Location], board: Board, options: Options) -> list[tuple[MemoryPort, _Location]]:
-    """One port for each memory in use. It keeps the lowest location that leads to it, and so its name in both flows."""
-    users: dict[int, tuple[BoardMemory, list[_Location]]] = {}
+    """One port for each memory in use, or for each bank that arguments are pinned to.
+
+    It keeps the lowest location that leads to it, and so its name in both flows.
+    """
+    users: dict[tuple[int, int | None], tuple[BoardMemory, list[_Location]]] = {}
     for location in locations:
         memory = _select(location, board)
-        users.setdefault(id(memory), (memory, []))[1].append(location)
+        users.setdefault((id(memory), _bank(location, memory, board)), (memory, []))[1].append(location)
     _warn_of_overruled(options, [memory for memory, _ in users.values()])
 
     ports = []
-    for memory, group in users.values():
+    for (_, bank), (memory, group) in users.items():
+        if bank is not None and (id(memory), None) in users:
+            loose, pinned = users[id(memory), None][1][0].arrays[0], group[0].arrays[0]
+            raise CompileError(
+                f"{loose.name!r} has no bank, but {pinned.name!r} ({pinned.span}) is pinned to one of the same memory",
+                loose.span,
+                f"give every argument in {memory.name!r} a bank, or none: a memory is interleaved as a whole",
+            )
         numbers = sorted(location.number for location in group if location.number is not None)
         if not numbers:
             taken = {location.number for location in locations}
@@ -151,8 +170,22 @@ def _board_ports(locations: list[_Location], board: Board, options: Options) -> 
             tuning=memory.timing and tuning_for(memory.timing, memory.data_width // 8, max_burst, options.clock_mhz),
             **_protocol(merged, bus, on_host="host" in asked | memory.kinds, acknowledges=memory.write_ack),
         )
+        if bank is not None:
+            port = in_bank(port, memory, bank)
+        elif options.split_banks and memory.bank_sizes:
+            port = interleaved(port, memory, board)
         ports.append((port, merged))
     return ports
+
+
+def _bank(location: _Location, memory: BoardMemory, board: Board) -> int | None:
+    """A memory of one bank holds them all, so that a kernel for a card also builds for a small board."""
+    bank = location.get("bank", None) if memory.bank_sizes else None
+    if bank is not None and bank >= len(memory.banks):
+        array = location.stated["bank"][1]
+        message = f"{array.name!r} ({array.span}) is pinned to bank {bank}, but the banks here are 0 to "
+        raise board.error(f"{message}{len(memory.banks) - 1}", memory)
+    return bank
 
 
 def _select(location: _Location, board: Board) -> BoardMemory:

@@ -61,6 +61,13 @@ class MemoryPort:
     secure: bool = True
     timing: Timing | None = None  # what the board says of the memory behind the port
     tuning: Tuning | None = None  # what follows from that
+    bank: int | None = None  # of the board's memory, if the port reaches only that
+    stripe_bytes: int = 0  # of an interleaved memory and its banks: so many go to one bank, and then to the next
+    banks: tuple["MemoryPort", ...] = ()  # of an interleaved memory. They have the pins, and it has none itself
+
+    @property
+    def buses(self) -> tuple["MemoryPort", ...]:
+        return self.banks or (self,)
 
     @property
     def live_address_bits(self) -> int:
@@ -220,9 +227,14 @@ class Interface:
         return tuple(kernel for kernel in self.kernels if not kernel.function.autorun)
 
     @property
+    def buses(self) -> tuple[MemoryPort, ...]:
+        """The memory ports that have pins."""
+        return tuple(bus for port in self.memories for bus in port.buses)
+
+    @property
     def ignores_locations(self) -> bool:
-        """Whether the board has one memory, which then holds every allocation of any kind and location."""
-        return self.board is not None and len(self.board.memories) == 1
+        """Whether the board has one memory, whose one port then reaches every allocation of any kind and location."""
+        return self.board is not None and len(self.board.memories) == 1 and len(self.memories) <= 1
 
     def port_at(self, location: int) -> MemoryPort | None:
         """The port that serves the arguments of a buffer location."""

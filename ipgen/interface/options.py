@@ -25,6 +25,7 @@ CLOCKS_MHZ = (1, 1000)
 # What a Memory's fields may be, and what they are if neither it nor `build` says.
 _ALLOWED: dict[str, Collection[Any]] = {
     "buffer_location": range(MAX_BUFFER_LOCATION + 1),
+    "bank": range(MAX_BUFFER_LOCATION + 1),
     "kind": ("host", "device"),
     "bus": BUSES,
     "control": CONTROLS,
@@ -34,7 +35,7 @@ _ALLOWED: dict[str, Collection[Any]] = {
     "max_burst": range(1, max(LONGEST_BURST.values()) + 1),
     "latency": range(MAX_LATENCY + 1),
 }
-_SWITCHES = ("write_ack", "coherent", "secure", "debug")
+_SWITCHES = ("write_ack", "coherent", "secure", "debug", "split_banks")
 DEFAULTS = {"data_width": 64, "address_width": 64, "max_burst": 16, "latency": 64}
 
 
@@ -69,12 +70,14 @@ class Options:
     max_burst: int | None = None
     latency: int | None = None
     debug: bool = False
+    split_banks: bool = False
 
     def __post_init__(self) -> None:
         checked("bus", self.bus)
         checked("control", self.control)
         checked("optimize", self.optimize)
         checked("debug", self.debug)
+        checked("split_banks", self.split_banks)
         self.memory_fields()
         lowest, highest = CLOCKS_MHZ
         clock: object = self.clock_mhz

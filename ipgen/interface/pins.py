@@ -62,7 +62,7 @@ def pin_groups(interface: Interface) -> tuple[PinGroup, ...]:
     else:
         groups += [_call(kernel, bus, alone=len(interface.launched) == 1) for kernel in interface.launched]
         groups += map(_live, interface.live)
-    for port in interface.memories:
+    for port in interface.buses:
         groups.append(PinGroup("memory", port.prefix, memory_pins(port), port))
     for port in interface.streams:
         groups.append(PinGroup("stream", port.prefix, stream_pins(port), port))

@@ -24,6 +24,7 @@ class Link:
     latency: int = 64
     burst_words: int = 16
     location: int = 0  # arrays with the same one share the port
+    banks: int = 1  # so many readers can each take a word a cycle
 
 
 @dataclass(eq=False, kw_only=True)

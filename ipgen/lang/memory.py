@@ -18,6 +18,7 @@ class Memory:
     write_ack: bool | None = None  # on Avalon: a write has landed only when the `writeack` pin says so
     coherent: bool | None = None  # on AXI4: AxCACHE asks to snoop the processor's caches
     secure: bool | None = None  # on AXI4: False sets AxPROT's non-secure bit
+    bank: int | None = None  # on a board memory of several banks: the one that holds it, which gets its own port
 
 
 @dataclass(frozen=True)

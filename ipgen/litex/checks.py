@@ -93,6 +93,8 @@ def control_origin(soc: Any, region: str, size: int) -> int:
 
 def check_memory(soc: Any, memory: Memory, *, on_dram: bool) -> None:
     port = f"the memory at buffer_location {memory.buffer_location}"
+    if memory.stripe_bytes:
+        raise refusal(f"{port} is interleaved over banks, and the SoC's is not", "build the IP without split_banks")
     if memory.waitrequest_allowance:
         raise refusal(
             f"{port} has a waitrequest_allowance, which LiteX's buses lack", "build the IP without that board"

@@ -27,6 +27,7 @@ class Memory:
     base: int
     last_address: int
     write_ack: bool = False
+    stripe_bytes: int = 0
 
 
 @dataclass(frozen=True)

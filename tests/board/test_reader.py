@@ -38,7 +38,7 @@ CARD = Board(
     "card",
     (
         BoardMemory("host", None, HOST, False, 512, 16, 800, 0, 0x10000, waitrequest_allowance=7),
-        BoardMemory("ddr", None, DEVICE, True, 256, 8, 240, 0x120000, 0x100000),
+        BoardMemory("ddr", None, DEVICE, True, 256, 8, 240, 0x120000, 0x100000, bank_sizes=(0x80000, 0x80000)),
         BoardMemory("7", 7, DEVICE, False, 32, 1, None, 4096, 4096, writable=False),
     ),
     (BoardChannel("udp_in", "in", 64),),

@@ -9,7 +9,7 @@ import pytest
 import ipgen
 from ipgen.area import shares
 from ipgen.emit.phrases import nest_facts
-from ipgen.ir.nodes import operations
+from ipgen.ir.nodes import Kind, operations
 from ipgen.passes.widen import area
 from ipgen.passes.widen.limits import Limits
 from tests.compiler.snippets import checked, kernel_of
@@ -182,7 +182,7 @@ def test_loops_with_different_lanes_share_an_array_of_banks(tmp_path):
     """
     kernel = kernel_of(tmp_path, arrays(a="i32", b="i32"), body, PRELUDE)
     ip = checked(kernel, (data(np.int32, 64), data(np.int32, 64)), data_width=256)
-    assert {loop.ii for loop in ip.report.loops} == {1}
+    assert sum(op.kind is Kind.GET for op in operations(ip._plans[0].function.body)) == 8  # four banks for each lane
 
 
 def test_a_column_from_a_row_that_varies_gets_no_lanes(tmp_path):

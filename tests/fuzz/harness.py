@@ -16,6 +16,7 @@ from tests.fuzz.trial import Disagreement, EndlessTrial, Trial
 STAGES = ("frontend", "passes", "plan", "rtl")
 CPU_SECONDS = 60  # for one kernel, after which the compiler or the interpreter counts as hung
 BOARDS = ["cyclone5_soc", "pcie_card", "zynq7000", "zynq_ultrascale"]
+FOUR_BANKS = str(Path(__file__).with_name("four_banks.xml"))
 # One part of each family, and a factor for the clock that takes it to where its hard blocks need their registers.
 PARTS = {"lfe5u-85f": 1, "xc7z020": 1.6, "xczu7ev": 2.4, "5cseba6": 1.4, "agfb014": 2.4}
 
@@ -50,6 +51,8 @@ def random_options(seed):
         build["part"] = rng.choice(list(PARTS))
         build["clock_mhz"] = round(build["clock_mhz"] * PARTS[build["part"]])
     build["optimize"] = rng.choice(["balanced", "balanced", "area", "speed"])
+    if "board" in build and rng.random() < 0.3:
+        build |= {"board": rng.choice([FOUR_BANKS, FOUR_BANKS, FOUR_BANKS, "pcie_card"]), "split_banks": True}
     if seed % contractions.EVERY == contractions.FIRST:  # a small part keeps the array of lanes quick to build
         build |= {"optimize": "speed", "part": "lfe5u-25f", "clock_mhz": rng.choice([25, 100, 100, 150])}
     return build, queue

@@ -36,6 +36,7 @@ def test_the_options_of_build():
             "max_burst": None,
             "latency": None,
             "debug": False,
+            "split_banks": False,
             "optimize": "balanced",
         },
     }

@@ -238,7 +238,8 @@ def _control_box(interface: Interface) -> Box:
 
 def _memory_box(port: MemoryPort) -> Box:
     name = f"{port.kind} memory, location {port.buffer_location}"
-    return Box("memory", [name, port.prefix, f"{phrases.MEMORY_BUSES[port.bus]}, {port.data_width} bits"], "interfaces")
+    prefixes = (bus.prefix for bus in port.buses)
+    return Box("memory", [name, *prefixes, f"{phrases.MEMORY_BUSES[port.bus]}, {port.data_width} bits"], "interfaces")
 
 
 def _pipe_label(pipe: Channel) -> str:

@@ -32,7 +32,8 @@ def timeline(interface: Interface, activity: Activity) -> Timeline:
         use = activity.ports[port.buffer_location]
         series = (("read", use.read_beats, port.reads), ("write", use.write_beats, port.writes))
         series += (("stalled", use.stall_cycles, True),)
-        groups.append((port.prefix, [_shares(kind, counts, activity) for kind, counts, used in series if used]))
+        strips = [_shares(kind, counts, activity, len(port.buses)) for kind, counts, used in series if used]
+        groups.append((port.prefix, strips))
     cycles = max(activity.cycles, 1)
     return Timeline(cycles, _ticks(cycles), [(name, strips) for name, strips in groups if strips])
 
@@ -43,10 +44,10 @@ def _calls(kernel: str, activity: Activity) -> Strip:
     return Strip(kernel, "running", outline, sum(call.done - call.start for call in calls))
 
 
-def _shares(kind: str, counts: Sequence[int], activity: Activity) -> Strip:
+def _shares(kind: str, counts: Sequence[int], activity: Activity, buses: int) -> Strip:
     edges = (min(bucket * activity.bucket_cycles, activity.cycles) for bucket in range(len(counts) + 1))
     steps = "".join(
-        f"V{100 - round(100 * count / (end - start))}H{end}"
+        f"V{100 - round(100 * count / buses / (end - start))}H{end}"
         for count, (start, end) in zip(counts, itertools.pairwise(edges), strict=True)
     )
     return Strip(kind, kind, f"M0 100{steps}V100Z", sum(counts))

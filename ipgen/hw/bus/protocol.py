@@ -51,8 +51,8 @@ class Geometry:
         return cls(
             word_bytes=word_bytes,
             address_bits=port.live_address_bits - exact_log2(word_bytes),
-            block_words=min(tuning.group_words, PAGE_BYTES // word_bytes),
-            round_trip=port.latency + _OWN_LATENCY,
+            block_words=min(tuning.group_words, min(port.stripe_bytes or PAGE_BYTES, PAGE_BYTES) // word_bytes),
+            round_trip=_latency(port) + _OWN_LATENCY,
             contiguous_writes=port.contiguous_writes,
             answers_each_beat=port.write_ack,
             fast_clock=fast_clock,
@@ -90,9 +90,16 @@ class Geometry:
         return StructLayout(burst | {"data": self.word_bits, "strobes": self.word_bytes, "first": 1, "last": 1})
 
 
+def _latency(port: MemoryPort) -> int:
+    """Words from one bank of several also wait for the stripes before theirs."""
+    if not port.banks:
+        return port.latency
+    return port.latency + _OWN_LATENCY + len(port.banks) * min(port.stripe_bytes * 8 // port.data_width, port.latency)
+
+
 def link_to(port: MemoryPort) -> Link:
     geometry = Geometry.of(port)
-    return Link(geometry.word_bytes, port.latency, geometry.block_words, port.buffer_location)
+    return Link(geometry.word_bytes, _latency(port), geometry.block_words, port.buffer_location, len(port.buses))
 
 
 def _signature(port: MemoryPort) -> wiring.Signature:
@@ -111,7 +118,7 @@ def _requests(geometry: Geometry) -> dict[str, wiring.Member]:
     }
 
 
-class Relay(wiring.Component):
+class Relay(wiring.Component, ABC):
     """Stands between the arbiters and an adapter, and looks to them as that does. Read words go round it."""
 
     read_commands: stream.Interface
@@ -121,6 +128,9 @@ class Relay(wiring.Component):
 
     def __init__(self, geometry: Geometry, onward: Geometry) -> None:
         super().__init__(_requests(geometry) | {"onward": In(wiring.Signature(_requests(onward)))})
+
+    @abstractmethod
+    def elaborate(self, platform: object) -> Module: ...
 
     def lead_to(self, m: Module, sink: "Relay | Adapter") -> None:
         wiring.connect(m, self.onward.read_commands, sink.read_commands)

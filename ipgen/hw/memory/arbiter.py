@@ -10,6 +10,7 @@ from amaranth.utils import ceil_log2
 from ipgen.hw.bus.logic import select, take_turns, wire
 from ipgen.hw.bus.protocol import Adapter, Geometry, Relay
 from ipgen.hw.fifo import Fifo
+from ipgen.hw.memory.banks import ReadSpreader, Tap, WriteSpreader
 from ipgen.hw.memory.cache import LoggedWriteUnit
 from ipgen.hw.memory.gatherer import GatherUnit
 from ipgen.hw.memory.reader import ReadUnit
@@ -23,8 +24,8 @@ class ReadArbiter(Elaboratable):
     def __init__(
         self,
         geometry: Geometry,
-        units: Sequence[ReadUnit | GatherUnit],
-        sink: Adapter | Relay,
+        units: Sequence[ReadUnit | GatherUnit | Tap],
+        sink: Adapter | Relay | ReadSpreader,
         words: stream.Interface,
         *,
         skid: bool = False,
@@ -80,7 +81,12 @@ class WriteArbiter(Elaboratable):
     job = "Shares the port between the units that write, a burst at a time, and counts responses"
 
     def __init__(
-        self, geometry: Geometry, units: Sequence[WriteUnit], sink: Adapter | Relay, *, skid: bool = False
+        self,
+        geometry: Geometry,
+        units: Sequence[WriteUnit],
+        sink: Adapter | Relay | WriteSpreader,
+        *,
+        skid: bool = False,
     ) -> None:
         self._geometry, self._units, self._sink, self._skid = geometry, units, sink, skid
 
@@ -147,5 +153,5 @@ def _skid_buffer(m: Module, sink: stream.Interface) -> stream.Interface:
     return skid.i
 
 
-def _most_in_flight(geometry: Geometry, units: Sequence[ReadUnit | GatherUnit | WriteUnit]) -> int:
+def _most_in_flight(geometry: Geometry, units: Sequence[ReadUnit | GatherUnit | Tap | WriteUnit]) -> int:
     return min(sum(unit.bursts_in_flight for unit in units), geometry.round_trip)

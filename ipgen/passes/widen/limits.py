@@ -156,10 +156,11 @@ class Limits:
         ports: dict[tuple[int, bool], list[tuple[int, Site]]] = defaultdict(list)
         for stride, (site, *_) in self._streams(loop):
             ports[self.context.links[array_of(site)].location, site.writes].append((stride, site))
-        for streams in ports.values():
+        for (_, writes), streams in ports.items():
+            link = self.context.links[array_of(streams[0][1])]
             steady = sum(stride for stride, site in streams if not self._is_optional(site, loop))
-            traffic = max(steady, *(stride for stride, _ in streams))
-            word = self.context.links[array_of(streams[0][1])].word_bytes
+            traffic = max(steady if writes else -(-steady // link.banks), *(stride for stride, _ in streams))
+            word = link.word_bytes
             yield Limit(lanes_to_fill(word, traffic), full_port((array_of(site) for _, site in streams), word))
 
     def _is_optional(self, site: Site, loop: Loop) -> bool:

@@ -65,11 +65,12 @@ class Bench:
         self.calls, self.memories, self.streams = parts("call"), parts("memory"), parts("stream")
         self.parts = [*parts("control"), *self.calls, *parts("live"), *self.memories, *self.streams]
         # A port has one window for each of these, in this order.
-        self.arrays: dict[MemoryPort, list[tuple[int, Global]]] = {port: [] for port in interface.memories}
+        self.arrays: dict[MemoryPort, list[tuple[int, Global]]] = {bus: [] for bus in interface.buses}
         for index, kernel in enumerate(interface.kernels):
             for parameter in kernel.function.parameters:
                 if isinstance(parameter, Global):
-                    self.arrays[interface.port_of[parameter]].append((index, parameter))
+                    for bus in interface.port_of[parameter].buses:
+                        self.arrays[bus].append((index, parameter))
 
     def instance_of(self, port: object) -> str:
         """The part that serves a memory port, a stream port, a kernel's call or a live value."""

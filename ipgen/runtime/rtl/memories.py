@@ -16,7 +16,7 @@ _CLOSED = {"first": _WORD - 1, "last": 0, "to_store": 0, "writable": 0}
 
 def memory_settings(bench: Bench, options: Options) -> dict[str, int]:
     hardships, settings = options.hardships, {}
-    for port in bench.interface.memories:
+    for port in bench.interface.buses:
         own = {"latency": options.latency_of(port.latency), "one_burst": hardships.one_burst}
         if timing := options.timing_of(port.timing):
             model = timing_settings(timing, port.data_width // 8, bench.interface.clock_mhz)
@@ -32,6 +32,11 @@ def memory_settings(bench: Bench, options: Options) -> dict[str, int]:
                 "failing_write": hardships.failing_write,
             }
         settings |= {f"{bench.instance_of(port)}.{name}": value for name, value in own.items()}
+    for port in bench.interface.memories:
+        for number, bank in enumerate(port.banks):
+            stripes = {"bank_base": bank.base, "first_stripe": port.base + number * port.stripe_bytes}
+            stripes |= {"stripe_bytes": port.stripe_bytes, "banks": len(port.banks)}
+            settings |= {f"{bench.instance_of(bank)}.space.{name}": value for name, value in stripes.items()}
     return settings
 
 
@@ -56,7 +61,7 @@ def stray_access(bench: Bench, running: Iterable[Launch], verb: str, prefix: str
     suspects = []
     for launch in running:
         for parameter, array in launch.arrays.items():
-            if bench.interface.port_of[parameter].prefix == prefix:
+            if any(bus.prefix == prefix for bus in bench.interface.port_of[parameter].buses):
                 offset = address - pointer(launch, parameter)
                 distance = max(-offset, offset - array.nbytes + 1, 0)
                 used = parameter.written if verb == "write" else parameter.read

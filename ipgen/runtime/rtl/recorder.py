@@ -2,6 +2,8 @@
 
 import dataclasses
 import itertools
+from collections.abc import Sequence
+from functools import partial
 
 from ipgen.activity import Activity, CacheUse, Call, Cost, PipeFill, PortActivity, Traffic, Wait
 from ipgen.interface.model import MemoryPort
@@ -26,8 +28,7 @@ class Recorder:
         self._simulator = simulator
         self._options = options
         self._bucket = 64
-        self._paths = [f"{part.instance}.{name}" for part in bench.memories for name in _SAMPLED]
-        self._samples = [[0] * len(self._paths)]  # at each edge of a bucket
+        self._samples = [[0] * len(_SAMPLED) * len(bench.interface.memories)]  # at each edge of a bucket
 
     @property
     def next_edge(self) -> int:
@@ -35,7 +36,7 @@ class Recorder:
 
     def sample(self, now: int) -> None:
         """Call it at `next_edge`, or later if the ports have been idle since."""
-        counts = self._simulator.read(self._paths) if now >= self.next_edge else []
+        counts = self._sampled() if now >= self.next_edge else []
         while now >= self.next_edge:
             self._samples.append(counts)
             if len(self._samples) > _MOST_BUCKETS:
@@ -43,14 +44,20 @@ class Recorder:
 
     def traffic(self) -> dict[int, Traffic]:
         names = [field.name for field in dataclasses.fields(Traffic)]
-        return {
-            port.buffer_location: Traffic(*self._simulator.read([f"{part.instance}.{name}" for name in names]))
-            for port, part in zip(self._bench.interface.memories, self._bench.memories, strict=True)
-        }
+        return {port.buffer_location: Traffic(*self._totals(port, names)) for port in self._bench.interface.memories}
+
+    def _totals(self, port: MemoryPort, counters: Sequence[str]) -> list[int]:
+        """Over its banks."""
+        instances = map(self._bench.instance_of, port.buses)
+        counts = self._simulator.read([f"{instance}.{name}" for instance in instances for name in counters])
+        return [sum(counts[at :: len(counters)]) for at in range(len(counters))]
+
+    def _sampled(self) -> list[int]:
+        return [count for port in self._bench.interface.memories for count in self._totals(port, _SAMPLED)]
 
     def activity(self, now: int) -> Activity:
         read, probes, interface = self._simulator.read, self._bench.probes, self._bench.interface
-        samples = self._samples + [read(self._paths)] * (now % self._bucket != 0)
+        samples = self._samples + [self._sampled()] * (now % self._bucket != 0)
         series = (
             tuple(end - start for start, end in itertools.pairwise(column)) for column in zip(*samples, strict=True)
         )
@@ -83,7 +90,7 @@ class Recorder:
     def _model(self, port: MemoryPort) -> tuple[str, tuple[Cost, ...]]:
         if (timing := self._options.timing_of(port.timing)) is None:
             return "ideal", ()
-        return timing.model, costs(timing, f"{self._bench.instance_of(port)}.timing", self._simulator.read)
+        return timing.model, costs(timing, "timing", partial(self._totals, port))
 
     def _fill(self, number: int, channel: Channel, waited: list[int], now: int) -> PipeFill:
         peak, shortfall = self._simulator.read([f"pipe{number}.peak", f"pipe{number}.shortfall"])

@@ -96,11 +96,11 @@ class Bench:
         self._inputs[id(signal)] = (Value.cast(signal), int(value))
 
     def pin(self, name):
-        return self.get(getattr(self.system.bus, name))
+        return self.get(getattr(self.system.buses[0], name))
 
     def drive(self, **pins):
         for name, value in pins.items():
-            self.set(getattr(self.system.bus, name), value)
+            self.set(getattr(self.system.buses[0], name), value)
 
     def _happens(self):
         return self.rng.random() >= self.stall
