@@ -27,8 +27,9 @@ class Core(Module):
         interrupt: High while the IP interrupts. None with wires.
     """
 
-    def __init__(self, platform: Any, design: Design, name: str, pins: Pins, *, known: set[bytes]) -> None:
-        self._platform, self._design, self._name = platform, design, name
+    def __init__(self, platform: Any, design: Design, pins: Pins, *, known: set[bytes]) -> None:
+        """`known` has the Verilog that the SoC's other IPs bring."""
+        self._platform, self._design = platform, design
         self._files = [file for file, text in design.sources.items() if text not in known]
         self.specials += pins.instance
         self.comb += [pins.take(design.clock).eq(ClockSignal()), pins.take(design.reset_n).eq(~ResetSignal())]
@@ -84,11 +85,10 @@ def add_ip(
 
     pins = Pins(design, name)
     known = {text for other in others for text in other.sources.values()}
-    core = Core(soc.platform, design, name, pins, known=known)
+    core = Core(soc.platform, design, pins, known=known)
     if design.control:
-        _add_control(
-            soc, core, name, CONTROLS[design.bus](pins.of_bus(design.bus, design.control), soc.bus.address_width)
-        )
+        control = CONTROLS[design.bus](pins.of_bus(design.bus, design.control), soc.bus.address_width)
+        _add_control(soc, core, name, control)
     for port in design.memories:
         label = f"gmem{port.buffer_location}"
         if on_dram:
