@@ -72,7 +72,7 @@ class ArrayKernel(ArrayExpressions):
     def in_place(self, text, target):
         if np.can_cast(self.dtype(f"{target}.dtype.type(0) + {text}"), self.dtype(target), "same_kind"):
             return text
-        return f"{self.storable(text, target)}.astype({spell(self.dtype(target).type)})"
+        return f"np.asarray({self.storable(text, target)}).astype({spell(self.dtype(target).type)})"
 
     def target(self):
         self.focus = name = self.variable()

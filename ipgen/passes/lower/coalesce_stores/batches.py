@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
@@ -24,7 +25,11 @@ class Batch:
         self.lowest = cluster[0]
         self.array = array_of(self.lowest)
         self.sites = sorted(cluster, key=lambda site: order[site.op])
-        self.footprint = replace(self.lowest, size=self.size)
+        # The dependence test goes axis by axis, so a batch that runs on into further rows has a part in each.
+        rows: dict[tuple[Poly, ...], list[Site]] = defaultdict(list)
+        for site in cluster:
+            rows[site.axes[:-1]].append(site)
+        self.footprint = [replace(row[0], size=placement(row)[1]) for row in rows.values()]
         self.grain = gcd(*self.starts.values(), *(site.size for site in cluster))
 
 

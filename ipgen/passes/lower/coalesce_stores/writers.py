@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import product
 from math import gcd
 
 from ipgen.analysis.dependence import conflict_within
@@ -48,7 +49,8 @@ def _alias_classes(patterns: Patterns, batches: list[Batch]) -> list[list[Batch]
         joined: list[Batch] = []
         apart = []
         for members in classes:
-            if any(conflict_within(patterns.affine, batch.footprint, other.footprint, None) for other in members):
+            pairs = product(batch.footprint, (part for other in members for part in other.footprint))
+            if any(conflict_within(patterns.affine, *pair, None) for pair in pairs):
                 joined += members
             else:
                 apart.append(members)
