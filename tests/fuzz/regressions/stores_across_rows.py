@@ -6,12 +6,11 @@ from ipgen import Array, Shape, i32, kernel, u8
 from tests.fuzz.inputs import Random
 
 
-@kernel
-def fuzzed(h: Annotated[Array[i32], Shape(3, 2)], k: u8, n: u8):
-    for i in range(n):
-        h[2, k] = 77
-        if i + 1 < n:
-            h[1, 1] = h[2, 0] = h[2, 1] = i
+@kernel(may_alias=True)
+def fuzzed(b: Annotated[Array[i32], Shape(5)], h: Annotated[Array[i32], Shape(5, 4)], k: u8):
+    for _ in range(5):
+        h[2:, k] = 1
+        h[b >= 2] += h[:, ::-1][b >= 2]
 
 
-LAUNCHES = [dict(h=Random(i32, (3, 2), 2), k=u8(1), n=u8(4))]
+LAUNCHES = [dict(b=Random(i32, (5,), 2, pool="a", at=2), h=Random(i32, (5, 4), 2), k=u8(3))]
