@@ -10,8 +10,8 @@ import ipgen
 # Each part may import those before it.
 LAYERS = {
     "ipgen": """
-        errors limits targets area report activity synth lang numerics math ir analysis frontend operators passes
-        schedule board interface hw emit estimate ip runtime pynq litex explore cli
+        errors limits targets area report activity yowasp synth lang numerics math ir analysis frontend operators
+        passes schedule board interface hw emit estimate ip runtime pynq litex explore cli
     """,
     "ipgen.frontend": """
         source types ranges tracing scalars branches numbers arrays loops library objects syntax

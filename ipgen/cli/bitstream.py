@@ -8,10 +8,11 @@ from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 
+from ipgen.area import RESOURCES
 from ipgen.cli.summary import say
 from ipgen.emit.output import write_files
 from ipgen.ip import IP
-from ipgen.litex.bitstream import RESOURCES, make_bitstream
+from ipgen.litex.bitstream import make_bitstream
 from ipgen.litex.ulx3s import BOARD, check_rates, make_soc
 
 _MARGIN = 1.5  # of the pipelines' clock over the SoC's, since routes are longer in a whole SoC than in the IP alone

@@ -4,6 +4,7 @@ from typing import Any
 
 from litex_boards.targets.radiona_ulx3s import BaseSoC
 
+from ipgen import synth
 from ipgen.errors import CompileError
 from ipgen.ip import IP
 from ipgen.litex.core import add_ip
@@ -13,6 +14,7 @@ BOARD = "ulx3s"
 _PARTS = ("lfe5u-12f", "lfe5u-25f", "lfe5u-45f", "lfe5u-85f")
 _CLOCKS_MHZ = (20, 100)
 _BAUDS = (1200, 3_000_000)
+_DIGEST_DIGITS = 12
 _CYCLES_PER_BIT = 8  # the fewest with which the receiver finds the middle of a bit
 
 
@@ -26,7 +28,15 @@ def check_rates(mhz: float, baud: int) -> None:
 def make_soc(ip: IP, *, mhz: float, baud: int) -> Any:
     """It has no processor, which would be most of the logic, and no L2 cache, which a host would have to flush."""
     _check_ip(ip)
-    soc = BaseSoC(
+    digest = synth.digest(ip._verilog, ip._externs)[:_DIGEST_DIGITS]
+
+    class Identified(BaseSoC):
+        """A bridge compares the identifier with its map's, and so notices another bitstream."""
+
+        def add_identifier(self, name: str = "identifier", identifier: str = "", with_build_time: bool = True) -> None:
+            super().add_identifier(name, f"{ip.name} {digest} on ULX3S", with_build_time=False)
+
+    soc = Identified(
         device=ip._interface.part.name.upper(),
         sys_clk_freq=mhz * 1e6,
         cpu_type=None,

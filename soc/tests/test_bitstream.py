@@ -67,7 +67,7 @@ def test_it_writes_the_bitstream_with_the_map_and_the_drivers(tools, tmp_path, c
     assert (folder / "clear_driver.py").exists() and (folder / "clear.json").exists()
     regions = (folder / "csr.csv").read_text()
     assert "clear_control,0x80000000,4096,io" in regions and "main_ram,0x40000000,33554432" in regions
-    assert "config_l2_size" not in regions
+    assert "config_l2_size" not in regions and re.search("config_identifier,clear [0-9a-f]{12} on", regions)
     assert re.search("--85k --package CABGA381 --speed 6 .* --seed 7", tools.calls["nextpnr_ecp5"])
     assert re.search(r"(?s)50 MHz.* 61\b.*120 LUTs.*2 block RAMs \(1%\)", capsys.readouterr().out)
 

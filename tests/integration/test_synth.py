@@ -66,7 +66,9 @@ def test_an_ecp5_is_routed_at_its_own_size_and_grade(verilog, routed):
 
 
 def test_a_wide_lut_ram_of_ultrascale_counts_once():
-    assert synth._count({"RAM32M16": 1, "RAM32M": 1, "LUT6": 1, "FDRE": 1}, synth.FAMILIES["ultrascale"].luts) == 13
+    assert (
+        synth.count_cells({"RAM32M16": 1, "RAM32M": 1, "LUT6": 1, "FDRE": 1}, synth.FAMILIES["ultrascale"].luts) == 13
+    )
 
 
 def test_chained_adders_stay_on_carry_chains():

@@ -19,7 +19,7 @@ from ipgen.runtime.hardware.link import Link
 from ipgen.runtime.hardware.memory import BoardSpace, Stretch
 from ipgen.runtime.hardware.protocol import PROBE, Hardware
 from ipgen.runtime.heap import Heap
-from ipgen.runtime.rtl.registers import register_values, result_value
+from ipgen.runtime.registers import register_values, result_value
 
 _CALM = 0.05  # seconds of waiting after which a kernel may be stuck
 _LONGEST_NAP = 0.01  # seconds between polls

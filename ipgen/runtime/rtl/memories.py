@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from ipgen.board.timing import Dram
 from ipgen.errors import SimulationError
 from ipgen.runtime.commands import Launch
+from ipgen.runtime.registers import pointer
 from ipgen.runtime.rtl.bench import Bench
 from ipgen.runtime.rtl.options import Options
-from ipgen.runtime.rtl.registers import pointer
 from ipgen.runtime.rtl.timing import timing_settings
 
 _WORD = 1 << 64

@@ -13,6 +13,7 @@ from ipgen.runtime import scratch
 from ipgen.runtime.commands import Access, Launch, Read
 from ipgen.runtime.control import bus_error, failed_check
 from ipgen.runtime.history import Timelines
+from ipgen.runtime.registers import register_values, result_value
 from ipgen.runtime.rtl.bench import LONGEST_RUN, Bench
 from ipgen.runtime.rtl.control import control_for
 from ipgen.runtime.rtl.events import Listener
@@ -21,7 +22,6 @@ from ipgen.runtime.rtl.memories import memory_settings, stray_access, windows
 from ipgen.runtime.rtl.options import Options
 from ipgen.runtime.rtl.process import Simulator
 from ipgen.runtime.rtl.recorder import Recorder
-from ipgen.runtime.rtl.registers import register_values, result_value
 from ipgen.runtime.rtl.rings import Ring
 from ipgen.runtime.rtl.watchdog import Watchdog
 
