@@ -35,14 +35,19 @@ def _overwrites(affine: Affine, block: Block, may_alias: bool) -> Iterator[tuple
     """Each write that hides an earlier one, with that one."""
     effects: list[Op] = []
     latest: dict[object, int] = {}  # the position among those of the block's last write to each address
+    merged: dict[object, list[Site]] = {}  # that write, and those that have sunk into it
     rivals = Counter(site.address for node in block if isinstance(node, Op) and (site := affine.sites.get(node)))
     for node in block:
         if isinstance(node, Op) and (site := affine.sites.get(node)) and site.writes:
-            if (at := latest.get(site.address)) is not None and rivals[site.address] <= _MAX_MERGED:
-                first = affine.sites[effects[at]]
-                if _may_sink(affine, first, effects[at + 1 :], may_alias):
-                    yield node, first.op
-            latest[site.address] = len(effects)
+            address = site.address
+            sinking = merged.get(address, []) if rivals[address] <= _MAX_MERGED else []
+            # Each has its own guard, so what one may pass, another may not.
+            if sinking and all(_may_sink(affine, each, effects[latest[address] + 1 :], may_alias) for each in sinking):
+                yield node, sinking[-1].op
+                sinking.append(site)
+            else:
+                merged[address] = [site]
+            latest[address] = len(effects)
         effects += (op for op in operations([node]) if place_of(op) or isinstance(op.attr, Channel))
 
 
