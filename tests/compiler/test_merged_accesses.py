@@ -23,3 +23,17 @@ def test_a_write_stays_before_a_read_that_only_the_other_branch_excludes(tmp_pat
     signature = "(a: Array[i32], c: bool, i: u8, j: u8) -> i32"
     kernel = kernel_of(tmp_path, signature, WRITES_ROUND_A_READ.format(array=array))
     checked(kernel, *([np.arange(8, dtype=np.int32), c, np.uint8(5), np.uint8(5)] for c in (True, False)))
+
+
+STORES_UNDER_TWO_GUARDS = """\
+for i in range(n):
+    if c:
+        a[2 * i] = 1
+    a[2 * i + 1] = 2
+    if not c:
+        a[j] = 3"""
+
+
+def test_a_wide_write_keeps_its_order_with_a_store_that_only_its_first_part_excludes(tmp_path):
+    kernel = kernel_of(tmp_path, "(a: Array[i32], c: bool, j: u8, n: u8)", STORES_UNDER_TWO_GUARDS)
+    checked(kernel, *([np.zeros(8, np.int32), c, np.uint8(3), np.uint8(4)] for c in (True, False)))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
@@ -10,6 +9,7 @@ from math import gcd
 
 from ipgen.analysis.affine import Site, place_of
 from ipgen.analysis.dependence import distance, may_overlap
+from ipgen.analysis.guards import implies
 from ipgen.analysis.patterns import Patterns
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Global
@@ -25,12 +25,23 @@ class Batch:
         self.lowest = cluster[0]
         self.array = array_of(self.lowest)
         self.sites = sorted(cluster, key=lambda site: order[site.op])
-        # The dependence test goes axis by axis, so a batch that runs on into further rows has a part in each.
-        rows: dict[tuple[Poly, ...], list[Site]] = defaultdict(list)
-        for site in cluster:
-            rows[site.axes[:-1]].append(site)
-        self.footprint = [replace(row[0], size=placement(row)[1]) for row in rows.values()]
+        self.footprint = _footprint(cluster)
         self.grain = gcd(*self.starts.values(), *(site.size for site in cluster))
+
+
+def _footprint(cluster: list[Site]) -> list[Site]:
+    """A few wide accesses that stand for all of them in the dependence test.
+
+    That test goes axis by axis and reads guards, so each stands only for stores in its row that imply its guard.
+    """
+    parts: list[list[Site]] = []
+    for site in cluster:
+        in_row = (part for part in parts if part[0].axes[:-1] == site.axes[:-1])
+        if part := next((part for part in in_row if implies(site.op.guard, part[0].op.guard)), None):
+            part.append(site)
+        else:
+            parts.append([site])
+    return [replace(part[0], size=placement(part)[1]) for part in parts]
 
 
 def find_batches(function: Function, patterns: Patterns) -> dict[Op, Batch]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from itertools import product
 from math import gcd
 
-from ipgen.analysis.dependence import conflict_within
+from ipgen.analysis.dependence import MAX_PAIRS, conflict_within
 from ipgen.analysis.patterns import Patterns
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Function, Kind, Op, operations
@@ -49,8 +49,8 @@ def _alias_classes(patterns: Patterns, batches: list[Batch]) -> list[list[Batch]
         joined: list[Batch] = []
         apart = []
         for members in classes:
-            pairs = product(batch.footprint, (part for other in members for part in other.footprint))
-            if any(conflict_within(patterns.affine, *pair, None) for pair in pairs):
+            pairs = list(product(batch.footprint, (part for other in members for part in other.footprint)))
+            if len(pairs) > MAX_PAIRS or any(conflict_within(patterns.affine, *pair, None) for pair in pairs):
                 joined += members
             else:
                 apart.append(members)
