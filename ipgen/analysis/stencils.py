@@ -28,6 +28,8 @@ class Stencil:
     @property
     def is_within_array(self) -> bool:
         """Whether the box round it is: each row has all its columns, or rows and columns have axes of their own."""
+        if not all(map(self._keeps_to_one_row, self.rows.values())):
+            return False
         columns = self.columns
         if all((min(row.values()), max(row.values())) == (columns[0], columns[-1]) for row in self.rows.values()):
             return True
@@ -35,6 +37,17 @@ class Stencil:
         by_row, by_column = {(at, site.axes[:-1]) for site, at, _ in points}, {(x, s.axes[-1]) for s, _, x in points}
         along_last_axis = all(self.nest[-1].index not in axis.atoms for axis in points[0][0].axes[:-1])
         return along_last_axis and len(by_row) == len(self.rows) and len(by_column) == len({x for *_, x in points})
+
+    def _keeps_to_one_row(self, row: dict[Site, int]) -> bool:
+        """Whether its reads line up axis by axis, as the dependence test will take them to.
+
+        In an array of fixed shape, the end of one row and the start of the next are neighbours only by their offsets.
+        """
+        index = self.nest[-1].index
+        aligned = {
+            tuple(axis.substitute({index: Poly.of(index) - lead}) for axis in site.axes) for site, lead in row.items()
+        }
+        return len(aligned) == 1
 
 
 def find_stencils(affine: Affine, reads: list[Site], nest: Nest) -> list[Stencil]:

@@ -37,3 +37,17 @@ for i in range(n):
 def test_a_wide_write_keeps_its_order_with_a_store_that_only_its_first_part_excludes(tmp_path):
     kernel = kernel_of(tmp_path, "(a: Array[i32], c: bool, j: u8, n: u8)", STORES_UNDER_TWO_GUARDS)
     checked(kernel, *([np.zeros(8, np.int32), c, np.uint8(3), np.uint8(4)] for c in (True, False)))
+
+
+STENCIL_ACROSS_ROWS = """\
+assert a.shape[1] == 8
+a[8, 0] = 7
+for y in range(2, 8):
+    for x in range(n):
+        out[3 * y + x] = a[y, x + 5] + 3 * a[y + 1, x] + 5 * a[y, x] + 7 * a[y - 1, x + 5]"""
+
+
+def test_a_stencil_whose_neighbours_lie_in_two_rows_sees_a_write_to_the_second(tmp_path):
+    kernel = kernel_of(tmp_path, "(a: Array[i32], out: Array[i32], n: u8)", STENCIL_ACROSS_ROWS)
+    a = np.arange(100, 172, dtype=np.int32).reshape(9, 8)
+    checked(kernel, [a, np.zeros(24, np.int32), np.uint8(3)], data_width=32)
