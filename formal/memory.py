@@ -49,7 +49,7 @@ def arbiters(h: Harness, port: MemoryPort, readers: int = 0, writers: int = 0, s
     geometry, design = Geometry.of(port), ADAPTERS[port.bus](port, reads=bool(readers), writes=bool(writers))
     h.add(design)
     check_handshakes(h, port, design.bus)
-    attach_memory(h, port, design.bus)
+    traffic = attach_memory(h, port, design.bus)
     sink = add_relays(h.m, relays_for(port, design, reads=bool(readers), writes=bool(writers)), design)
     if readers:
         units = [_any_reader(h, geometry, number) for number in range(readers)]
@@ -61,6 +61,9 @@ def arbiters(h: Harness, port: MemoryPort, readers: int = 0, writers: int = 0, s
         # With an acknowledgement each beat counts as a burst.
         sent = [h.wire(u.beats.valid & u.beats.ready & (u.beats.payload.last | port.write_ack)) for u in units]
         unanswered = h.count(Cat(*sent).any(), sink.written, width=2)
+        if sink is not design:
+            between_bursts = Cat(unit.beats.payload.first for unit in units).all()
+            h.check(~traffic.writing, "a burst is answered after all its pieces", between_bursts & ~unanswered.any())
         for unit, ends in zip(units, sent, strict=True):
             mine = Signal(3)
             h.m.d.sync += mine.eq((mine | ends << unanswered) >> sink.written)

@@ -17,6 +17,7 @@ STAGES = ("frontend", "passes", "plan", "rtl")
 CPU_SECONDS = 60  # for one kernel, after which the compiler or the interpreter counts as hung
 BOARDS = ["cyclone5_soc", "pcie_card", "zynq7000", "zynq_ultrascale"]
 FOUR_BANKS = str(Path(__file__).with_name("four_banks.xml"))
+LITEX_BOARDS = ["litex_sdr32", "litex_ddr3", "ulx3s"]
 # One part of each family, and a factor for the clock that takes it to where its hard blocks need their registers.
 PARTS = {"lfe5u-85f": 1, "xc7z020": 1.6, "xczu7ev": 2.4, "5cseba6": 1.4, "agfb014": 2.4}
 
@@ -39,6 +40,8 @@ def random_options(seed):
     }
     if rng.random() < 0.2:
         build["board"] = rng.choice(BOARDS)
+        if seed % 7 < len(LITEX_BOARDS):  # with no further draw, which would change the options of recorded seeds
+            build["board"] = LITEX_BOARDS[seed % 7]
     else:
         build["data_width"] = rng.choice([32, 32, 64, 64, 128, 256, 512])
         build["address_width"] = rng.choice([64, 64, 40, 32, 24, 18])
