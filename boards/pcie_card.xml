@@ -11,8 +11,8 @@
 
   The link and the DRAM are uncalibrated. The link is PCIe 4.0 with 16 lanes, and has the 256 tags and the requests and
   payloads of 512 bytes that the Open FPGA Stack's sources allow; a host may grant less. Each bank is DDR4-2400 on 64
-  bits behind a controller at a quarter of its clock, with the times of LiteDRAM's table for an MT40A1G8. The turnarounds
-  follow from CL 16 and CWL 12.
+  bits behind a controller at a quarter of its clock, with the times of LiteDRAM's table for an MT40A1G8. The
+  turnarounds follow from CL 16 and CWL 12.
 -->
 <board version="0.9" name="pcie_card">
   <global_mem name="host" allocation_type="host,shared">

@@ -7,7 +7,8 @@
   not a published figure. Vitis asks for 32 address bits on this family (UG1393). Nothing here was measured.
 
   The DRAM is uncalibrated. It is DDR3-1066F on 16 bits, as on the PYNQ-Z2; the ZedBoard has 32. The times are those of
-  Vivado's settings for an MT41J256M16, and of LiteDRAM's table for that chip. The turnarounds follow from CL 7 and CWL 6.
+  Vivado's settings for an MT41J256M16, and of LiteDRAM's table for that chip. The turnarounds follow from CL 7
+  and CWL 6.
 -->
 <board version="0.9" name="zynq7000">
   <global_mem name="ps_ddr" allocation_type="host,shared,device" address_width="32">

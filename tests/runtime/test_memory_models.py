@@ -1,14 +1,17 @@
 """Whole IPs on the DRAM and PCIe models: their cycles, the choice of a model, and what a run reports."""
 
+from types import SimpleNamespace
 from typing import Annotated
 
 import numpy as np
 import pytest
 
 import ipgen
-from ipgen import Array, Cache, LaunchError, Pipe, Queue, cosim, i32, kernel
+from ipgen import Array, Cache, LaunchError, Pipe, Queue, SimulationError, cosim, i32, kernel
 from ipgen.board.catalog import builtin_boards
 from ipgen.cli import main
+from ipgen.runtime.rtl.options import Hardships, Options
+from ipgen.runtime.rtl.watchdog import Watchdog
 from tests.runtime.kernels import add_into, build, increment
 
 each_bus = pytest.mark.parametrize("bus", ["axi4", "avalon"])
@@ -84,11 +87,21 @@ def test_a_copy_is_no_faster_than_its_link(edited):
 
 def test_a_slow_dram_is_not_taken_for_a_hang(edited):
     @kernel
-    def poke(a: Array[i32]):
-        a[0] = a[600]
+    def one_a_row(a: Array[i32]) -> i32:
+        return a[0] + a[2048] + a[4096] + a[6144] + a[8192]
 
     slow = ('t_rcd="20"', 't_rcd="10000"'), ('t_rp="20"', 't_rp="10000"'), ("7812.5", "100000")
-    assert count_up(ipgen.build(poke, clock_mhz=200, board=edited("litex_sdr32", *slow)), 601) > 2 * 2000
+    ip = ipgen.build(one_a_row, board=edited("litex_sdr32", *slow))
+    cycles = count_up(ip, 8193)
+    assert cycles > 9 * 1000
+
+    def check_one_line(model):
+        watchdog = Watchdog(ip, None, Options(None, 0, 0, None, None, Hardships(), model))
+        watchdog.check(0, cycles, [SimpleNamespace(lines=1, function=SimpleNamespace(name="one_a_row"))], [])
+
+    check_one_line("board")
+    with pytest.raises(SimulationError, match="does not end"):
+        check_one_line("ideal")
 
 
 found = Pipe(i32, depth=2)

@@ -40,7 +40,7 @@ def serve(tmp_path):
                 steps.append(f"for (int n = 0; n < {beats}; n++) timing.read({words});")
             steps.append(f'$display("%0d", due - {LATENCY});')
         counters = []
-        costs(timing, "timing", lambda paths: counters.extend(paths) or [0, 0])
+        costs(timing, lambda paths: counters.extend(paths) or [0, 0])
         steps += [f'$display("%0d", {path});' for path in counters]
         (tmp_path / "top.sv").write_text(f"""
             module ipgen_bench;
@@ -58,7 +58,7 @@ def serve(tmp_path):
         subprocess.run(["iverilog", "-g2012", "-s", "ipgen_bench", *library, "top.sv"], cwd=tmp_path, check=True)
         *shown, room = map(int, subprocess.check_output(["vvp", "a.out"], cwd=tmp_path).split())
         values = dict(zip(counters, shown[len(bursts) :], strict=True))
-        lost = costs(timing, "timing", lambda paths: [values[path] for path in paths])
+        lost = costs(timing, lambda paths: [values[path] for path in paths])
         return shown[: len(bursts)], {cost.cause: (cost.count, cost.cycles) for cost in lost}, room
 
     return serve

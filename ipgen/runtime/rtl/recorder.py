@@ -90,7 +90,7 @@ class Recorder:
     def _model(self, port: MemoryPort) -> tuple[str, tuple[Cost, ...]]:
         if (timing := self._options.timing_of(port.timing)) is None:
             return "ideal", ()
-        return timing.model, costs(timing, "timing", partial(self._totals, port))
+        return timing.model, costs(timing, partial(self._totals, port))
 
     def _fill(self, number: int, channel: Channel, waited: list[int], now: int) -> PipeFill:
         peak, shortfall = self._simulator.read([f"pipe{number}.peak", f"pipe{number}.shortfall"])

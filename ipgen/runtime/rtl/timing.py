@@ -53,10 +53,11 @@ def _pcie(link: Pcie, word_bytes: int, clock_mhz: float) -> dict[str, int]:
     return shape | {name: round(link.time_for(size, clock_mhz) * _TICKS) for name, size in sizes.items()}
 
 
-def costs(timing: Timing, instance: str, read: Callable[[Sequence[str]], list[int]]) -> tuple[Cost, ...]:
+def costs(timing: Timing, read: Callable[[Sequence[str]], list[int]]) -> tuple[Cost, ...]:
+    """`read` takes paths from the memory that holds the model."""
     found = []
     for counter, cause in _CAUSES[type(timing)].items():
-        path = f"{instance}.{timing.tag}.{counter}"
+        path = f"timing.{timing.tag}.{counter}"
         count, ticks = read([path, f"{path}_time"])
         if count or counter != "bank_changes":  # only a serial controller has those
             found.append(Cost(cause, count, round(ticks / _TICKS)))
@@ -68,9 +69,8 @@ def longest_wait(timing: Timing, word_bytes: int, words: int, latency: int, cloc
     if isinstance(timing, Pcie):
         word = timing.time_for(word_bytes + 2 * timing.header_bytes, clock_mhz) + latency / timing.tags
         return math.ceil(words * word)
-    closing = timing.cycles(timing.t_ras + timing.t_wr, clock_mhz) + timing.cwl
-    refresh = timing.cycles(timing.t_rp + timing.t_rfc, clock_mhz) * timing.period(clock_mhz)
-    word = (
-        timing.word_time(word_bytes, clock_mhz) + 2 * timing.switch_time(clock_mhz) + closing * timing.period(clock_mhz)
-    )
+    period = timing.period(clock_mhz)
+    closing = (timing.cycles(timing.t_ras + timing.t_wr, clock_mhz) + timing.cwl) * period
+    refresh = timing.cycles(timing.t_rp + timing.t_rfc, clock_mhz) * period
+    word = timing.word_time(word_bytes, clock_mhz) + 2 * timing.switch_time(clock_mhz) + closing
     return math.ceil(2 * words * word + refresh)  # refreshes may take half of the time
