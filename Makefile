@@ -2,7 +2,7 @@
 RUN := scripts/with-tools
 WORKERS ?= 2
 
-.PHONY: demo test test-newest soc bitstream lint fuzz-arrays formal formal-quick bench bench-suites bench-maths rivals simulators
+.PHONY: demo test test-newest soc bitstream lint fuzz-arrays formal formal-quick bench bench-dram bench-suites bench-maths rivals simulators
 
 demo: simulators
 	$(RUN) python examples/vadd.py
@@ -47,6 +47,9 @@ formal-quick: .venv/.formal
 
 bench: simulators rivals .venv/.bench
 	$(RUN) python -m benchmarks $(BENCH_ARGS)
+
+bench-dram: simulators .venv/.soc
+	$(RUN) python -m benchmarks.dram $(BENCH_ARGS)
 
 bench-suites: simulators
 	$(RUN) python -m benchmarks.suites $(BENCH_ARGS)
