@@ -10,6 +10,7 @@ from benchmarks.closure import CLOCKS_MHZ, close
 from benchmarks.datapaths import DATAPATHS
 from benchmarks.markdown import update_page
 from benchmarks.measure import MAKERS, OUTPUT, RIVALS_PYTHON, ROOT, compile_design, has_rivals, measure
+from benchmarks.on_dram import measure_on_dram
 from benchmarks.pool import add_jobs_option, run_all
 from benchmarks.suite import BENCHMARKS, GROWTH, ROUNDS
 
@@ -59,7 +60,9 @@ def main():
 
     measured = run_all(tasks, options.jobs)
     if results := [result for result in measured if result.name in BENCHMARKS]:
-        tables["results"] = present.results_table(results)
+        kernels = [name for name in names if name in BENCHMARKS]
+        runs = run_all({f"{name}, on DRAM": partial(measure_on_dram, name, output) for name in kernels}, options.jobs)
+        tables["results"] = present.results_table(results, dict(zip(kernels, runs, strict=True)))
     if datapaths := [result for result in measured if result.name in DATAPATHS]:
         tables["datapaths"] = present.datapaths_table(datapaths)
     if results and not options.no_synth:

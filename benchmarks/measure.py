@@ -1,8 +1,5 @@
 """Takes one design through compilation, simulation and synthesis."""
 
-import contextlib
-import hashlib
-import json
 import os
 import subprocess
 import sys
@@ -12,6 +9,7 @@ from pathlib import Path
 import ipgen
 from benchmarks import duel, stream_duel, with_ipgen
 from benchmarks.datapaths import DATAPATHS, ITEMS
+from benchmarks.records import kept
 from benchmarks.suite import BENCHMARKS, LATENCY
 from ipgen import synth
 
@@ -20,7 +18,7 @@ OUTPUT = ROOT / "build" / "benchmarks"
 RIVALS_PYTHON = Path(os.environ.get("RIVALS_PYTHON") or ROOT / ".venv" / "newest" / "bin" / "python").absolute()
 TOOLS = {"holoso": "holoso", "zkf": "ZKF", "da4ml": "da4ml"}  # which run on that Python
 MAKERS = TOOLS | {"with_ipgen": "ipgen", "in_veriloggen": "Veriloggen", "by_hand": "RTL by hand"}
-_SIMULATED_WITH = ("suite.py", "kernels.py", "datapaths.py", "rivals/constants.py", "*duel.*")
+_SIMULATED_WITH = ("suite.py", "kernels.py", "datapaths.py", "rivals/constants.py", "*duel.*", "on_dram.py")
 
 # A child's peak memory starts at its parent's, so a small process in between does the measuring.
 _METER = """
@@ -95,16 +93,16 @@ def runtime_files() -> list[Path]:
     return sorted(path for path in Path(ipgen.__file__).with_name("runtime").rglob("*.*") if path.suffix != ".pyc")
 
 
+def simulation_inputs() -> list[bytes]:
+    """The benchmarks' arguments and the testbenches."""
+    benches = (path for pattern in _SIMULATED_WITH for path in Path(__file__).parent.glob(pattern))
+    return [path.read_bytes() for path in (*sorted(benches), *runtime_files())]
+
+
 def _kept_cycles(name: str, bus: str, folder: Path) -> int | None:
     """They are kept for as long as the design, its input and the testbenches stay the same."""
-    benches = (path for pattern in _SIMULATED_WITH for path in Path(__file__).parent.glob(pattern))
-    files = [folder / f"{name}.v", *folder.glob(f"{name}.json"), *sorted(benches), *runtime_files()]
-    key, record = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest(), folder / "cycles.json"
-    with contextlib.suppress(OSError, ValueError, KeyError):
-        return json.loads(record.read_bytes())[key]
-    cycles = _cycles(name, bus, folder)
-    record.write_text(json.dumps({key: cycles}))
-    return cycles
+    design = [path.read_bytes() for path in (folder / f"{name}.v", *folder.glob(f"{name}.json"))]
+    return kept(folder / "cycles.json", [*design, *simulation_inputs()], lambda: _cycles(name, bus, folder))
 
 
 def _cycles(name: str, bus: str, folder: Path) -> int | None:

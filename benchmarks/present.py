@@ -1,6 +1,6 @@
 """The results as Markdown tables and as a plot."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from matplotlib import rc_context
@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from benchmarks.closure import Closure
 from benchmarks.markdown import table
 from benchmarks.measure import Compilation, Result
+from benchmarks.on_dram import OnDram
 
 _COLOURS = {"ipgen": "#1f6fb2", "Veriloggen": "#d9822b", "RTL by hand": "#7a7f87"}
 
@@ -17,12 +18,21 @@ def _figure(value: float | None, form: str) -> str:
     return "" if value is None else format(value, form)
 
 
-def results_table(results: Sequence[Result]) -> str:
+def _on_dram(result: Result, runs: Mapping[str, OnDram]) -> list[str]:
+    if (result.maker, result.bus) != ("ipgen", "axi4"):
+        return ["", ""]
+    run = runs[result.name]
+    return [f"{run.cycles / result.limit:.2f}", f"{run.cycles / run.words:.2f}"]
+
+
+def results_table(results: Sequence[Result], on_dram: Mapping[str, OnDram]) -> str:
     head = [
         "Kernel",
         "Made with",
         "Bus",
         "Cycles / limit",
+        "On DRAM / limit",
+        "On DRAM / word",
         "LUTs",
         "Block RAMs",
         "DSPs",
@@ -37,6 +47,7 @@ def results_table(results: Sequence[Result]) -> str:
             result.maker,
             result.bus,
             _figure(result.cycles and result.cycles / result.limit, ".3f"),
+            *_on_dram(result, on_dram),
             *(_figure(getattr(result.synthesis, key, None), ",.0f") for key in ("luts", "block_rams", "dsps", "mhz")),
             _figure(result.microseconds, ".0f"),
             _figure(result.lut_milliseconds, ",.0f"),
@@ -87,7 +98,7 @@ def growth_table(growth: dict[int, Compilation]) -> str:
 def plot(results: Sequence[Result], path: Path) -> None:
     shown = [result for result in results if result.cycles and result.synthesis]
     panels = {
-        "Cycles over the limit (less is better)": [result.cycles / result.limit for result in shown],
+        "Cycles over the limit, ideal memory (less is better)": [result.cycles / result.limit for result in shown],
         "LUTs (less is better)": [result.synthesis.luts for result in shown],
         "MHz after routing (more is better)": [result.synthesis.mhz or 0 for result in shown],
     }
