@@ -34,7 +34,7 @@ from ipgen.frontend.source.liveness import variables_of
 from ipgen.frontend.syntax.inlining import inline, run_function
 from ipgen.frontend.tracing.tables import check_dtype, check_size, flat_view
 from ipgen.frontend.tracing.trace import Discoveries, Frame, ResultType, Retrace, Trace, Unreachable, Value
-from ipgen.frontend.tracing.values import Axis, Base, Scalar, View, lift, settle
+from ipgen.frontend.tracing.values import Axis, Base, View, lift, python_int
 from ipgen.frontend.types.numbers import COMPLEX_TYPES, range_of
 from ipgen.frontend.types.signature import Declared, Signature, read_signature
 from ipgen.ir import nodes
@@ -70,7 +70,7 @@ def compile_pure(function: Callable[..., Any], operand_ranges: Sequence[Range]) 
     t.straight = True
     names = function.__code__.co_varnames[: len(operand_ranges)]
     inputs = [t.leaf(Kind.INPUT, values, name) for name, values in zip(names, operand_ranges, strict=True)]
-    arguments = {op.name: settle(Scalar(int, op)) if op.type.lo < op.type.hi else op.type.lo for op in inputs}
+    arguments = {op.name: python_int(op) if op.type.lo < op.type.hi else op.type.lo for op in inputs}
     parameters: list[Parameter] = [nodes.Scalar(op.name, np.dtype(object), op, t.span) for op in inputs]
     with _deep_stack():
         result = as_integer(t, _run(t, function, arguments, None), "the result")

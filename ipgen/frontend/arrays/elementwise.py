@@ -18,7 +18,16 @@ from ipgen.frontend.scalars import conversions
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length, Selected
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Quotient, Scalar, Union, View, as_complex, is_constant, options_of
+from ipgen.frontend.tracing.values import (
+    Quotient,
+    Scalar,
+    Union,
+    View,
+    as_complex,
+    describe_range,
+    is_constant,
+    options_of,
+)
 from ipgen.frontend.types.numbers import element_key, element_type, is_fixed, is_numpy
 from ipgen.ir.nodes import Kind, Op, Requirement, operations
 from ipgen.ir.types import BIT
@@ -162,8 +171,8 @@ def common(t: Trace, lengths: Sequence[Length]) -> Length:
 def require_equal(t: Trace, first: Length, second: Length) -> None:
     a, b = t.known(first.op), t.known(second.op)
     if not a.type.meet(b.type):
-        shown = [each.type if each.constant is None else each.constant for each in (a, b)]
-        raise t.raises(f"an axis of length {shown[0]} meets one of length {shown[1]}", "make the shapes agree")
+        message = f"an axis of length {describe_range(a)} meets one of length {describe_range(b)}"
+        raise t.raises(message, "make the shapes agree")
     if a is b or t.picking:
         return
     entered = [t.and_(loop.guard, t.lt(0, loop.trips) if loop.trips else 1) for loop in t.nest]

@@ -19,9 +19,8 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length, Selected, keep_on_chip, owner
 from ipgen.frontend.tracing.tables import flat_view
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Base, View, is_constant, options_of
+from ipgen.frontend.tracing.values import Base, View, as_tuple, is_constant, options_of
 from ipgen.ir.nodes import Op
-from ipgen.ir.types import Range
 
 _KEPT_FOR_LOOPS = 256 << 10  # bytes of an expression that a loop subscripts, up to which it is computed once
 
@@ -31,12 +30,12 @@ class Flat(View):
 
 
 def is_advanced(key: Value) -> bool:
-    keys = key if isinstance(key, tuple) else (key,)
+    keys = as_tuple(key)
     return any(lazy.is_array(item) or isinstance(item, list | tuple) for item in keys)
 
 
 def has_mask(t: Trace, key: Value) -> bool:
-    items = (option.value for item in (key if isinstance(key, tuple) else (key,)) for option in options_of(t, item))
+    items = (option.value for item in as_tuple(key) for option in options_of(t, item))
     return any(isinstance(item, Lazy | View) and lazy.is_array(item) and item.dtype == np.bool_ for item in items)
 
 
@@ -66,7 +65,7 @@ def as_view_of(t: Trace, array: Lazy, part: Value, recipe: Hashable = None) -> V
     """To NumPy, `part` shares its elements with `array`."""
     if not isinstance(part, Lazy):
         return part
-    view = lazy.derived(t, part.shape, partial(take, t, part), [part])
+    view = lazy.same_elements(t, part)
     view.parent, view.loans, view.recipe = array, array.loans, recipe
     return lazy.made(t, view)
 
@@ -137,7 +136,7 @@ def under_mask(t: Trace, places: Selected, value: Value) -> Value:
 
 def _choose(t: Trace, array: Value, key: Value, whole: Callable[[Trace, Any], Lazy]) -> Value:
     """`whole` makes an expression of what the key's slices leave of an array."""
-    keys = [part for item in (key if isinstance(key, tuple) else (key,)) for part in _index_arrays(t, item)]
+    keys = [part for item in as_tuple(key) for part in _index_arrays(t, item)]
     masks = [item for item in keys if isinstance(item, Lazy) and item.dtype == np.bool_]
     if masks and sum(map(lazy.is_array, keys)) > 1:
         raise t.error("kernels take one mask in a subscript, with no index array", "combine the masks with `&`")
@@ -195,7 +194,7 @@ def _position(t: Trace, index: Value, length: Length) -> Op:
     op = t.known(as_integer(t, index, "an index", allowed=()))
     if op.type.signed or t.debug:
         return views.position(t, op, lazy.measure(t, length), "the array")
-    return t.assume(op, Range(0, max(length.op.type.hi - 1, 0)))
+    return t.assume_index(op, length.op)
 
 
 def _gathered(t: Trace, source: Lazy, axes: tuple[int, ...], positions: Lazy, at: int) -> Lazy:

@@ -22,7 +22,7 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import OVERWRITTEN, Deferred, Lazy, Length, Selected, keep_on_chip, owner
 from ipgen.frontend.tracing.tables import as_view, check_dtype, flat_view
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Base, Complex, Quotient, Scalar, Union, View, describe, lift
+from ipgen.frontend.tracing.values import Base, Complex, Quotient, Scalar, Union, View, describe, lift, without_origin
 from ipgen.frontend.types.numbers import as_objects, element_bits, element_key, fraction_bits, is_fixed
 from ipgen.ir.nodes import Kind, Op, operations
 from ipgen.ir.types import Range
@@ -123,7 +123,7 @@ def _reading(t: Trace, view: View, rolled: int | None) -> Lazy:
         ):
             reads = (op for op in operations(t.block[start:]) if op.kind in (Kind.LOAD, Kind.GET))
             t.deferred += (Deferred(op, chain, rolled) for op in reads)
-        return replace(value, element_of=None) if isinstance(value, Scalar | Complex) else value
+        return without_origin(value)
 
     arguments = (view.base.root,) if view.base.root.parameter else ()
     return Lazy(shape_of(t, view), view.dtype, pick, t.span, arguments=arguments)
@@ -195,15 +195,19 @@ def derived(
     return Lazy(tuple(shape), dtype, pick, t.span, work, arguments, permuted=permuted)
 
 
+def same_elements(t: Trace, array: Lazy) -> Lazy:
+    """A new expression that only reads `array`, so that it can be given a site, an owner or loans of its own."""
+    return derived(t, array.shape, partial(take, t, array), [array])
+
+
 def copied(t: Trace, array: Value) -> Value:
     """A new array of its elements as they are now."""
-    source = array_operand(t, array)
-    return made(t, derived(t, source.shape, partial(take, t, source), [source]))
+    return made(t, same_elements(t, array_operand(t, array)))
 
 
 def borrowed(t: Trace, array: Lazy, source: Value) -> Value:
     """As `made`, for a result that in NumPy is, or may be, a view of `source`."""
-    array = derived(t, array.shape, partial(take, t, array), [array])
+    array = same_elements(t, array)
     array.writable, array.loans = False, sharing.loans_of(t, source)
     return made(t, array)
 

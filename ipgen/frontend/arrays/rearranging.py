@@ -35,8 +35,7 @@ def arranged(t: Trace, source: Value, walks: Sequence[Walk]) -> Value:
         (axis, _, start, step), rest = walks[at], without(walks, at)
         if axis is None:
             return arranged(t, source, rest) if rest else source
-        reach = Range(0, max(source.shape[axis].op.type.hi - 1, 0))
-        part = take(t, source, axis, t.assume(t.add(start, t.mul(index, step)), reach))
+        part = take(t, source, axis, t.assume_index(t.add(start, t.mul(index, step)), source.shape[axis].op))
         rest = [walk._replace(axis=walk.axis - 1) if (walk.axis or 0) > axis else walk for walk in rest]
         return (
             arranged(t, part, rest)
@@ -84,7 +83,7 @@ def along(t: Trace, source: Lazy, axis: int, length: Length, position: Callable[
 
     def pick(at: int, index: Op) -> Value:
         if at == axis:
-            return take(t, source, axis, t.assume(position(index), Range(0, max(source.shape[axis].op.type.hi - 1, 0))))
+            return take(t, source, axis, t.assume_index(position(index), source.shape[axis].op))
         return along(t, take(t, source, at, index), axis - (at < axis), length, position)
 
     return lazy.derived(t, (*source.shape[:axis], length, *source.shape[axis + 1 :]), pick, [source])
@@ -96,7 +95,7 @@ def unflattened(t: Trace, flat: Op, lengths: Sequence[Op]) -> list[Op]:
         count = t.assume(count, Range(1, max(count.type.hi, 1)))
         indices.insert(0, t.op(Kind.MOD, flat, count))
         flat = t.op(Kind.FLOORDIV, flat, count)
-    return [t.assume(flat, Range(0, max(lengths[0].type.hi - 1, 0))), *indices]
+    return [t.assume_index(flat, lengths[0]), *indices]
 
 
 def reshaped(t: Trace, source: Lazy, shape: Sequence[Length]) -> Value:
@@ -139,7 +138,7 @@ def _from_one(t: Trace, parts: Sequence[Lazy], axis: int, index: Op, rest: Seque
 
     def at(*others: Op, parts: Sequence[Lazy] = parts, index: Op = index) -> Value:
         if len(parts) == 1:
-            own = t.assume(t.known(index), Range(0, max(parts[0].shape[axis].op.type.hi - 1, 0)))
+            own = t.assume_index(t.known(index), parts[0].shape[axis].op)
             return lazy.scattered_element(t, parts[0], [*others[:axis], own, *others[axis:]])
         half = len(parts) // 2
         count = reduce(t.add, (lazy.measure(t, part.shape[axis]) for part in parts[:half]))

@@ -29,10 +29,12 @@ from ipgen.frontend.tracing.values import (
     Symbolic,
     Union,
     View,
+    as_tuple,
     describe,
     is_constant,
     lift,
     member_of,
+    python_int,
     rebuilt,
     settle,
 )
@@ -58,10 +60,6 @@ class Iteration(Symbolic):
         return "an iterator" if self.one_shot else "a range"
 
 
-def number(op: Op) -> Value:
-    return settle(Scalar(int, op))
-
-
 def subscript(t: Trace, value: Value, key: Value, name: str = "table") -> Value:
     """`value[key]`. `name` is what to call it, if it becomes a table."""
     if isinstance(value, Union) and lazy.is_array(value) and indexing.has_mask(t, key):
@@ -72,7 +70,7 @@ def subscript(t: Trace, value: Value, key: Value, name: str = "table") -> Value:
         return value.get(t, key)
     if isinstance(value, Shape):
         if isinstance(key, int | np.integer):
-            return for_each(t, value.array, lambda view: number(views.length(t, _array(t, view), int(key))))
+            return for_each(t, value.array, lambda view: python_int(views.length(t, _array(t, view), int(key))))
         value = items(t, value)
     if not isinstance(value, Symbolic) and is_constant(key):
         return frozen(folding.run(t, operator.getitem, value, key))
@@ -87,12 +85,12 @@ def subscript(t: Trace, value: Value, key: Value, name: str = "table") -> Value:
         if isinstance(key, slice):
             raise t.error(f"a slice of {describe(value)} needs constant bounds", "make it a NumPy array")
         iteration = iterate(t, value, name)
-        count = t.op(Kind.MAX, iteration.trips, 0)
+        count = t.maximum(iteration.trips, 0)
         return iteration.item(views.position(t, as_integer(t, key, "an index"), count, f"`{name}`"))
     if isinstance(value, Scalar | Complex):
         if key is ... or (isinstance(key, tuple) and not key):
             return value
-        views.more_axes(t, value.element_of, len(key) if isinstance(key, tuple) else 1, describe(value))
+        views.more_axes(t, value.element_of, len(as_tuple(key)), describe(value))
     raise t.error(f"{describe(value)} cannot be indexed at run time", "use a NumPy array, a tuple or bytes")
 
 
@@ -101,7 +99,7 @@ def store(t: Trace, container: Value, key: Value, value: Value) -> None:
 
     def one(own: Value) -> None:
         if isinstance(own, Scalar | Complex):
-            views.more_axes(t, own.element_of, len(key) if isinstance(key, tuple) else 1, describe(own))
+            views.more_axes(t, own.element_of, len(as_tuple(key)), describe(own))
         if not isinstance(own := as_view(t, own), View | Lazy | Selected):
             raise t.error(f"kernels cannot change {describe(own)}", "use an array: `np.zeros(n, dtype)`")
         indexing.store(t, own, key, value)
@@ -125,10 +123,10 @@ def length(t: Trace, value: Value) -> Value:
     if isinstance(value, Shape):
         return for_each(t, value.array, lambda view: views.rank(t, _array(t, view)))
     if isinstance(value, Lazy | Selected):
-        return number(lazy.measure(t, lazy.array_operand(t, value).shape[0]))
+        return python_int(lazy.measure(t, lazy.array_operand(t, value).shape[0]))
     if isinstance(value, Iteration) and not value.one_shot:
-        return number(t.op(Kind.MAX, value.trips, 0))
-    return number(views.length(t, _array(t, value))) if isinstance(value, Symbolic) else folding.run(t, len, value)
+        return python_int(t.maximum(value.trips, 0))
+    return python_int(views.length(t, _array(t, value))) if isinstance(value, Symbolic) else folding.run(t, len, value)
 
 
 def iterate(t: Trace, value: Value, name: str = "table") -> Iteration:
@@ -144,7 +142,7 @@ def iterate(t: Trace, value: Value, name: str = "table") -> Iteration:
         value = bulk.duplicate(t, value, value.base.name)  # as in Python, however early the loop ends
     if isinstance(value, Symbolic | np.ndarray):
         trips = lift(t, length(t, value)).op
-        return Iteration(trips, lambda at: subscript(t, value, number(at), name))
+        return Iteration(trips, lambda at: subscript(t, value, python_int(at), name))
     if isinstance(value, Mapping | str | EnumType | type({}.keys()) | type({}.values()) | type({}.items())):
         value = tuple(value)
     if not isinstance(value, tuple | list | bytes | bytearray):
@@ -219,7 +217,7 @@ def counting(t: Trace, start: Op, stop: Op, step: Op) -> Iteration:
     else:
         trips, reach = t.sub(0, t.op(Kind.FLOORDIV, t.sub(start, stop), step)), start.type | stop.type
     reach = Range(reach.lo, max(reach.lo, reach.hi))
-    return Iteration(trips, lambda at: number(t.assume(t.add(start, t.mul(at, step)), reach)))
+    return Iteration(trips, lambda at: python_int(t.assume(t.add(start, t.mul(at, step)), reach)))
 
 
 def _ceiling(t: Trace, distance: Op, step: Op) -> Op:
@@ -236,13 +234,16 @@ def together(t: Trace, parts: Sequence[Iteration]) -> Iteration:
     if not parts:
         return Iteration(t.value(0), lambda _: (), one_shot=True)
     hinted = next((part for part in parts if part.pipelined or part.unroll != 1), parts[0])
-    trips = reduce(lambda a, b: t.op(Kind.MIN, a, b), (part.trips for part in parts))
+    trips = reduce(t.minimum, (part.trips for part in parts))
     return replace(hinted, trips=trips, item=lambda at: tuple(part.item(at) for part in parts), one_shot=True)
 
 
 def backwards(t: Trace, forwards: Iteration) -> Iteration:
     if forwards.one_shot:
         raise t.raises("an iterator cannot be reversed", "loop over `reversed(range(n))` and index")
-    reach = Range(0, max(forwards.trips.type.hi - 1, 0))
     last = t.sub(forwards.trips, 1)
-    return replace(forwards, item=lambda at: forwards.item(t.assume(t.sub(last, at), reach)), one_shot=True)
+
+    def item(at: Op) -> Value:
+        return forwards.item(t.assume_index(t.sub(last, at), forwards.trips))
+
+    return replace(forwards, item=item, one_shot=True)

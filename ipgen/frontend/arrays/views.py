@@ -13,7 +13,7 @@ from ipgen.frontend.ranges.negative_indices import SignedIndex
 from ipgen.frontend.ranges.widths import widest
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Retrace, Trace, Value
-from ipgen.frontend.tracing.values import Axis, Base, Symbolic, View
+from ipgen.frontend.tracing.values import Axis, Base, Symbolic, View, as_tuple, describe_range
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Kind, Op, Subscript
 from ipgen.ir.types import Range
@@ -91,7 +91,7 @@ def part_of(t: Trace, view: View, key: Value) -> View:
 
 def spelled_out(t: Trace, key: Value, rank: int) -> tuple[Value, ...]:
     """The parts of a subscript, with a full slice for each axis that `...` stands for."""
-    keys = key if isinstance(key, tuple) else (key,)
+    keys = as_tuple(key)
     dots = [at for at, item in enumerate(keys) if item is ...]
     if len(dots) > 1:
         raise t.raises("a subscript has at most one `...`", "write `:` for each of the other axes")
@@ -102,8 +102,8 @@ def spelled_out(t: Trace, key: Value, rank: int) -> tuple[Value, ...]:
 def position(t: Trace, index: Op, count: Op, what: str) -> Op:
     """An index that counts from the end if it is negative, as one that counts from the start."""
     if not index.type.meet(Range(-count.type.hi, count.type.hi - 1)):
-        shown = index.type if index.constant is None else index.constant
-        raise t.raises(f"index {shown} is outside {what}, of length {count.type.hi}", "keep it below the length")
+        message = f"index {describe_range(index)} is outside {what}, of length {count.type.hi}"
+        raise t.raises(message, "keep it below the length")
     _require_within(t, index, count, what, from_end=True)
     if index.type.signed and count.constant and count.constant > 1 and count.constant.bit_count() == 1:
         return t.wrap(index, count.constant.bit_length() - 1)
@@ -166,7 +166,7 @@ def _slice(t: Trace, view: View, at: int, key: slice) -> tuple[Op, Axis]:
     low, high = t.value(-backward), t.sub(count, backward)
 
     def clamped(bound: Op) -> Op:
-        return t.select(t.lt(bound, 0), t.op(Kind.MAX, t.add(bound, count), low), t.op(Kind.MIN, bound, high))
+        return t.select(t.lt(bound, 0), t.maximum(t.add(bound, count), low), t.minimum(bound, high))
 
     given = None if key.start is None else as_integer(t, key.start, "a slice's start")
     if view.base.alias and given and given.type.signed:
@@ -178,7 +178,7 @@ def _slice(t: Trace, view: View, at: int, key: slice) -> tuple[Op, Axis]:
     else:
         start = given or low  # past the end the slice is empty, so an argument's address needs no clamp
     stop = (low if backward else high) if key.stop is None else clamped(as_integer(t, key.stop, "a slice's stop"))
-    distance = t.op(Kind.MAX, t.sub(start, stop) if backward else t.sub(stop, start), 0)
+    distance = t.maximum(t.sub(start, stop) if backward else t.sub(stop, start), 0)
     kept = t.assume(t.op(Kind.FLOORDIV, t.add(distance, abs(step) - 1), abs(step)), Range(0, count.type.hi))
     if given and step == 1 and key.stop is not None:
         kept = t.assume(kept, Range(0, widest(given, as_integer(t, key.stop, "a slice's stop"), count.type.hi)))

@@ -20,7 +20,7 @@ from ipgen.frontend.library import functions, lasting, maths
 from ipgen.frontend.library.arrays import dispatch
 from ipgen.frontend.library.constructors import CONSTRUCTORS, computed
 from ipgen.frontend.library.externs import call_extern
-from ipgen.frontend.library.functions import HANDLERS, Handler
+from ipgen.frontend.library.functions import HANDLERS, Handler, handle
 from ipgen.frontend.library.pipes import PIPE_METHODS
 from ipgen.frontend.library.printing import print_
 from ipgen.frontend.library.purity import check_effort, is_function, is_pure
@@ -35,7 +35,17 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Selected
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.trace import Frame, Trace, Value
-from ipgen.frontend.tracing.values import Complex, Scalar, Symbolic, Union, View, as_complex, describe, is_constant
+from ipgen.frontend.tracing.values import (
+    Complex,
+    Scalar,
+    Symbolic,
+    Union,
+    View,
+    as_complex,
+    describe,
+    is_constant,
+    python_int,
+)
 from ipgen.frontend.types.numbers import COMPLEX_TYPES, is_numpy
 from ipgen.lang.extern import Extern
 from ipgen.lang.kernel import Kernel
@@ -167,7 +177,7 @@ def _array_attribute(t: Trace, view: View, name: str) -> Value:
         case "ndim":
             return views.rank(t, view)
         case "size":
-            return sequences.number(
+            return python_int(
                 functools.reduce(t.mul, (views.length(t, view, at) for at in range(len(view.axes))), t.value(1))
             )
         case "copy":
@@ -230,22 +240,11 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
     raise t.error(f"kernels cannot call `{name}`", remedy)
 
 
-def handle(t: Trace, handler: Handler, arguments: tuple[Value, ...], keywords: Mapping[str, Value]) -> Value:
-    try:
-        _signature(handler).bind(t, *arguments, **keywords)
-    except TypeError as error:
-        raise t.error(f"kernels cannot call this with these arguments: {error}", "give only the usual ones") from None
-    return handler(t, *arguments, **keywords)
-
-
 def is_users_module(name: str) -> bool:
     package = name.partition(".")[0]
     file = getattr(sys.modules.get(name), "__file__", None)
     installed = name in sys.modules and (file is None or file.startswith(sys.base_prefix))
     return package not in ("numpy", "ml_dtypes") and not (installed and package in sys.stdlib_module_names)
-
-
-_signature = functools.lru_cache(maxsize=256)(inspect.signature)
 
 
 def is_users(callee: Value) -> bool:

@@ -23,7 +23,18 @@ from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.ledger import owner_of
 from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Complex, Quotient, Scalar, Union, View, is_constant, lift, options_of, rebuilt
+from ipgen.frontend.tracing.values import (
+    Complex,
+    Quotient,
+    Scalar,
+    Union,
+    View,
+    is_constant,
+    lift,
+    options_of,
+    python_int,
+    rebuilt,
+)
 from ipgen.lang.hints import pipeline, unroll
 from ipgen.lang.numbers.dtypes import sized_type
 from ipgen.lang.numbers.types import Sized
@@ -121,7 +132,7 @@ def _range(t: Trace, first: Value, stop: Value = None, step: Value = 1, /) -> Va
 
 def _enumerate(t: Trace, iterable: Value, start: Value = 0) -> Iteration:
     inner, first = sequences.iterate(t, iterable), as_integer(t, start, "a count's start")
-    return replace(inner, item=lambda at: (sequences.number(t.add(first, at)), inner.item(at)), one_shot=True)
+    return replace(inner, item=lambda at: (python_int(t.add(first, at)), inner.item(at)), one_shot=True)
 
 
 def _zip(t: Trace, *iterables: Value, strict: Value = False) -> Iteration:

@@ -17,7 +17,7 @@ from ipgen.frontend.tracing.folding import run
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import Scalar, is_constant, lift, settle
 from ipgen.frontend.types.numbers import fixed_type, fraction_bits, is_fixed, is_float, scale_varies
-from ipgen.ir.nodes import Kind, Op
+from ipgen.ir.nodes import Op
 from ipgen.ir.types import Range
 from ipgen.numerics.fixed.calls import NAMES, NO_FLOATS, TO_FIXED, TO_FLOAT, Call, lacking, only_fixed
 
@@ -88,7 +88,7 @@ def _in_domain(t: Trace, call: Call, raw: Op) -> Op:
     raw = t.assume(raw, Range(max(lowest, raw.type.lo), min(highest, raw.type.hi)))
     if call.name in _GROWING and not raw.type.within(_WIDEST):
         t.complain(f"the argument of `{call.name}` may have {raw.type.width} bits", "cast it to a narrower type")
-        return t.op(Kind.MIN, t.op(Kind.MAX, raw, _WIDEST.lo), _WIDEST.hi)
+        return t.minimum(t.maximum(raw, _WIDEST.lo), _WIDEST.hi)
     return raw
 
 

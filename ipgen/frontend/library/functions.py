@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,6 +44,18 @@ from ipgen.lang.numbers.types import Sized
 from ipgen.numerics.bits import signed
 
 Handler = Callable[..., Value]  # takes the Trace, then the call's own arguments
+
+
+_signature = functools.lru_cache(maxsize=256)(inspect.signature)
+
+
+def handle(t: Trace, handler: Handler, arguments: tuple[Value, ...], keywords: Mapping[str, Value]) -> Value:
+    """Call `handler`, or refuse the arguments that it does not take."""
+    try:
+        _signature(handler).bind(t, *arguments, **keywords)
+    except TypeError as error:
+        raise t.error(f"kernels cannot call this with these arguments: {error}", "give only the usual ones") from None
+    return handler(t, *arguments, **keywords)
 
 
 def _construct(kind: type, t: Trace, x: Value) -> Value:
@@ -90,12 +104,12 @@ def _sum(t: Trace, values: Value, start: Value = 0) -> Value:
     terms = sequences.items(t, values)
     if any(isinstance(o.value, Scalar) and o.value.type is float for term in terms for o in options_of(t, term)):
         raise t.error("`sum` of Python floats rounds differently between Python versions", "add them with `+`")
-    return functools.reduce(functools.partial(operate, t, operator.add), terms, start)
+    return functools.reduce(partial(operate, t, operator.add), terms, start)
 
 
 def _quantifier(combine: Callable[..., Op], empty: bool, t: Trace, values: Value) -> Value:
     bits = [truth(t, value) for value in sequences.items(t, values)]
-    return refine(t, Scalar(bool, functools.reduce(functools.partial(combine, t), bits))) if bits else empty
+    return refine(t, Scalar(bool, functools.reduce(partial(combine, t), bits))) if bits else empty
 
 
 def _on_scalars(function: Callable[..., Scalar], count: int | range = 1, arithmetic: bool = False) -> Handler:
@@ -106,7 +120,7 @@ def _on_scalars(function: Callable[..., Scalar], count: int | range = 1, arithme
             nearest = counts[0] if len(values) < counts[0] else counts[-1]
             remedy = "give them all" if len(values) < nearest else "leave the others out"
             raise t.error(f"in a kernel this takes {nearest} argument{'s' * (nearest > 1)}", remedy)
-        return apply(t, functools.partial(function, t), *values, arithmetic=arithmetic)
+        return apply(t, partial(function, t), *values, arithmetic=arithmetic)
 
     return handler
 
@@ -119,23 +133,21 @@ def _or_complex(function: Callable[..., Any], real: Handler | None, t: Trace, x:
     return on_complex(function, t, x)
 
 
-_bind = functools.partial
-
 HANDLERS: dict[Any, Handler] = {
-    **{kind: _bind(_construct, kind) for kind in (*PYTHON_TYPES, *NUMPY_TYPES)},
-    **{kind: _bind(_make_complex, kind) for kind in COMPLEX_TYPES},
+    **{kind: partial(_construct, kind) for kind in (*PYTHON_TYPES, *NUMPY_TYPES)},
+    **{kind: partial(_make_complex, kind) for kind in COMPLEX_TYPES},
     np.conjugate: complexes.conjugate,
-    np.real: _bind(complexes.part, name="real"),
-    np.imag: _bind(complexes.part, name="imag"),
+    np.real: partial(complexes.part, name="real"),
+    np.imag: partial(complexes.part, name="imag"),
     bool: lambda t, x: refine(t, Scalar(bool, truth(t, x))),
     abs: lambda t, x: operate(t, abs, x),
     pow: lambda t, base, exp: operate(t, operator.pow, base, exp),
     divmod: lambda t, a, b: (operate(t, operator.floordiv, a, b), operate(t, operator.mod, a, b)),
-    min: _bind(extreme, operator.lt),
-    max: _bind(extreme, operator.gt),
+    min: partial(extreme, operator.lt),
+    max: partial(extreme, operator.gt),
     sum: _sum,
-    any: _bind(_quantifier, Trace.or_, False),
-    all: _bind(_quantifier, Trace.and_, True),
+    any: partial(_quantifier, Trace.or_, False),
+    all: partial(_quantifier, Trace.and_, True),
     round: lambda t, number, ndigits=None: ufuncs.rounded(round, t, number, ndigits),
     math.trunc: lambda t, x: casts.cast(t, x, int),
     np.clip: ufuncs.clip,
@@ -144,31 +156,31 @@ HANDLERS: dict[Any, Handler] = {
     np.reciprocal: ufuncs.reciprocal,
     np.sign: _on_scalars(maths.sign),
     np.signbit: _on_scalars(maths.sign_bit),
-    np.rint: _on_scalars(_bind(maths.nearest, np.rint)),
+    np.rint: _on_scalars(partial(maths.nearest, np.rint)),
     np.logical_not: lambda t, x: ufuncs.logical(Trace.not_, t, x),
     np.logical_and: lambda t, a, b: ufuncs.logical(Trace.and_, t, a, b),
     np.logical_or: lambda t, a, b: ufuncs.logical(Trace.or_, t, a, b),
     np.logical_xor: lambda t, a, b: ufuncs.logical(Trace.xor, t, a, b),
     **{f: lambda t, a, decimals=0: ufuncs.rounded(np.round, t, a, decimals) for f in (np.round, np.around)},
-    **{f: _on_scalars(_bind(maths.copy_sign, f), 2) for f in (np.copysign, math.copysign)},
-    **{f: _on_scalars(_bind(maths.ldexp, f), 2, arithmetic=True) for f in (np.ldexp, math.ldexp)},
-    **{f: _bind(ufuncs.frexp, f) for f in (np.frexp, math.frexp)},
-    **{ufunc: _bind(ufuncs.as_operator, ufunc, function) for ufunc, function in ufuncs.UFUNC_OPERATORS.items()},
+    **{f: _on_scalars(partial(maths.copy_sign, f), 2) for f in (np.copysign, math.copysign)},
+    **{f: _on_scalars(partial(maths.ldexp, f), 2, arithmetic=True) for f in (np.ldexp, math.ldexp)},
+    **{f: partial(ufuncs.frexp, f) for f in (np.frexp, math.frexp)},
+    **{ufunc: partial(ufuncs.as_operator, ufunc, function) for ufunc, function in ufuncs.UFUNC_OPERATORS.items()},
     np.trunc: _on_scalars(maths.truncate),
     np.square: ufuncs.square,
-    np.bitwise_count: _on_scalars(_bind(maths.bit_count, function=np.bitwise_count)),
-    **{f: _bind(ufuncs.ufunc_extreme, f) for f in (np.minimum, np.maximum, np.fmin, np.fmax)},
-    **{f: _on_scalars(_bind(maths.rounding, f, Kind.FFLOOR)) for f in (np.floor, math.floor)},
-    **{f: _on_scalars(_bind(maths.rounding, f, Kind.FCEIL)) for f in (np.ceil, math.ceil)},
-    **{f: _on_scalars(_bind(maths.sqrt, f), arithmetic=True) for f in (np.sqrt, math.sqrt, ipgen.math.sqrt)},
-    **{f: _on_scalars(_bind(maths.absolute, f), arithmetic=True) for f in (np.fabs, math.fabs)},
-    **{f: _on_scalars(_bind(maths.classify, f, floats.is_nan)) for f in (np.isnan, math.isnan)},
-    **{f: _on_scalars(_bind(maths.classify, f, floats.is_infinite)) for f in (np.isinf, math.isinf)},
-    **{f: _on_scalars(_bind(maths.classify, f, floats.is_finite)) for f in (np.isfinite, math.isfinite)},
+    np.bitwise_count: _on_scalars(partial(maths.bit_count, function=np.bitwise_count)),
+    **{f: partial(ufuncs.ufunc_extreme, f) for f in (np.minimum, np.maximum, np.fmin, np.fmax)},
+    **{f: _on_scalars(partial(maths.rounding, f, Kind.FFLOOR)) for f in (np.floor, math.floor)},
+    **{f: _on_scalars(partial(maths.rounding, f, Kind.FCEIL)) for f in (np.ceil, math.ceil)},
+    **{f: _on_scalars(partial(maths.sqrt, f), arithmetic=True) for f in (np.sqrt, math.sqrt, ipgen.math.sqrt)},
+    **{f: _on_scalars(partial(maths.absolute, f), arithmetic=True) for f in (np.fabs, math.fabs)},
+    **{f: _on_scalars(partial(maths.classify, f, floats.is_nan)) for f in (np.isnan, math.isnan)},
+    **{f: _on_scalars(partial(maths.classify, f, floats.is_infinite)) for f in (np.isinf, math.isinf)},
+    **{f: _on_scalars(partial(maths.classify, f, floats.is_finite)) for f in (np.isfinite, math.isfinite)},
     **{f: _on_scalars(*entry, arithmetic=True) for f, entry in elementary.FUNCTIONS.items()},
     np.divmod: lambda t, a, b: (HANDLERS[np.floor_divide](t, a, b), HANDLERS[np.remainder](t, a, b)),
     signed: lambda t, x, width: apply(t, lambda x: Scalar(int, t.wrap(x.op, width, signed=True)), x),
     **{f: lambda t, *xs, f=f: operate(t, f, *xs) for f in (*COMPARISONS, *arithmetic.OPERATORS)},
 }
 HANDLERS |= {f: fixed_functions.or_fixed(f, HANDLERS.get(f)) for f in fixed_functions.FUNCTIONS}
-HANDLERS |= {f: _bind(_or_complex, f, HANDLERS.get(f)) for f in COMPLEX_FUNCTIONS}
+HANDLERS |= {f: partial(_or_complex, f, HANDLERS.get(f)) for f in COMPLEX_FUNCTIONS}

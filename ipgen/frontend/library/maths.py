@@ -51,7 +51,7 @@ def clip(t: Trace, x: Scalar, low: Scalar, high: Scalar) -> Scalar:
         raised = _float_extreme(t, lambda a, b: np.clip(a, b, kind(1)), x, low, least=False)
         return _float_extreme(t, lambda a, b: np.clip(a, kind(-1), b), raised, high, least=True)
     bounds = (bound.op if bound.type is int else conversions.cast(t, bound, kind).op for bound in (low, high))
-    clipped = t.op(Kind.MIN, t.op(Kind.MAX, conversions.cast(t, x, kind).op, next(bounds)), next(bounds))
+    clipped = t.minimum(t.maximum(conversions.cast(t, x, kind).op, next(bounds)), next(bounds))
     return Scalar(kind, t.op(Kind.WRAP, clipped, attr=range_of(kind)))
 
 

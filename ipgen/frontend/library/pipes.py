@@ -15,7 +15,7 @@ from ipgen.frontend.library.blocks import read_block, write_block
 from ipgen.frontend.library.functions import Handler
 from ipgen.frontend.tracing.tables import as_view, check_dtype
 from ipgen.frontend.tracing.trace import Retrace, Trace, Value
-from ipgen.frontend.tracing.values import Scalar, View, describe, lift
+from ipgen.frontend.tracing.values import Scalar, View, describe, describe_range, lift
 from ipgen.ir.attributes import Channel
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import BIT, NOTHING, Range
@@ -127,8 +127,8 @@ def _length(t: Trace, pipe: Pipe, values: Value) -> Op:
             views.more_axes(t, source, 1, f"`{source.name}`")
         raise t.error(f"a beat of {lanes} lanes is needed here, not {describe(values)}", "give an array or a tuple")
     if not length.type.meet(Range(1 if pipe.packets else lanes, lanes)):
-        shown = length.type if length.constant is None else length.constant
-        raise t.raises(f"{shown} elements do not fit a beat of {lanes} lanes", "give one for each lane")
+        message = f"{describe_range(length)} elements do not fit a beat of {lanes} lanes"
+        raise t.raises(message, "give one for each lane")
     return length
 
 
@@ -140,8 +140,8 @@ def _count(t: Trace, pipe: Pipe, length: Op, wanted: Value) -> Op:
     count = length if wanted is None else t.known(as_integer(t, wanted, "a beat's count"))
     most = min(lanes, length.type.hi)
     if not count.type.meet(Range(1, most)):
-        shown = count.type if count.constant is None else count.constant
-        raise t.raises(f"this beat's count is from 1 to {most}, not {shown}", "count the lanes that are in use")
+        message = f"this beat's count is from 1 to {most}, not {describe_range(count)}"
+        raise t.raises(message, "count the lanes that are in use")
     wrong = t.or_(t.or_(t.lt(count, 0), t.lt(length, count)), t.lt(lanes, length))
     return t.assume(t.select(wrong, 0, count), Range(0, most))
 

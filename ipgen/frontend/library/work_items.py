@@ -6,12 +6,11 @@ import functools
 from dataclasses import dataclass, field
 
 from ipgen.frontend.arrays import bulk, views
-from ipgen.frontend.arrays.sequences import number
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.library.constructors import shape_of
 from ipgen.frontend.library.functions import Handler, dtype_of
 from ipgen.frontend.tracing.trace import NotConstant, Retrace, Trace, Value
-from ipgen.frontend.tracing.values import Base, Symbolic, View, describe
+from ipgen.frontend.tracing.values import Base, Symbolic, View, describe, python_int
 from ipgen.ir.attributes import ItemId
 from ipgen.ir.nodes import Grid, Kind, Op
 from ipgen.ir.types import EXTENT, Range
@@ -56,10 +55,10 @@ def _query(name: str, t: Trace, item: WorkItem, dimension: Value) -> Value:
         raise t.error("a dimension must be the constant 0, 1 or 2", f"write `item.{name}(0)`")
     item.dimensions = max(item.dimensions, at + 1)
     if not name.endswith("_id"):
-        return number(t.known(item.size(t, name, at)))
+        return python_int(t.known(item.size(t, name, at)))
     if (name, at) not in item.ids:
         item.ids[name, at] = Op(Kind.ITEM, (), Range(0, max(item.limit(t, name) - 1, 1)), t.span, ItemId(name, at))
-    return number(t.known(item.ids[name, at]))
+    return python_int(t.known(item.ids[name, at]))
 
 
 def use_groups(t: Trace) -> None:
@@ -91,7 +90,7 @@ def _local(t: Trace, shape: Value, dtype: Value) -> View:
 def _address_of(t: Trace, array: Value, index: Value) -> Value:
     if not isinstance(array, View) or not array.base.root.shared:
         raise t.error(f"{describe(array)} is not in local memory", "pass a `local()` array or a `Local` argument")
-    return number(_address(t, array.base, views.part_of(t, array, index).subscripts[0]))
+    return python_int(_address(t, array.base, views.part_of(t, array, index).subscripts[0]))
 
 
 def _address(t: Trace, base: Base, element: Op) -> Op:

@@ -50,3 +50,12 @@ def iterate_once(t: Trace, step: Step, index: Op) -> None:
     t.state = join(t, [t.state, *take_exits(t, exits, ast.Continue)], before.path)
     if len(t.exits) == exits and not t.state.dead:
         t.state = replace(t.state, reached=before.reached, path=before.path)
+
+
+def end_loop(t: Trace, before: State, exits: int, orelse: Callable[[], None]) -> None:
+    """Trace the `else` clause, and join the ways that broke out. The loop began in `before`, with that many exits."""
+    broken = take_exits(t, exits, ast.Break)
+    orelse()
+    t.state = join(t, [t.state, *broken], before.path)
+    if len(t.exits) == exits and not t.state.dead:
+        t.state = replace(t.state, reached=before.reached)

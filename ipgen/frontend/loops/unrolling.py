@@ -5,11 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from dataclasses import replace
 
 from ipgen.frontend.arrays.sequences import Iteration
 from ipgen.frontend.branches.if_conversion import join
-from ipgen.frontend.loops.iterations import LoopMemo, StaysRolled, Step, iterate_once, take_exits
+from ipgen.frontend.loops.iterations import LoopMemo, StaysRolled, Step, end_loop, iterate_once, take_exits
 from ipgen.frontend.loops.rolled import RolledLoop
 from ipgen.frontend.source.liveness import LoopVariables
 from ipgen.frontend.tracing.trace import NotConstant, Trace
@@ -43,11 +42,7 @@ def trace_loop(
             RolledLoop(t, names, iteration, step, memo).trace()
     finally:
         t.frame.carried = carried
-    broken = take_exits(t, exits, ast.Break)
-    orelse()
-    t.state = join(t, [t.state, *broken], before.path)
-    if len(t.exits) == exits and not t.state.dead:
-        t.state = replace(t.state, reached=before.reached)
+    end_loop(t, before, exits, orelse)
 
 
 def _run_now(t: Trace, iteration: Iteration | None, step: Step) -> None:

@@ -19,17 +19,21 @@ from ipgen.frontend.objects.instances import class_of, is_object
 from ipgen.frontend.objects.lists import List
 from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Member, Scalar, Symbolic, as_complex, is_constant, lift, options_of, settle
+from ipgen.frontend.tracing.values import (
+    Member,
+    Symbolic,
+    as_complex,
+    is_constant,
+    lift,
+    options_of,
+    python_bool,
+)
 from ipgen.frontend.types.numbers import format_of, is_float, number_type
 from ipgen.ir import floats
 from ipgen.ir.nodes import Op
 
 Comparison = Callable[[Any, Any], Any]
 _REFLECTED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
-
-
-def as_bool(bit: Op) -> Value:
-    return settle(Scalar(bool, bit))
 
 
 def identical(t: Trace, a: Value, b: Value) -> Value:
@@ -39,7 +43,7 @@ def identical(t: Trace, a: Value, b: Value) -> Value:
         for ref in (own for own in (x, y) if isinstance(own, heap.Ref)):
             ref.check(t)
         if members.is_member(x) or members.is_member(y):
-            return as_bool(members.same(t, x, y))
+            return python_bool(members.same(t, x, y))
         if isinstance(x, list) and isinstance(y, list):
             heap.note_change(t, x)
             heap.note_change(t, y)
@@ -63,7 +67,7 @@ def _compare(t: Trace, function: Comparison, a: Value, b: Value) -> Value:
     if (result := instances.either_way(t, f"__{name}__", f"__{_REFLECTED[name]}__", a, b)) is not NotImplemented:
         return result
     if function is operator.ne:
-        return as_bool(t.not_(truth(t, _compare(t, operator.eq, a, b))))
+        return python_bool(t.not_(truth(t, _compare(t, operator.eq, a, b))))
     if members.is_member(a) or members.is_member(b):
         return _compare_members(t, function, a, b)
     if kind := _sequence_kind(a):
@@ -108,7 +112,7 @@ def _sequence_kind(value: Value) -> type | None:
 
 def _compare_members(t: Trace, function: Comparison, a: Value, b: Value) -> Value:
     if class_of(a) is class_of(b) and function is operator.eq:
-        return as_bool(members.same(t, a, b))
+        return python_bool(members.same(t, a, b))
     x, y = (
         members.as_number(t, own, other) if issubclass(class_of(own), int) else own for own, other in ((a, b), (b, a))
     )
@@ -142,7 +146,7 @@ def _compare_sequences(t: Trace, function: Comparison, a: Sequence[Value], b: Se
         same = truth(t, compare(t, operator.eq, x, y))
         if same.constant != 1:
             result = t.select(same, result, 0 if function is operator.eq else truth(t, compare(t, function, x, y)))
-    return as_bool(result)
+    return python_bool(result)
 
 
 def contains(t: Trace, container: Value, wanted: Value) -> Value:
@@ -152,21 +156,25 @@ def contains(t: Trace, container: Value, wanted: Value) -> Value:
         if is_constant((own, wanted)):
             return folding.run(t, operator.contains, own, wanted)
         if custom := instances.method(own, "__contains__"):
-            return as_bool(truth(t, iterators.run(t, custom, own, wanted)))
+            return python_bool(truth(t, iterators.run(t, custom, own, wanted)))
         if issubclass(class_of(own), Flag):
             both = members.flag_operator(t, operator.and_, own, wanted)
-            return as_bool(members.same(t, both, wanted))
+            return python_bool(members.same(t, both, wanted))
         if _sequence_kind(own) is bytes and _sequence_kind(wanted):
             raise t.error("kernels cannot search bytes for several bytes", "compare slices, in a loop")
         if iterators.is_rolled(t, own := iterators.source(t, own)):
             return iterators.run(t, definitions.contains, own, wanted)
         candidates = sorted(own, key=repr) if isinstance(own, set | frozenset) else iterators.all_items(t, own)
-        return as_bool(reduce(t.or_, (truth(t, compare(t, operator.eq, x, wanted)) for x in candidates), t.value(0)))
+        return python_bool(
+            reduce(t.or_, (truth(t, compare(t, operator.eq, x, wanted)) for x in candidates), t.value(0))
+        )
 
     return for_each(t, container, one)
 
 
 def matching_keys(t: Trace, table: Mapping[Value, Value], key: Value) -> list[tuple[Op, Value]]:
     """The entries of a constant dict, each with whether `key` is its key."""
-    found = [(lift(t, as_bool(truth(t, compare(t, operator.eq, key, own)))).op, item) for own, item in table.items()]
+    found = [
+        (lift(t, python_bool(truth(t, compare(t, operator.eq, key, own)))).op, item) for own, item in table.items()
+    ]
     return [(bit, folding.frozen(item)) for bit, item in found if bit.constant != 0]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable
 
-from ipgen.frontend.arrays.sequences import number
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.branches.if_conversion import branch
 from ipgen.frontend.branches.unions import refine
@@ -13,8 +12,8 @@ from ipgen.frontend.objects import list_methods, lists
 from ipgen.frontend.objects.lists import HeldList, StoredList
 from ipgen.frontend.tracing import heap
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import lift
-from ipgen.ir.nodes import Kind, Op
+from ipgen.frontend.tracing.values import lift, python_int
+from ipgen.ir.nodes import Op
 from ipgen.ir.types import Range
 
 
@@ -42,7 +41,7 @@ class Ring(StoredList):
         return t.assume(t.select(t.lt(total, size), total, t.sub(total, size)), Range(0, size - 1))
 
     def _turn(self, t: Trace, places: int) -> None:
-        t.state.variables[self.cell("head")] = number(self.address(t, t.value(places % self.contents(t).capacity)))
+        t.state.variables[self.cell("head")] = python_int(self.address(t, t.value(places % self.contents(t).capacity)))
 
     def _make_room(self, t: Trace, drop: Callable[[], object]) -> Op:
         """The length once an item has been added."""
@@ -50,7 +49,7 @@ class Ring(StoredList):
         if self.limit is None:
             return longer
         branch(t, t.lt(self.limit, longer), drop, lambda: None)
-        return t.op(Kind.MIN, longer, self.limit)
+        return t.minimum(longer, self.limit)
 
     def append(self, t: Trace, value: Value) -> None:
         length = self._make_room(t, lambda: self._turn(t, 1))

@@ -9,12 +9,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import EnumType
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ipgen.frontend.arrays import sequences
-from ipgen.frontend.arrays.sequences import Iteration, number
+from ipgen.frontend.arrays.sequences import Iteration
 from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.library import calls
@@ -27,8 +28,18 @@ from ipgen.frontend.ranges.widths import widest
 from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.heap import Ref
 from ipgen.frontend.tracing.trace import Frame, Trace, Value
-from ipgen.frontend.tracing.values import Scalar, Symbolic, Union, View, describe, is_constant, lift, options_of
-from ipgen.ir.nodes import Kind, Op
+from ipgen.frontend.tracing.values import (
+    Scalar,
+    Symbolic,
+    Union,
+    View,
+    describe,
+    is_constant,
+    lift,
+    options_of,
+    python_int,
+)
+from ipgen.ir.nodes import Op
 from ipgen.ir.types import Range
 from ipgen.limits import MAX_UNROLL
 
@@ -164,7 +175,7 @@ def _extreme(
 
 def _enumerate(t: Trace, iterable: Value, start: Value = 0) -> Value:
     if isinstance(iterable := source(t, iterable), Generator):
-        return run(t, definitions.numbered, iterable, number(as_integer(t, start, "a count's start")))
+        return run(t, definitions.numbered, iterable, python_int(as_integer(t, start, "a count's start")))
     return calls.call(t, enumerate, (iterable, start), {})
 
 
@@ -181,8 +192,8 @@ def _zip(t: Trace, *iterables: Value, strict: Value = False) -> Value:
     rest = [sequences.iterate(t, part) for part in parts]
     others = sequences.together(t, rest)
     item = Method(lambda t, _, at: others.item(as_integer(t, at, "a position")), None)
-    before = number(sequences.together(t, rest[:position]).trips) if position else None
-    return run(t, definitions.zipped, driver, position, item, before, number(others.trips))
+    before = python_int(sequences.together(t, rest[:position]).trips) if position else None
+    return run(t, definitions.zipped, driver, position, item, before, python_int(others.trips))
 
 
 def _map(t: Trace, function: Value, *iterables: Value) -> Value:
@@ -247,7 +258,7 @@ def _arrangements(function: Callable[..., Any], t: Trace, iterable: Value, r: Va
 def _islice(t: Trace, iterable: Value, first: Value, stop: Value = NOTHING, step: Value = None, /) -> Value:
     start, stop = (0, first) if stop is NOTHING else (first, stop)
     start, stop, step = (
-        default if bound is None else number(as_integer(t, bound, "a bound"))
+        default if bound is None else python_int(as_integer(t, bound, "a bound"))
         for bound, default in ((start, 0), (stop, None), (step, 1))
     )
     return run(t, definitions.sliced, iterable, start, stop, step)
@@ -274,14 +285,15 @@ def sliced(t: Trace, sequence: Value, key: slice) -> Value:
     start = t.value(0) if key.start is None else as_integer(t, key.start, "a slice's start")
     stop = count if key.stop is None else as_integer(t, key.stop, "a slice's stop")
     first, end = (
-        t.select(t.lt(bound, 0), t.op(Kind.MAX, t.add(bound, count), 0), t.op(Kind.MIN, bound, count))
-        for bound in (start, stop)
+        t.select(t.lt(bound, 0), t.maximum(t.add(bound, count), 0), t.minimum(bound, count)) for bound in (start, stop)
     )
-    length = t.assume(t.op(Kind.MAX, t.sub(end, first), 0), Range(0, widest(start, stop, count.type.hi)))
-    inside = Range(0, max(count.type.hi - 1, 0))
-    part = Iteration(length, lambda at: sequences.subscript(t, sequence, number(t.assume(t.add(first, at), inside))))
+    length = t.assume(t.maximum(t.sub(end, first), 0), Range(0, widest(start, stop, count.type.hi)))
+
+    def item(at: Op) -> Value:
+        return sequences.subscript(t, sequence, python_int(t.assume_index(t.add(first, at), count)))
+
     kind = instances.class_of(sequence)
-    return collected(t, part, tuple if issubclass(kind, tuple) else kind)
+    return collected(t, Iteration(length, item), tuple if issubclass(kind, tuple) else kind)
 
 
 def _to_bytes(t: Trace, iterable: Value = (), /) -> Value:
@@ -292,18 +304,16 @@ def _to_bytes(t: Trace, iterable: Value = (), /) -> Value:
     return _unchanging(t, iterable, bytes)
 
 
-_bind = functools.partial
-
 FUNCTIONS: dict[Any, Callable[..., Value]] = {
-    list: _bind(to_list, list),
-    bytearray: _bind(to_list, bytearray),
+    list: partial(to_list, list),
+    bytearray: partial(to_list, bytearray),
     tuple: _to_tuple,
     bytes: _to_bytes,
     sum: _sum,
-    any: _bind(_quantifier, any),
-    all: _bind(_quantifier, all),
-    min: _bind(_extreme, min),
-    max: _bind(_extreme, max),
+    any: partial(_quantifier, any),
+    all: partial(_quantifier, all),
+    min: partial(_extreme, min),
+    max: partial(_extreme, max),
     enumerate: _enumerate,
     zip: _zip,
     map: _map,
@@ -331,7 +341,7 @@ FUNCTIONS: dict[Any, Callable[..., Value]] = {
         t, definitions.accumulated, iterable, func, initial
     ),
     **{
-        function: _bind(_arrangements, function)
+        function: partial(_arrangements, function)
         for function in (itertools.combinations, itertools.permutations, itertools.combinations_with_replacement)
     },
 }

@@ -9,7 +9,6 @@ from ipgen.frontend.branches.unions import merge
 from ipgen.frontend.objects import definitions, iterators, lists, sorting
 from ipgen.frontend.objects.lists import List
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.ir.nodes import Kind
 
 
 def extend(t: Trace, own: List, iterable: Value, /) -> None:
@@ -31,7 +30,7 @@ def pop(t: Trace, own: List, index: Value = -1, /) -> Value:
 
 def _insert(t: Trace, own: List, index: Value, value: Value, /) -> None:
     values, value, at = own.items(t), own.admitted(t, value), as_integer(t, index, "an index")
-    at = t.select(t.lt(at, 0), t.op(Kind.MAX, t.add(at, len(values)), 0), t.op(Kind.MIN, at, len(values)))
+    at = t.select(t.lt(at, 0), t.maximum(t.add(at, len(values)), 0), t.minimum(at, len(values)))
     below, above = (*values, value), (value, *values)
     moved = [merge(t, t.lt(k, at), below[k], above[k]) for k in range(len(values) + 1)]
     own.replace_all(t, [merge(t, t.eq(k, at), value, item) for k, item in enumerate(moved)])

@@ -15,7 +15,7 @@ from typing import NoReturn, TypeVar
 import numpy as np
 
 from ipgen.frontend.arrays import sequences, views
-from ipgen.frontend.arrays.sequences import Iteration, number
+from ipgen.frontend.arrays.sequences import Iteration
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.branches.unions import merge, refine
@@ -25,8 +25,18 @@ from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.heap import Ref
 from ipgen.frontend.tracing.tables import check_size
 from ipgen.frontend.tracing.trace import Retrace, Trace, Value
-from ipgen.frontend.tracing.values import Bytes, Conflict, Member, Union, describe, is_constant, lift, rebuilt
-from ipgen.ir.nodes import Kind, Op
+from ipgen.frontend.tracing.values import (
+    Bytes,
+    Conflict,
+    Member,
+    Union,
+    describe,
+    is_constant,
+    lift,
+    python_int,
+    rebuilt,
+)
+from ipgen.ir.nodes import Op
 from ipgen.ir.types import Range
 from ipgen.limits import MAX_UNROLL
 
@@ -39,7 +49,7 @@ def as_byte(t: Trace, value: Value) -> Value:
     if not byte.type.meet(_BYTE):
         raise t.raises("this is never in the range of a byte", "mask it: `x & 0xFF`")
     t.require(t.and_(t.not_(t.lt(byte, 0)), t.lt(byte, 256)), "a byte is out of range")
-    return number(t.assume(byte, _BYTE))
+    return python_int(t.assume(byte, _BYTE))
 
 
 def as_bytes(t: Trace, values: Sequence[Value]) -> Value:
@@ -87,7 +97,7 @@ class List(Ref):
 
         def item(at: Op) -> Value:
             check_lengths(t, walked, len(t.exits))
-            return self.get(t, number(at))
+            return self.get(t, python_int(at))
 
         return Iteration(lift(t, count).op, item)
 
@@ -247,10 +257,10 @@ class StoredList(List):
     def _resize(self, t: Trace, length: Op) -> None:
         self.check(t)
         stored.reserve(t, self.contents(t), length)
-        t.state.variables[self.cell("length")] = number(length)
+        t.state.variables[self.cell("length")] = python_int(length)
 
     def _shorten(self, t: Trace) -> None:
-        t.state.variables[self.cell("length")] = number(t.op(Kind.MAX, t.sub(lift(t, self.length(t)).op, 1), 0))
+        t.state.variables[self.cell("length")] = python_int(t.maximum(t.sub(lift(t, self.length(t)).op, 1), 0))
 
     def get(self, t: Trace, key: Value) -> Value:
         if not isinstance(key, slice):
@@ -300,6 +310,15 @@ def make(t: Trace, values: Sequence[Value], cls: type = list, changes: bool = Fa
     return ref
 
 
+def with_starred(t: Trace, items: Sequence[Value], star: int | None, places: int) -> list[Value]:
+    """The items for that many targets or patterns. The one at `star` gets a list of those that the others leave."""
+    parts = list(items)
+    if star is not None and len(parts) >= places - 1:
+        rest = slice(star, len(parts) - places + star + 1)
+        parts[rest] = [make(t, parts[rest])]
+    return parts
+
+
 def in_memory(t: Trace, like: S, values: Sequence[Value]) -> S:
     ref = heap.allocate(t, like)
     with t.setting(copies=(*t.copies, ref.number)):
@@ -316,7 +335,7 @@ def sequence(t: Trace, values: Sequence[Value], cls: type) -> Value:
 
 def repeated(t: Trace, values: Sequence[Value], times: Value, cls: type) -> Value:
     """`values * times`."""
-    count = t.op(Kind.MAX, t.known(as_integer(t, times, "a count")), 0)
+    count = t.maximum(t.known(as_integer(t, times, "a count")), 0)
     if count.constant is not None:
         check_size(t, [len(values), count.constant], np.dtype(np.int64))
         return sequence(t, tuple(values) * count.constant, cls)
@@ -330,7 +349,7 @@ def shortened(t: Trace, values: Sequence[Value], count: Op, cls: type) -> Value:
     """A list of the first `count` of `values`."""
     t.discoveries.stored.setdefault((t.span, t.target), Contents(t.span))
     made = make(t, values, cls)
-    t.state.variables[made.cell("length")] = number(count)
+    t.state.variables[made.cell("length")] = python_int(count)
     return made
 
 
@@ -381,5 +400,5 @@ def shown(t: Trace, value: Value, inner: bool = False) -> Value:
     if isinstance(value, tuple | list) and not is_constant(value):
         return rebuilt(value, [shown(t, part, True) for part in value])
     if isinstance(value, Member) and not inner and value.cls.__str__ is int.__repr__:
-        return number(value.op)
+        return python_int(value.op)
     return value

@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.frontend.arrays.sequences import number
 from ipgen.frontend.branches.dispatch import as_integer, without_members
 from ipgen.frontend.branches.unions import pick
 from ipgen.frontend.numbers import casts
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Member, Scalar, Union, codes_of, describe, member_of, settle
+from ipgen.frontend.tracing.values import Member, Scalar, Union, codes_of, describe, member_of, python_int, settle
 from ipgen.frontend.types.numbers import PYTHON_TYPES, is_numpy, number_type
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
@@ -67,7 +66,7 @@ def each(t: Trace, member: Member, function: Callable[[Any], Value]) -> Value:
 
 def value_of(t: Trace, member: Member) -> Value:
     if all(type(own.value) is int for own in codes_of(member.cls).values()):
-        return number(member.op)
+        return python_int(member.op)
     return each(t, member, lambda own: own.value)
 
 
@@ -94,14 +93,14 @@ def as_number(t: Trace, value: Value, beside: Value = 0) -> Value:
     kind = beside.type if isinstance(beside, Scalar) else number_type(beside)
     adapts = kind in PYTHON_TYPES or isinstance(beside, Member | tuple | list) or (kind and not is_numpy(kind))
     if adapts or type(np.uint8(0) + next(iter(codes_of(member.cls).values()))) is np.uint8:
-        return number(member.op)
-    return casts.cast(t, number(member.op), np.int64)
+        return python_int(member.op)
+    return casts.cast(t, python_int(member.op), np.int64)
 
 
 def as_numbers(t: Trace, value: Member | Union) -> Value:
     """`value` for a function that takes an IntEnum as the integer that it is."""
     if isinstance(value, Member):
-        return number(value.op) if issubclass(value.cls, int) else value
+        return python_int(value.op) if issubclass(value.cls, int) else value
     integers = all(issubclass(own.value.cls, int) for own in value.options if isinstance(own.value, Member))
     return without_members(t, value) if integers else value
 

@@ -7,13 +7,12 @@ import struct
 from collections.abc import Iterator, Sequence
 
 from ipgen.frontend.arrays import sequences
-from ipgen.frontend.arrays.sequences import number
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.objects import iterators, lists
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, View, describe, is_constant, lift
+from ipgen.frontend.tracing.values import Scalar, View, describe, is_constant, lift, python_int
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
 from ipgen.limits import MAX_INTEGER_BITS
@@ -48,7 +47,7 @@ def from_bytes(t: Trace, bytes: Value, byteorder: Value = "big", *, signed: Valu
     big = _is_big(t, byteorder, signed)
     _check_buffer(t, bytes)
     if not isinstance(bytes, View | Lazy | lists.StoredList):
-        return number(_joined(t, [_byte(t, bytes, item) for item in iterators.all_items(t, bytes)], big, signed))
+        return python_int(_joined(t, [_byte(t, bytes, item) for item in iterators.all_items(t, bytes)], big, signed))
     # A slice that runs past the end is shorter.
     count = lift(t, sequences.length(t, bytes)).op
     if count.type.hi > _MOST_BYTES:
@@ -62,7 +61,7 @@ def from_bytes(t: Trace, bytes: Value, byteorder: Value = "big", *, signed: Valu
     result = _joined(t, parts, big, signed)
     for length in range(max(count.type.lo, 0), len(parts)) if big or signed else ():
         result = t.select(t.eq(count, length), _joined(t, parts[:length], big, signed), result)
-    return number(result)
+    return python_int(result)
 
 
 def _split(t: Trace, value: Op, size: int, big: bool, signed: bool) -> list[Value]:
@@ -70,7 +69,7 @@ def _split(t: Trace, value: Op, size: int, big: bool, signed: bool) -> list[Valu
     if not value.type.meet(fits):
         raise t.raises(f"this integer never fits {size} bytes", "mask it, or give it more bytes")
     t.require(t.and_(t.not_(t.lt(value, fits.lo)), t.lt(value, fits.hi + 1)), "an integer does not fit its bytes")
-    parts = [number(t.field(value, 8 * at, 8)) for at in range(size)]
+    parts = [python_int(t.field(value, 8 * at, 8)) for at in range(size)]
     return parts[::-1] if big else parts
 
 
@@ -104,10 +103,10 @@ def unpack_from(t: Trace, format: Value, /, buffer: Value, offset: Value = 0) ->
     start = as_integer(t, offset, "an offset")
 
     def byte(at: int) -> Op:
-        return _byte(t, buffer, sequences.subscript(t, buffer, number(t.add(start, at))))
+        return _byte(t, buffer, sequences.subscript(t, buffer, python_int(t.add(start, at))))
 
     return tuple(
-        number(_joined(t, [byte(first + at) for at in range(size)], big, signed))
+        python_int(_joined(t, [byte(first + at) for at in range(size)], big, signed))
         for first, size, big, signed in _fields(t, format)
     )
 

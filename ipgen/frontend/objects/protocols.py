@@ -22,6 +22,7 @@ from ipgen.frontend.branches.unions import pick
 from ipgen.frontend.library import calls
 from ipgen.frontend.library.calls import Closure, Method, is_users
 from ipgen.frontend.library.constructors import computed
+from ipgen.frontend.library.functions import handle
 from ipgen.frontend.library.operators import operate
 from ipgen.frontend.library.purity import is_pure
 from ipgen.frontend.objects import (
@@ -77,7 +78,7 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
         return calls.call(t, callee, arguments, keywords)
     folds = constant and key is not sorted and is_pure(callee) and not is_users(keywords.get("key"))
     if (handler := _FUNCTIONS.get(key)) and not folds:
-        return calls.handle(t, handler, arguments, keywords)
+        return handle(t, handler, arguments, keywords)
     if not constant and arguments and any(map(is_object, arguments)):
         for name in _CONVERSIONS.get(key, ()):
             if custom := instances.method(arguments[0], name):
@@ -179,7 +180,7 @@ def _search(t: Trace, owner: tuple[Value, str], /, *arguments: Value) -> Value:
     sequence, name = owner
     if is_constant(arguments):
         return folding.run(t, getattr(sequence, name), *arguments)
-    return calls.handle(t, list_methods.READING[name], (sequence, *arguments), {})
+    return handle(t, list_methods.READING[name], (sequence, *arguments), {})
 
 
 def _to_lists(t: Trace, array: Value) -> Value:

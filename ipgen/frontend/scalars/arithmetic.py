@@ -152,8 +152,8 @@ def _power(t: Trace, base: Scalar, exponent: Scalar) -> Scalar:
         if not shifts or (kind is int and exponents.signed):
             remedy = f"multiply in a loop; or make the base a constant, and assert `0 <= n <= {_MOST_POWERS}`"
             raise t.error("`**` needs a constant exponent", remedy)
-        count = t.op(Kind.MAX, cast(t, exponent, kind).op, 0)
-        count = count if kind is int else t.op(Kind.MIN, count, bits_of(kind))
+        count = t.maximum(cast(t, exponent, kind).op, 0)
+        count = count if kind is int else t.minimum(count, bits_of(kind))
         return _fit(t, kind, _shift(t, int, t.value(1), t.mul(count, radix.bit_length() - 1), left=True))
     result, base = lift(t, kind(1)), cast(t, base, kind)
     for bit in f"{int(known):b}":

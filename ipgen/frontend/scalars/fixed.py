@@ -8,7 +8,7 @@ from ipgen.frontend.scalars import arithmetic, comparisons
 from ipgen.frontend.scalars.conversions import Operator, rescaled, result_type
 from ipgen.frontend.tracing.folding import run
 from ipgen.frontend.tracing.trace import Trace
-from ipgen.frontend.tracing.values import Scalar, lift, settle
+from ipgen.frontend.tracing.values import Scalar, describe_range, lift, settle
 from ipgen.frontend.types.numbers import (
     fixed_type,
     format_of,
@@ -109,8 +109,8 @@ def from_bits(t: Trace, kind: Sized, raw: Op) -> Scalar:
     """`kind.from_bits(raw)`. Python raises for a value that does not fit."""
     values, raw = range_of(kind), t.known(raw)
     if not raw.type.meet(values):
-        shown = raw.type if raw.constant is None else raw.constant
-        raise t.raises(f"the raw value {shown} is outside the range of {kind}", f"wrap it first: `Int({kind.bits})(n)`")
+        message = f"the raw value {describe_range(raw)} is outside the range of {kind}"
+        raise t.raises(message, f"wrap it first: `Int({kind.bits})(n)`")
     wrapped = t.op(Kind.WRAP, raw, attr=values)
     if t.debug:
         t.require(t.eq(wrapped, raw), f"a raw value is outside the range of {kind}")
@@ -150,7 +150,7 @@ def divide(t: Trace, a: Scalar, b: Scalar, kind: Sized) -> Scalar:
 def _fitted(t: Trace, raw: Op, kind: Sized) -> Scalar:
     values, raw = range_of(kind), t.known(raw)
     if kind.overflow == "saturate":
-        return value_of(kind, t.op(Kind.MIN, t.op(Kind.MAX, raw, values.lo), values.hi))
+        return value_of(kind, t.minimum(t.maximum(raw, values.lo), values.hi))
     return value_of(kind, t.op(Kind.WRAP, raw, attr=values))
 
 
@@ -160,10 +160,10 @@ def _scaled_float(t: Trace, x: Scalar, kind: Sized) -> Op:
     field = t.field(x.op, f.fraction_bits, f.exponent_bits)
     significand = t.wrap(x.op, f.fraction_bits)
     significand = t.or_(t.shl(t.not_(t.eq(field, 0)), f.fraction_bits), significand)
-    exponent = t.op(Kind.MAX, field, 1) if kind.fraction_bits + 2 >= f.bias else field  # or subnormals are all sticky
+    exponent = t.maximum(field, 1) if kind.fraction_bits + 2 >= f.bias else field  # or subnormals are all sticky
     # The significand starts just above the bits that are kept, and moves down.
     count = t.sub(kept + f.bias + f.fraction_bits - kind.fraction_bits - 2, exponent)
-    count = t.op(Kind.MIN, t.op(Kind.MAX, count, 0), kept + f.precision)
+    count = t.minimum(t.maximum(count, 0), kept + f.precision)
     size = t.wrap(t.shr(t.shl(significand, kept), count), kept)
     dropped = t.xor(t.shr(t.shl(-1, count), kept), -1)
     size = t.or_(size, t.not_(t.eq(t.and_(significand, dropped), 0)))

@@ -20,12 +20,12 @@ from ipgen.frontend.objects import instances, iterators, lists, protocols
 from ipgen.frontend.source.definitions import Definition
 from ipgen.frontend.syntax.diagnostics import at, unsupported
 from ipgen.frontend.syntax.names import FIRST, bind, look_up_name, name_object
-from ipgen.frontend.syntax.operators import OPERATORS, binary, boolean, compare
+from ipgen.frontend.syntax.operators import OPERATORS, binary, compare
 from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.expressions import Lazy
 from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Retrace, Trace, Unreachable, Value
-from ipgen.frontend.tracing.values import Symbolic, is_constant
+from ipgen.frontend.tracing.values import Symbolic, is_constant, python_bool
 from ipgen.ir.nodes import Op
 from ipgen.lang.numbers.arrays import SizedArray
 from ipgen.lang.pipe import Pipe
@@ -59,7 +59,7 @@ def _evaluate(t: Trace, node: ast.expr) -> Value:
         case ast.BinOp():
             return binary(t, node.op, consumed(t, node.left), consumed(t, node.right))
         case ast.UnaryOp(op=ast.Not()):
-            return refine(t, boolean(t, t.not_(condition(t, node.operand))))
+            return refine(t, python_bool(t.not_(condition(t, node.operand))))
         case ast.UnaryOp():
             return protocols.unary(t, OPERATORS[type(node.op)], evaluate(t, node.operand))
         case ast.BoolOp():
@@ -119,7 +119,7 @@ def condition(t: Trace, node: ast.expr) -> Op:
     with at(t, node):
         if not isinstance(node, ast.BoolOp):
             return truth(t, evaluate(t, node))
-        parts = [_deferred(t, part, lambda t, part: boolean(t, condition(t, part))) for part in node.values]
+        parts = [_deferred(t, part, lambda t, part: python_bool(condition(t, part))) for part in node.values]
         return truth(t, _short_circuit(t, parts, isinstance(node.op, ast.And)))
 
 
@@ -197,7 +197,7 @@ def _items_of(t: Trace, node: ast.ListComp | ast.GeneratorExp) -> list[Value]:
 def _quantify(t: Trace, node: ast.GeneratorExp, every: bool) -> Value:
     """`all` or `any` of a generator, which stop at the first item that decides."""
     result: Value = every
-    item = _deferred(t, node.elt, lambda t, part: boolean(t, condition(t, part)))
+    item = _deferred(t, node.elt, lambda t, part: python_bool(condition(t, part)))
 
     def visit() -> None:
         nonlocal result
@@ -280,14 +280,16 @@ def unpack(t: Trace, target: ast.expr, value: Value) -> None:
             case ast.Subscript():
                 protocols.store(t, evaluate(t, target.value), evaluate(t, target.slice), value)
             case ast.Tuple() | ast.List():
-                stars = [at for at, part in enumerate(target.elts) if isinstance(part, ast.Starred)]
-                parts = list(sequences.items(t, iterators.source(t, value), None if stars else len(target.elts)))
-                if stars and len(parts) >= len(target.elts) - 1:
-                    rest = slice(stars[0], len(parts) - len(target.elts) + stars[0] + 1)
-                    parts[rest] = [lists.make(t, parts[rest])]
-                if len(parts) != len(target.elts):
-                    raise t.raises(f"{len(parts)} values do not fit {len(target.elts)} names", "give one name to each")
-                for inner, part in zip(target.elts, parts, strict=True):
-                    unpack(t, inner.value if isinstance(inner, ast.Starred) else inner, part)
+                _unpack_sequence(t, target.elts, value)
             case ast.Attribute():
                 instances.assign(t, evaluate(t, target.value), target.attr, value)
+
+
+def _unpack_sequence(t: Trace, targets: Sequence[ast.expr], value: Value) -> None:
+    star = next((place for place, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
+    items = sequences.items(t, iterators.source(t, value), len(targets) if star is None else None)
+    parts = lists.with_starred(t, items, star, len(targets))
+    if len(parts) != len(targets):
+        raise t.raises(f"{len(parts)} values do not fit {len(targets)} names", "give one name to each")
+    for target, part in zip(targets, parts, strict=True):
+        unpack(t, target.value if isinstance(target, ast.Starred) else target, part)

@@ -13,8 +13,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from ipgen.frontend.branches.if_conversion import VALUE, branch, join, truth
-from ipgen.frontend.loops.iterations import iterate_once, take_exits
+from ipgen.frontend.branches.if_conversion import VALUE, branch, truth
+from ipgen.frontend.loops.iterations import end_loop, iterate_once
 from ipgen.frontend.objects.iterators import Generator
 from ipgen.frontend.source.liveness import LoopVariables
 from ipgen.frontend.tracing import heap
@@ -64,11 +64,7 @@ class Consumer:
         for kind, flag in taken.items():
             if flag.constant != 0 and not t.state.dead:
                 branch(t, flag, lambda kind=kind: leave(kind), lambda: None)
-        broken = take_exits(t, exits, ast.Break)
-        orelse()
-        t.state = join(t, [t.state, *broken], before.path)
-        if len(t.exits) == exits and not t.state.dead:
-            t.state = replace(t.state, reached=before.reached)
+        end_loop(t, before, exits, orelse)
 
     def receive(self, item: Value, place: ast.AST) -> None:
         """`yield item`."""

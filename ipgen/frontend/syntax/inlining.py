@@ -25,7 +25,7 @@ from ipgen.frontend.syntax.statements import execute, return_value
 from ipgen.frontend.tracing import heap
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.trace import Frame, NotConstant, State, Trace, Unreachable, Value
-from ipgen.frontend.tracing.values import Conflict, View, describe, is_constant
+from ipgen.frontend.tracing.values import Conflict, View, as_tuple, describe, is_constant
 from ipgen.frontend.types.numbers import element_key
 from ipgen.frontend.types.signature import read_signature
 from ipgen.lang.kernel import Kernel
@@ -59,7 +59,7 @@ def run_function(t: Trace, frame: Frame, definition: Definition) -> Value:
     if end.dead:
         raise Unreachable
     result = end.variables[VALUE]
-    escapes = any(isinstance(part, Closure) for part in (result if isinstance(result, tuple) else (result,)))
+    escapes = any(isinstance(part, Closure) for part in as_tuple(result))
     for name in () if escapes else frame.variables.shared:
         end.variables.pop(heap.cell_of(frame, name), None)
     outer.variables.update(heap.cells_in(end.variables))

@@ -35,6 +35,7 @@ from ipgen.frontend.tracing.values import (
     describe,
     is_constant,
     options_of,
+    python_bool,
 )
 from ipgen.frontend.types.numbers import is_float, number_type
 from ipgen.ir.nodes import Op
@@ -65,16 +66,12 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 }
 
 
-def boolean(t: Trace, bit: Op) -> Value:
-    return Scalar(bool, bit) if bit.constant is None else bool(bit.constant)
-
-
 def compare(t: Trace, op: ast.cmpop, a: Value, b: Value) -> Value:
     function = OPERATORS.get(type(op)) or (operator.is_ if isinstance(op, ast.Is | ast.IsNot) else operator.contains)
     if type(op) in OPERATORS:
         a, b = _beside_array(t, a, b), _beside_array(t, b, a)
     if (result := protocols.compare(t, function, a, b)) is not NotImplemented:
-        return boolean(t, t.not_(truth(t, result))) if isinstance(op, ast.IsNot | ast.NotIn) else result
+        return python_bool(t.not_(truth(t, result))) if isinstance(op, ast.IsNot | ast.NotIn) else result
     if function is operator.contains:
         a = plain(t, a)
     if isinstance(op, ast.Eq | ast.NotEq):
@@ -88,7 +85,7 @@ def compare(t: Trace, op: ast.cmpop, a: Value, b: Value) -> Value:
         bit = truth(t, for_each(t, a, lambda x: for_each(t, b, lambda y: _equal(t, x, y))))
     else:
         return computed(t, operate(t, OPERATORS[type(op)], a, b))
-    return boolean(t, t.not_(bit) if isinstance(op, ast.IsNot | ast.NotIn | ast.NotEq) else bit)
+    return python_bool(t.not_(bit) if isinstance(op, ast.IsNot | ast.NotIn | ast.NotEq) else bit)
 
 
 def _beside_array(t: Trace, value: Value, other: Value) -> Value:
@@ -132,11 +129,11 @@ def _identical(t: Trace, a: Value, b: Value) -> Value:
 
 def _equal(t: Trace, a: Value, b: Value) -> Value:
     if is_constant((a, b)) or (_numeric(a) and _numeric(b)):
-        return boolean(t, truth(t, operate(t, operator.eq, a, b)))
+        return python_bool(truth(t, operate(t, operator.eq, a, b)))
     if type(a) is type(b) and isinstance(a, tuple | list) and len(a) == len(b):
         if any(as_complex(x) or any(is_float(n.type) for n in numbers_among(options_of(t, x))) for x in a):
             raise t.error("tuples of floats compare by identity first, so a NaN may equal itself", "compare each item")
-        return boolean(t, reduce(t.and_, (truth(t, compare(t, ast.Eq(), x, y)) for x, y in zip(a, b, strict=True))))
+        return python_bool(reduce(t.and_, (truth(t, compare(t, ast.Eq(), x, y)) for x, y in zip(a, b, strict=True))))
     if a is None or b is None or (type(a) is type(b) and isinstance(a, tuple | list)):
         return False
     raise t.error(f"kernels cannot compare {describe(a)} with {describe(b)}", 'compare numbers, as in `c == ord("a")`')

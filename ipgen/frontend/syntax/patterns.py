@@ -12,13 +12,12 @@ from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.if_conversion import branch, choose, for_each, truth
 from ipgen.frontend.branches.unions import refine
 from ipgen.frontend.objects import lists, protocols
-from ipgen.frontend.objects.comparisons import as_bool
 from ipgen.frontend.syntax.diagnostics import at, unsupported
 from ipgen.frontend.syntax.expressions import condition, evaluate
 from ipgen.frontend.syntax.names import bind
 from ipgen.frontend.syntax.operators import compare
 from ipgen.frontend.tracing.trace import Trace, Unreachable, Value
-from ipgen.frontend.tracing.values import Member, Scalar, codes_of
+from ipgen.frontend.tracing.values import Member, Scalar, codes_of, python_bool
 from ipgen.ir.nodes import Op
 from ipgen.ir.types import Range
 
@@ -70,7 +69,7 @@ def _selects(t: Trace, case: ast.match_case, subject: Value, certain: bool) -> O
         if case.guard is None:
             return True
         with t.attempt(case.guard):
-            return as_bool(condition(t, case.guard))
+            return python_bool(condition(t, case.guard))
         raise Unreachable
 
     return truth(t, choose(t, matched, accept, lambda: False)) if values or case.guard else matched
@@ -99,7 +98,7 @@ def _test(t: Trace, pattern: ast.pattern, value: Value) -> Value:
                     return False
                 if isinstance(value, tuple | list | lists.List) and not isinstance(wanted, tuple | list | bytes):
                     return False
-                return as_bool(truth(t, compare(t, ast.Eq(), value, wanted)))
+                return python_bool(truth(t, compare(t, ast.Eq(), value, wanted)))
             case ast.MatchSingleton():
                 return compare(t, ast.Is(), value, pattern.value)
             case ast.MatchAs():
@@ -120,11 +119,8 @@ def _test_sequence(t: Trace, patterns: Sequence[ast.pattern], value: Value) -> V
     kind = protocols.type_of(t, value)
     if not issubclass(kind, Sequence) or issubclass(kind, str | bytes | bytearray):
         return False  # to `match`, a NumPy array is no sequence
-    parts = list(sequences.items(t, value))
-    star = next((at for at, part in enumerate(patterns) if isinstance(part, ast.MatchStar)), None)
-    if star is not None and len(parts) >= len(patterns) - 1:
-        rest = slice(star, len(parts) - len(patterns) + star + 1)
-        parts[rest] = [lists.make(t, parts[rest])]
+    star = next((place for place, part in enumerate(patterns) if isinstance(part, ast.MatchStar)), None)
+    parts = lists.with_starred(t, sequences.items(t, value), star, len(patterns))
     if len(parts) != len(patterns):
         return False
 

@@ -227,6 +227,16 @@ class Trace(Builder):
         self.size += len(self.block) > before and self.block[-1] is made
         return made
 
+    def minimum(self, a: Operand, b: Operand) -> Op:
+        return self.op(Kind.MIN, a, b)
+
+    def maximum(self, a: Operand, b: Operand) -> Op:
+        return self.op(Kind.MAX, a, b)
+
+    def assume_index(self, index: Operand, length: Op) -> Op:
+        """`index`, which is known to lie within an axis of that length."""
+        return self.assume(index, Range(0, max(length.type.hi - 1, 0)))
+
     def act(self, kind: Kind, *operands: Operand, attr: Any = None, type: Range = NOTHING) -> Op:
         """An effect that happens if execution gets here."""
         self.size += 1

@@ -199,6 +199,19 @@ def describe(value: Value) -> str:
     return "None" if value is None else f"a constant of type {type(value).__name__}"
 
 
+def describe_range(op: Op) -> str:
+    return str(op.type if op.constant is None else op.constant)
+
+
+def as_tuple(value: Value) -> tuple[Value, ...]:
+    return value if isinstance(value, tuple) else (value,)
+
+
+def without_origin(value: Value) -> Value:
+    """A number that no longer says which argument it was loaded from, so that its uses cannot raise that one's rank."""
+    return replace(value, element_of=None) if isinstance(value, Scalar | Complex) else value
+
+
 def is_constant(value: Value) -> bool:
     if isinstance(value, Bytes):
         return False
@@ -311,3 +324,11 @@ def settle(value: Value) -> Value:
     if is_float(value.type):
         return value.type(from_bits(known, format_of(value.type)))
     return value.type(known) if value.type is int or value.op.type.within(range_of(value.type)) else value
+
+
+def python_int(op: Op) -> Value:
+    return settle(Scalar(int, op))
+
+
+def python_bool(bit: Op) -> Value:
+    return settle(Scalar(bool, bit))

@@ -27,8 +27,7 @@ from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import Scalar, View, is_constant, lift
 from ipgen.frontend.types.numbers import range_of
-from ipgen.ir.nodes import Kind, Op
-from ipgen.ir.types import Range
+from ipgen.ir.nodes import Op
 from ipgen.lang.numbers.dtypes import is_float_dtype
 
 
@@ -68,7 +67,7 @@ def _tally(
 
     def add(pair: tuple[Value, Value], _: Op, highest: Value) -> tuple[Value]:
         index, counted = locate(pair[0])
-        index = t.assume(index, Range(0, max(bins.op.type.hi - 1, 0)))
+        index = t.assume_index(index, bins.op)
         cell, weight = lazy.element_at(t, counts, 0, index), casts.convert(t, pair[1], type_of(t, dtype))
         branch(
             t,
@@ -76,7 +75,7 @@ def _tally(
             lambda: bulk.assign(t, cell, operate(t, operator.add, elements.read(t, cell), weight)),
             lambda: None,
         )
-        return (Scalar(int, t.op(Kind.MAX, lift(t, highest).op, index)),)
+        return (Scalar(int, t.maximum(lift(t, highest).op, index)),)
 
     return counts, reductions.fold(t, pairs, add, highest=-1)[0]
 
@@ -92,9 +91,7 @@ def _bincount(t: Trace, x: Value, /, weights: Value = None, minlength: Value = 0
             "the values that are counted have no useful bound", "bound them, as in `x & 255` or `x.astype(u8)`"
         )
     counts, highest = _tally(t, room, data, weights, dtype, lambda x: (lift(t, x).op, t.value(1)))
-    return replace(
-        counts, axes=(replace(counts.axes[0], length=t.op(Kind.MAX, t.add(lift(t, highest).op, 1), least.op)),)
-    )
+    return replace(counts, axes=(replace(counts.axes[0], length=t.maximum(t.add(lift(t, highest).op, 1), least.op)),))
 
 
 def _histogram(t: Trace, a: Value, bins: Value = 10, range: Value = None, *, weights: Value = None) -> Value:
@@ -120,11 +117,9 @@ def _histogram(t: Trace, a: Value, bins: Value = 10, range: Value = None, *, wei
 
     def locate(x: Value) -> tuple[Op, Op]:
         inside = (truth(t, operate(t, operator.le, *pair)) for pair in ((ends[0], x), (x, ends[1])))
-        return t.op(Kind.MIN, t.op(Kind.MAX, search(x), 0), t.sub(count.op, 1)), t.and_(*inside)
+        return t.minimum(t.maximum(search(x), 0), t.sub(count.op, 1)), t.and_(*inside)
 
-    return _tally(t, count, data, weights, dtype, locate)[0], lazy.made(
-        t, lazy.derived(t, edges.shape, partial(take, t, edges), [edges])
-    )
+    return _tally(t, count, data, weights, dtype, locate)[0], lazy.made(t, lazy.same_elements(t, edges))
 
 
 def _even_edges(t: Trace, data: Lazy, bins: Value, limits: Value) -> Value:
@@ -148,7 +143,7 @@ def _by_table(t: Trace, edges: np.ndarray, x: Value) -> tuple[Op, Op]:
     index = sequences.subscript(
         t, np.where(values > edges[-1], -1, found), Scalar(int, t.sub(number.op, lowest)), "bins"
     )
-    return t.op(Kind.MAX, lift(t, index).op, 0), t.not_(t.lt(lift(t, index).op, 0))
+    return t.maximum(lift(t, index).op, 0), t.not_(t.lt(lift(t, index).op, 0))
 
 
 def _by_search(t: Trace, edges: Lazy, x: Value) -> Op:
@@ -168,7 +163,7 @@ def _by_scale(t: Trace, edges: Lazy, ends: Sequence[Value]) -> Callable[[Value],
     def search(x: Value) -> Op:
         scaled = operate(t, operator.mul, operate(t, operator.sub, casts.convert(t, x, kind), ends[0]), scale)
         rounded = lift(t, casts.convert(t, operate(t, operator.add, scaled, 0.5), np.int32)).op
-        nearest = t.op(Kind.MIN, t.op(Kind.MAX, rounded, 0), count)
+        nearest = t.minimum(t.maximum(rounded, 0), count)
         return t.sub(nearest, truth(t, operate(t, operator.lt, x, take(t, edges, 0, nearest))))
 
     return search

@@ -34,10 +34,9 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length
 from ipgen.frontend.tracing.tables import check_dtype
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Complex, Scalar, lift, options_of, settle
+from ipgen.frontend.tracing.values import Scalar, as_tuple, lift, options_of, settle, without_origin
 from ipgen.frontend.types.numbers import is_float
 from ipgen.ir.nodes import Kind, Op
-from ipgen.ir.types import Range
 
 
 def blank(t: Trace, shape: Sequence[Length], dtype: np.dtype, fill: Value) -> Value:
@@ -46,7 +45,7 @@ def blank(t: Trace, shape: Sequence[Length], dtype: np.dtype, fill: Value) -> Va
     if None not in lengths:
         array = bulk.allocate(t, [each or 0 for each in lengths], dtype)
         if fill is not None:
-            stores.assign(t, array, replace(fill, element_of=None) if isinstance(fill, Scalar | Complex) else fill)
+            stores.assign(t, array, without_origin(fill))
         return array
     check_dtype(t, dtype)
 
@@ -71,7 +70,7 @@ def _arange(t: Trace, start: Value, stop: Value = None, step: Value = 1, dtype: 
     if any(is_float(number.type) for each in given for number in numbers_among(options_of(t, each))):
         raise t.error("a range of floats needs constant bounds", "scale a range of integers, or use `np.linspace`")
     counted = sequences.counting(t, *(as_integer(t, each, "a range's bound") for each in given))
-    length = Length(t.op(Kind.MAX, counted.trips, 0))
+    length = Length(t.maximum(counted.trips, 0))
     kind = np.dtype(np.int64) if dtype is None else dtype_of(t, dtype)
     return lazy.made(t, _numbered(t, [length], kind, lambda at: lift(t, counted.item(at)).op))
 
@@ -84,7 +83,7 @@ def linspace(
     own = folding.run(t, np.linspace, complexes.sample(t, start), complexes.sample(t, stop), 2).dtype
     kind = type_of(t, own)
     first, last = casts.convert(t, start, kind), casts.convert(t, stop, kind)
-    steps = casts.convert(t, Scalar(int, t.op(Kind.MAX, t.sub(length.op, closed), 1)), kind)
+    steps = casts.convert(t, Scalar(int, t.maximum(t.sub(length.op, closed), 1)), kind)
     step = operate(t, operator.truediv, operate(t, operator.sub, last, first), steps)
 
     def point(at: Op) -> Value:
@@ -130,10 +129,10 @@ def _diag(t: Trace, v: Value, k: Value = 0) -> Value:
     length, *others = array.shape
     if others:
         return shapes.diagonal(t, v, k)
-    side = Length(t.add(lazy.measure(t, length), t.op(Kind.MAX, offset, t.sub(0, offset))))
+    side = Length(t.add(lazy.measure(t, length), t.maximum(offset, t.sub(0, offset))))
 
     def element(y: Op, x: Op) -> Value:
-        at = t.assume(t.op(Kind.MIN, x, y), Range(0, max(length.op.type.hi - 1, 0)))
+        at = t.assume_index(t.minimum(x, y), length.op)
         return choose(t, t.eq(x, t.add(y, offset)), lambda: take(t, array, 0, at), lambda: _zero(array))
 
     return lazy.made(t, tabulated(t, [side, side], array.dtype, element, [array]))
@@ -164,7 +163,7 @@ def _meshgrid(t: Trace, *xi: Value, sparse: Value = False, indexing: Value = "xy
 
 def grid(t: Trace, key: Value, *, sparse: bool) -> Value:
     """`np.ogrid[key]` if `sparse`, and else `np.mgrid[key]`."""
-    slices = key if isinstance(key, tuple) else (key,)
+    slices = as_tuple(key)
     vectors = [_arange(t, each.start or 0, each.stop, 1 if each.step is None else each.step) for each in slices]
     if not isinstance(key, tuple):
         return vectors[0]
@@ -179,10 +178,10 @@ def _indices(t: Trace, dimensions: Value) -> Value:
 def _fill_diagonal(t: Trace, a: Value, val: Value) -> None:
     array = array_of(t, a)
     axis_of(t, array, 1)
-    count = reduce(partial(t.op, Kind.MIN), (lazy.measure(t, each) for each in array.shape))
+    count = reduce(t.minimum, (lazy.measure(t, each) for each in array.shape))
     if lazy.is_array(val) or isinstance(val, tuple | list):  # NumPy repeats it, or cuts it short
         given = array_of(t, shapes.flattened(t, val))
-        period = t.op(Kind.MAX, lazy.measure(t, given.shape[0]), 1)
+        period = t.maximum(lazy.measure(t, given.shape[0]), 1)
         count = t.select(t.lt(0, given.shape[0].op), count, 0)
         wraps = count.type.hi > period.type.lo
         val = rearranging.along(t, given, 0, Length(count), lambda at: t.op(Kind.MOD, at, period) if wraps else at)

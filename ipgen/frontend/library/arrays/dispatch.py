@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import inspect
 import operator
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -22,12 +20,12 @@ from ipgen.frontend.library.arrays.creation import CREATION
 from ipgen.frontend.library.arrays.products import PRODUCTS
 from ipgen.frontend.library.arrays.reductions import REDUCTIONS
 from ipgen.frontend.library.arrays.shapes import SHAPES
-from ipgen.frontend.library.functions import HANDLERS, Handler, dtype_of
+from ipgen.frontend.library.functions import HANDLERS, Handler, dtype_of, handle
 from ipgen.frontend.library.operators import operate
 from ipgen.frontend.numbers import casts, complexes
 from ipgen.frontend.tracing.expressions import Lazy, Selected
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Complex, Scalar, View
+from ipgen.frontend.tracing.values import Scalar, View, python_int, without_origin
 from ipgen.frontend.types.numbers import is_numpy
 
 _ELEMENTWISE = {np.clip, np.where, np.round, np.around, np.real, np.imag, np.angle}
@@ -97,12 +95,9 @@ def _on_each(function: Any, t: Trace, /, *arguments: Value, **keywords: Value) -
 
 
 def _on_elements(t: Trace, function: Any, names: Sequence[str], *values: Value) -> Value:
+    """The last of `values` are the keyword arguments of those names."""
     count = len(values) - len(names)
-    try:
-        inspect.signature(HANDLERS[function]).bind(t, *values[:count], **dict(zip(names, values[count:], strict=True)))
-    except TypeError as error:
-        raise t.error(f"kernels cannot call this with these arguments: {error}", "give only the usual ones") from None
-    return HANDLERS[function](t, *values[:count], **dict(zip(names, values[count:], strict=True)))
+    return handle(t, HANDLERS[function], values[:count], dict(zip(names, values[count:], strict=True)))
 
 
 def _as_array(t: Trace, a: Value, dtype: Value = None) -> Value:
@@ -162,9 +157,9 @@ def attribute(t: Trace, array: Value, name: str) -> Value:
         return None
     match name:
         case "shape":
-            return tuple(sequences.number(lazy.measure(t, each)) for each in array.shape)
+            return tuple(python_int(lazy.measure(t, each)) for each in array.shape)
         case "size":
-            return sequences.number(lazy.size(t, array.shape))
+            return python_int(lazy.size(t, array.shape))
         case "ndim":
             return len(array.shape)
         case "dtype" | "itemsize" if not is_objects(array.dtype):
@@ -203,9 +198,7 @@ METHODS: dict[str, Handler] = {
     "view": shapes.reinterpreted,
     "astype": _astype,
     "item": _item,
-    "fill": lambda t, a, value: sequences.store(
-        t, a, ..., replace(value, element_of=None) if isinstance(value, Scalar | Complex) else value
-    ),
+    "fill": lambda t, a, value: sequences.store(t, a, ..., without_origin(value)),
 }
 _UFUNC_METHODS: dict[str, Handler] = {
     "outer": lambda ufunc, t, a, b: products.outer_with(partial(HANDLERS[ufunc], t), t, a, b),

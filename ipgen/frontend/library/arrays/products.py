@@ -22,8 +22,7 @@ from ipgen.frontend.numbers import casts, complexes
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.ir.nodes import Kind, Op
-from ipgen.ir.types import Range
+from ipgen.ir.nodes import Op
 from ipgen.lang.numbers.dtypes import is_float_dtype
 
 Labels = Sequence[Hashable]  # one for each axis
@@ -157,7 +156,7 @@ def _slid(flipped: bool, t: Trace, a: Value, v: Value, mode: Value) -> Value:
         t, np.convolve, np.ones((1,) * len(x.shape)), np.ones((1,) * len(taps.shape)), constant_of(t, mode, "`mode`")
     )
     n, m = lazy.measure(t, x.shape[0]), lazy.measure(t, taps.shape[0])
-    short, long = t.op(Kind.MIN, n, m), t.op(Kind.MAX, n, m)
+    short, long = t.minimum(n, m), t.maximum(n, m)
     skipped, count = {
         "full": (t.value(0), t.sub(t.add(n, m), 1)),
         "same": (t.shr(t.sub(short, 1 if flipped else t.not_(t.lt(n, m))), 1), long),
@@ -178,11 +177,11 @@ def _slid(flipped: bool, t: Trace, a: Value, v: Value, mode: Value) -> Value:
     def term(at: Op, tap: Op) -> Value:
         position = t.sub(t.add(at, skipped), tap)
         inside = t.and_(t.not_(t.lt(position, 0)), t.lt(position, n))
-        own = lambda: take(t, x, 0, t.assume(position, Range(0, max(n.type.hi - 1, 0))))  # noqa: E731
+        own = lambda: take(t, x, 0, t.assume_index(position, n))  # noqa: E731
         sample = choose(t, inside, own, lambda: 0 if is_objects(x.dtype) else x.dtype.type(0))
         return operate(t, operator.mul, sample, take(t, taps, 0, tap))
 
-    terms = tabulated(t, [Length(t.op(Kind.MAX, count, 0)), taps.shape[0]], dtype, term, [x, taps], 1)
+    terms = tabulated(t, [Length(t.maximum(count, 0)), taps.shape[0]], dtype, term, [x, taps], 1)
     return reductions.total(t, terms, 1, None if objects else dtype)
 
 

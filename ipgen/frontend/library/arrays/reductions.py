@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ipgen.frontend.arrays import bulk, elements, lazy, rearranging, sequences
+from ipgen.frontend.arrays import bulk, elements, lazy, rearranging
 from ipgen.frontend.arrays.elementwise import elementwise, mapped
 from ipgen.frontend.arrays.lazy import take, without
 from ipgen.frontend.arrays.rearranging import filled
@@ -32,7 +32,7 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length, Selected, keep_on_chip
 from ipgen.frontend.tracing.tables import flat_view
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Base, Scalar, View, as_complex, is_constant, lift
+from ipgen.frontend.tracing.values import Base, Scalar, View, as_complex, is_constant, lift, python_int
 from ipgen.frontend.types.numbers import COMPLEX_TYPES, is_float, range_of
 from ipgen.ir.nodes import Op
 from ipgen.lang.numbers.dtypes import sized_type
@@ -227,7 +227,7 @@ def _count(t: Trace, a: Value, axis: Value) -> Value:
     if isinstance(a, Selected):
         return casts.convert(t, total(t, a.mask), int)
     array = array_of(t, a)
-    return sequences.number(lazy.size(t, (array.shape[each] for each in axes_of(t, array, axis))))
+    return python_int(lazy.size(t, (array.shape[each] for each in axes_of(t, array, axis))))
 
 
 def _divided(t: Trace, sums: Value, count: Value, dtype: np.dtype) -> Value:

@@ -34,7 +34,6 @@ from ipgen.frontend.arrays.elementwise import (
     require_equal,
     stacked,
 )
-from ipgen.frontend.arrays.lazy import take
 from ipgen.frontend.arrays.rearranging import filled, tabulated
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.branches.if_conversion import for_each
@@ -144,7 +143,7 @@ def _windows(t: Trace, x: View | Lazy, window_shape: Value, axis: Value = None) 
         places = t.add(t.sub(lazy.measure(t, lengths[at]), lazy.measure(t, size)), 1)
         if places.type.hi < 1:
             raise t.raises("the window is larger than the array", "make it smaller")
-        lengths[at] = Length(t.op(Kind.MAX, places, 0))
+        lengths[at] = Length(t.maximum(places, 0))
     if isinstance(x, View):
         walked = zip([*range(len(lengths)), *axes], [*lengths, *sizes], strict=True)
         return replace(
@@ -381,7 +380,7 @@ def _pad(t: Trace, array: Value, pad_width: Value, mode: Value = "constant", *, 
         shape = [*source.shape[:axis], Length(t.add(count, before + after)), *source.shape[axis + 1 :]]
         if mode == "edge":
             clamped = partial(
-                lambda before, count, at: t.op(Kind.MIN, t.op(Kind.MAX, t.sub(at, before), 0), t.sub(count, 1)),
+                lambda before, count, at: t.minimum(t.maximum(t.sub(at, before), 0), t.sub(count, 1)),
                 before,
                 count,
             )
@@ -397,7 +396,7 @@ def _pad(t: Trace, array: Value, pad_width: Value, mode: Value = "constant", *, 
                 for n in (before, after)
             )
             source = rearranging.joined(t, [first, source, last], axis, shape)
-    return lazy.made(t, lazy.derived(t, source.shape, partial(take, t, source), [source]))
+    return lazy.made(t, lazy.same_elements(t, source))
 
 
 def _diff(t: Trace, a: Value, n: Value = 1, axis: Value = -1) -> Value:
@@ -413,9 +412,9 @@ def _diff(t: Trace, a: Value, n: Value = 1, axis: Value = -1) -> Value:
 def diagonal(t: Trace, a: Value, offset: Value = 0) -> Value:
     array, above = array_of(t, a), as_integer(t, offset, "an offset")
     axis_of(t, array, 1)
-    starts = t.op(Kind.MAX, t.sub(0, above), 0), t.op(Kind.MAX, above, 0)
+    starts = t.maximum(t.sub(0, above), 0), t.maximum(above, 0)
     rows, columns = (t.sub(lazy.measure(t, each), start) for each, start in zip(array.shape, starts, strict=False))
-    shape = [*array.shape[2:], Length(t.op(Kind.MAX, t.op(Kind.MIN, rows, columns), 0))]
+    shape = [*array.shape[2:], Length(t.maximum(t.minimum(rows, columns), 0))]
 
     def element(*at: Op) -> Value:
         return lazy.element(t, array, [*(t.add(start, at[-1]) for start in starts), *at[:-1]])
