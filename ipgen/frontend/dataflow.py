@@ -3,12 +3,13 @@
 import math
 import warnings
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.dependence import common_loops
 from ipgen.errors import CompileError, CompileWarning
 from ipgen.ir.attributes import Channel, LiveRegister, Storage
-from ipgen.ir.nodes import Function, Kind, Op, operations, walk
+from ipgen.ir.nodes import Function, Kind, Loop, Op, operations, walk
 from ipgen.ir.stages import by_stage, is_fork, stages_of
 
 _SENDS = (Kind.SEND, Kind.TRY_SEND)
@@ -54,22 +55,26 @@ def _warn_of_pipes_to_itself(function: Function) -> None:
         ops = [op for op, _ in found]
         if {op.kind for op in ops} != {Kind.SEND, Kind.RECEIVE} or len({path for _, path in found}) > 1:
             continue
-        nests = Affine(function.body).nests
-        turn = next(at for at, op in enumerate(ops) if op.kind is not ops[0].kind)
-        inner = [nests[op][len(common_loops(nests[op], nests[ops[turn]])) :] for op in ops[:turn]]
-        most = sum(math.prod(loop.index.type.hi + 1 for loop in nest) for nest in inner)
-        side_by_side = "run the two side by side, with `ipgen.concurrently`"
-        if ops[0].kind is Kind.RECEIVE and ops[0].guard.constant and not common_loops(nests[ops[0]], nests[ops[turn]]):
-            problem = f"this reads the pipe `{channel.name}` before line {ops[turn].span.line} has written it"
-            text = f"{problem}, so the kernel deadlocks; {side_by_side}"
-        elif ops[0].kind is Kind.SEND and most > channel.depth:
-            problem = f"nothing reads the pipe `{channel.name}` until line {ops[turn].span.line}"
-            depth = (
-                f", or give it a depth of {most}"
-                if all(loop.counted and loop.trips and loop.trips.constant for nest in inner for loop in nest)
-                else ""
-            )
-            text = f"{problem}, so the kernel deadlocks if this writes more than {channel.depth}; {side_by_side}{depth}"
-        else:
-            continue
-        warnings.warn_explicit(text, CompileWarning, ops[0].span.file, ops[0].span.line)
+        if text := _deadlock(channel, ops, Affine(function.body).nests):
+            warnings.warn_explicit(text, CompileWarning, ops[0].span.file, ops[0].span.line)
+
+
+def _deadlock(channel: Channel, ops: Sequence[Op], nests: Mapping[Op | Loop, tuple[Loop, ...]]) -> str | None:
+    """How a process that does these sends and receives, in this order, may come to wait for itself."""
+    first = ops[0]
+    turn = next(at for at, op in enumerate(ops) if op.kind is not first.kind)
+    other_end = ops[turn]
+    side_by_side = "run the two side by side, with `ipgen.concurrently`"
+    if first.kind is Kind.RECEIVE:
+        if not first.guard.constant or common_loops(nests[first], nests[other_end]):
+            return None
+        problem = f"this reads the pipe `{channel.name}` before line {other_end.span.line} has written it"
+        return f"{problem}, so the kernel deadlocks; {side_by_side}"
+    own_loops = [nests[op][len(common_loops(nests[op], nests[other_end])) :] for op in ops[:turn]]
+    most = sum(math.prod(loop.index.type.hi + 1 for loop in nest) for nest in own_loops)
+    if most <= channel.depth:
+        return None
+    problem = f"nothing reads the pipe `{channel.name}` until line {other_end.span.line}"
+    text = f"{problem}, so the kernel deadlocks if this writes more than {channel.depth}; {side_by_side}"
+    exact = all(loop.counted and loop.trips and loop.trips.constant for nest in own_loops for loop in nest)
+    return f"{text}, or give it a depth of {most}" if exact else text

@@ -15,7 +15,7 @@ import numpy as np
 
 from ipgen.analysis.uses import Needs, keep_only
 from ipgen.errors import CompileWarning
-from ipgen.frontend.arrays.bulk import bits_of
+from ipgen.frontend.arrays.bulk import pack
 from ipgen.frontend.arrays.elements import from_raw, packed_record, to_raw
 from ipgen.frontend.arrays.shapes import narrow_shapes
 from ipgen.frontend.branches.dispatch import as_integer
@@ -33,7 +33,7 @@ from ipgen.frontend.source.definitions import find_definition
 from ipgen.frontend.source.liveness import variables_of
 from ipgen.frontend.syntax.inlining import inline, run_function
 from ipgen.frontend.tracing.tables import check_dtype, check_size, flat_view
-from ipgen.frontend.tracing.trace import Discoveries, Frame, ResultType, Retrace, Trace, Unreachable, Value
+from ipgen.frontend.tracing.trace import Discoveries, Frame, ResultType, Retrace, ScalarType, Trace, Unreachable, Value
 from ipgen.frontend.tracing.values import Axis, Base, View, lift, python_int
 from ipgen.frontend.types.numbers import COMPLEX_TYPES, range_of
 from ipgen.frontend.types.signature import Declared, Signature, read_signature
@@ -120,39 +120,9 @@ def _compile(
     t.may_alias, t.debug = kernel.may_alias, debug
     if kernel.autorun and (signature.parameters or signature.result is not None):
         raise t.error("an autorun kernel has no arguments and no result", "pass its data through pipes")
-    layout = LocalLayout(discoveries.local_bytes)
-    layout.start_arguments()
-    parameters: list[Parameter] = []
-    arguments: dict[str, Value] = {}
-    for declared in signature.parameters:
-        with t.setting(span=declared.span):
-            if (kind := declared.scalar) is not None:
-                dtype = check_dtype(t, as_dtype(kind))
-                op = t.leaf(
-                    Kind.INPUT, range_of(kind) if isinstance(kind, Sized) else scalar_range(dtype), declared.name
-                )
-                parameters.append(nodes.Scalar(declared.name, dtype, op, declared.span))
-                if isinstance(kind, type):
-                    arguments[op.name] = casts.cast(t, from_raw(t, op, dtype), kind)
-                else:
-                    arguments[op.name] = packed_record(t, op.name, dtype, op)
-            elif declared.element is not None:
-                arguments[declared.name] = view = _array_argument(t, declared, declared.element, layout)
-                parameters += filter(None, [view.base.parameter])
-            else:
-                arguments[declared.name] = t.work_item = WorkItem(kernel.max_group_size)
-
+    parameters, arguments = _bind_parameters(t, kernel, signature)
     result = _run(t, function, arguments, signature.result)
-
-    views = [view for view in arguments.values() if isinstance(view, View) and view.base.parameter]
-    _find_negative_indices(t, {extent for view in views for extent in view.base.extents})
-    if not debug:  # or the checks of these very facts would fold away
-        narrow_shapes(t, (view.base for view in views))
-    for view in views:
-        if parameter := view.base.parameter:
-            first, *rest = view.base.extents
-            parameter.late_length = view.base in t.counted_back and view.base not in t.measured
-            parameter.shape = [first if view.base in t.measured or parameter.late_length else None, *rest]
+    _settle_shapes(t, [view for view in arguments.values() if isinstance(view, View) and view.base.parameter])
     made = Function(
         kernel.__name__,
         t.span,
@@ -173,11 +143,7 @@ def _compile(
     if item := t.work_item:
         if signature.result is not None:
             raise t.error("an ND-range kernel has no result", "store it in an array argument")
-        if item.layout.size != discoveries.local_bytes:
-            discoveries.local_bytes = item.layout.size
-            if any(isinstance(parameter, LocalArgument) for parameter in parameters):
-                raise Retrace
-        made = replace(made, body=[*item.ids.values(), *t.block], grid=item.grid(t), per_item=True)
+        made = _over_a_grid(t, made, item)
     made = _without_dead_code(made)
     check_overlaps(t, made)
     refuse_polling(made)
@@ -187,36 +153,32 @@ def _compile(
     return made
 
 
-def _checked_at_launch(requirements: Sequence[Requirement], parameters: Sequence[Parameter]) -> tuple[Requirement, ...]:
-    """Those that follow from the arguments' values and shapes alone."""
-    given = {op for each in parameters for op in ([each.value] if isinstance(each, nodes.Scalar) else each.extents)}
+def _bind_parameters(t: Trace, kernel: Kernel, signature: Signature) -> tuple[list[Parameter], dict[str, Value]]:
+    """The IR's parameters, and the value that the body sees under each name."""
+    layout = LocalLayout(t.discoveries.local_bytes)
+    layout.start_arguments()
+    parameters: list[Parameter] = []
+    arguments: dict[str, Value] = {}
+    for declared in signature.parameters:
+        with t.setting(span=declared.span):
+            if declared.scalar is not None:
+                scalar, arguments[declared.name] = _scalar_argument(t, declared, declared.scalar)
+                parameters.append(scalar)
+            elif declared.element is not None:
+                arguments[declared.name] = view = _array_argument(t, declared, declared.element, layout)
+                parameters += filter(None, [view.base.parameter])
+            else:
+                arguments[declared.name] = t.work_item = WorkItem(kernel.max_group_size)
+    return parameters, arguments
 
-    @functools.cache
-    def follows(op: Op) -> bool:
-        return op in given or op.kind is Kind.CONST or (op.kind in PURE and all(map(follows, op.operands)))
 
-    return tuple(
-        dict.fromkeys(each for each in requirements if all(map(follows, (each.when, each.first, each.second))))
-    )
-
-
-def _with_result(t: Trace, function: Function, value: Value, kind: ResultType) -> Function:
-    """Several results are the fields of one record, laid out as C lays out a struct."""
+def _scalar_argument(t: Trace, declared: Declared, kind: ScalarType) -> tuple[Parameter, Value]:
+    dtype = check_dtype(t, as_dtype(kind))
+    op = t.leaf(Kind.INPUT, range_of(kind) if isinstance(kind, Sized) else scalar_range(dtype), declared.name)
+    parameter = nodes.Scalar(declared.name, dtype, op, declared.span)
     if isinstance(kind, type):
-        result = to_raw(t, value, np.dtype(kind)) if kind in COMPLEX_TYPES else lift(t, value).op
-        return replace(function, result=result, result_dtype=as_dtype(kind))
-    several = isinstance(kind, tuple)
-    dtype = check_dtype(t, np.dtype([("", as_dtype(each)) for each in kind], align=True) if several else kind)
-    return replace(function, result=bits_of(t, value, dtype), result_dtype=dtype, returns_tuple=several)
-
-
-def _find_negative_indices(t: Trace, shapes: set[Op]) -> None:
-    """A subscript that counts from the end in one copy of the code does so in all, so its place tells the checker."""
-    found = from_the_end(t.block, t.signed_indices, shapes)
-    found |= {index.subscript for index in t.signed_indices} & set(t.from_end)
-    if found:
-        t.discoveries.from_end |= found
-        raise Retrace
+        return parameter, casts.cast(t, from_raw(t, op, dtype), kind)
+    return parameter, packed_record(t, declared.name, dtype, op)
 
 
 def _array_argument(t: Trace, declared: Declared, dtype: np.dtype, layout: LocalLayout) -> View:
@@ -248,6 +210,58 @@ def _array_argument(t: Trace, declared: Declared, dtype: np.dtype, layout: Local
         axes = (Axis(axis, t.value(1), t.value(extent)) for axis, extent in enumerate(base.extents))
         view = View(base, dtype, (t.value(0),) * (len(lengths) + 1), tuple(axes))
     return replace(view, axes=(replace(view.axes[0], unmeasured=True), *view.axes[1:]))
+
+
+def _settle_shapes(t: Trace, arrays: Sequence[View]) -> None:
+    """Once the body is traced: which lengths of the array arguments need a register, and what their ranges are."""
+    _find_negative_indices(t, {extent for view in arrays for extent in view.base.extents})
+    if not t.debug:  # or the checks of these very facts would fold away
+        narrow_shapes(t, (view.base for view in arrays))
+    for view in arrays:
+        if parameter := view.base.parameter:
+            first, *rest = view.base.extents
+            parameter.late_length = view.base in t.counted_back and view.base not in t.measured
+            parameter.shape = [first if view.base in t.measured or parameter.late_length else None, *rest]
+
+
+def _find_negative_indices(t: Trace, shapes: set[Op]) -> None:
+    """A subscript that counts from the end in one copy of the code does so in all, so its place tells the checker."""
+    found = from_the_end(t.block, t.signed_indices, shapes)
+    found |= {index.subscript for index in t.signed_indices} & set(t.from_end)
+    if found:
+        t.discoveries.from_end |= found
+        raise Retrace
+
+
+def _over_a_grid(t: Trace, function: Function, item: WorkItem) -> Function:
+    """An ND-range kernel. Its `Local` arguments lie after its local variables, whose size shows only now."""
+    if item.layout.size != t.discoveries.local_bytes:
+        t.discoveries.local_bytes = item.layout.size
+        if any(isinstance(parameter, LocalArgument) for parameter in function.parameters):
+            raise Retrace
+    return replace(function, body=[*item.ids.values(), *t.block], grid=item.grid(t), per_item=True)
+
+
+def _checked_at_launch(requirements: Sequence[Requirement], parameters: Sequence[Parameter]) -> tuple[Requirement, ...]:
+    """Those that follow from the arguments' values and shapes alone."""
+    given = {op for each in parameters for op in ([each.value] if isinstance(each, nodes.Scalar) else each.extents)}
+
+    @functools.cache
+    def follows(op: Op) -> bool:
+        return op in given or op.kind is Kind.CONST or (op.kind in PURE and all(map(follows, op.operands)))
+
+    checkable = (each for each in requirements if all(map(follows, (each.when, each.first, each.second))))
+    return tuple(dict.fromkeys(checkable))
+
+
+def _with_result(t: Trace, function: Function, value: Value, kind: ResultType) -> Function:
+    """Several results are the fields of one record, laid out as C lays out a struct."""
+    if isinstance(kind, type):
+        result = to_raw(t, value, np.dtype(kind)) if kind in COMPLEX_TYPES else lift(t, value).op
+        return replace(function, result=result, result_dtype=as_dtype(kind))
+    several = isinstance(kind, tuple)
+    dtype = check_dtype(t, np.dtype([("", as_dtype(each)) for each in kind], align=True) if several else kind)
+    return replace(function, result=pack(t, value, dtype), result_dtype=dtype, returns_tuple=several)
 
 
 def _warn(t: Trace, function: Function) -> None:

@@ -22,6 +22,7 @@ from ipgen.limits import MAX_ON_CHIP_BYTES
 _MOST_PAIRS = 20_000  # that are tested one by one. The rest are taken to conflict
 _FEW_ELEMENTS = 256  # a copy of so few costs no more than a change of order
 _LONGEST_DELAY = 64
+_FORWARD = Order(-1, 0)  # among the orders tried, it says that no other serves
 
 
 class _Conflict(NamedTuple):
@@ -50,9 +51,6 @@ def check_overlaps(t: Trace, function: Function) -> None:
         t.discoveries.on_chip[array.site, len(array.shape)] = OVERWRITTEN
     if own or others:
         raise Retrace
-
-
-_FORWARD = Order(-1, 0)
 
 
 def _conflicts(t: Trace, function: Function, assignments: dict[Op, Assignment]) -> Iterator[_Conflict]:

@@ -149,9 +149,8 @@ class _Wrapper:
         types = tuple(results.values())
         result = self.bound(types[0] if len(types) == 1 else tuple[types] if types else None, "result_type")
         lines = [*self._bounds, *self.body, f"return {', '.join(results)}"]
-        text = f"def {self._name}({', '.join(self._parameters)}) -> {result}:\n" + "".join(
-            f"    {line}\n" for line in lines
-        )
+        head = f"def {self._name}({', '.join(self._parameters)}) -> {result}:\n"
+        text = head + "".join(f"    {line}\n" for line in lines)
         file = f"<kernel {next(_numbers)} from {self._name}>"
         linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
         exec(compile(text, file, "exec"), self._scope)

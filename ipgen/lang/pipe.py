@@ -3,7 +3,7 @@
 import math
 import operator
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Protocol
 
@@ -117,11 +117,7 @@ class Pipe:
         self.name = name
         self.packets = bool(packets)
 
-        fields = [Field("count", np.dtype(np.uint16), self.lanes.bit_length())] if self.lanes and packets else []
-        fields += [Field(marker, np.dtype(bool), 1) for marker in MARKERS if packets]
-        fields += [
-            _sideband(*pair) for pair in zip(SIDEBANDS, (user, dest, id, error), strict=True) if pair[1] is not None
-        ]
+        fields = _beat_fields(self.lanes, self.packets, (user, dest, id, error))
         if self.shape and (fields or self.lanes):
             raise CompileError("a pipe of blocks has no lanes, packets or sidebands", caller_span())
         self._fields = {field.name: field for field in fields}
@@ -245,6 +241,13 @@ def _block_shape(shape: Any, dtype: np.dtype) -> tuple[int, ...]:
     if math.prod(map(int, axes)) * dtype.itemsize > MAX_ON_CHIP_BYTES // 2:
         raise CompileError(f"a block has at most {MAX_ON_CHIP_BYTES // 2:,} bytes", caller_span())
     return tuple(map(int, axes))
+
+
+def _beat_fields(lanes: int | None, packets: bool, sidebands: Sequence[np.dtype | type | None]) -> list[Field]:
+    """In their order. `sidebands` has the type of each of `SIDEBANDS`, or None if the pipe lacks it."""
+    fields = [Field("count", np.dtype(np.uint16), lanes.bit_length())] if lanes and packets else []
+    fields += [Field(marker, np.dtype(bool), 1) for marker in MARKERS if packets]
+    return fields + [_sideband(name, kind) for name, kind in zip(SIDEBANDS, sidebands, strict=True) if kind is not None]
 
 
 def _sideband(name: str, kind: Any) -> Field:

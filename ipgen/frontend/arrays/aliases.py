@@ -84,7 +84,7 @@ def aliased(t: Trace, source: View, lengths: Sequence[Op], dtype: np.dtype) -> V
             yield holder(t.add(first, at)), t.lt(at * unit, t.add(skipped, view.dtype.itemsize)), t.shl(skipped, 3)
 
     def raw(element: View) -> Op:
-        return bulk.bits_of(t, elements.read(t, element), element.dtype)
+        return bulk.pack(t, elements.read(t, element), element.dtype)
 
     def load(view: View) -> Op:
         parts = []

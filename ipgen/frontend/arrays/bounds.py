@@ -14,6 +14,8 @@ from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.ops import PURE
 from ipgen.limits import MAX_ON_CHIP_BYTES
 
+_SUGGESTED = 1024  # the bound in the assertion that a refusal proposes
+
 
 def most_elements(t: Trace, shape: Iterable[Length]) -> int:
     return math.prod(max(t.known(length.op).type.hi, 0) for length in shape)
@@ -52,6 +54,3 @@ def _causes(t: Trace, length: Op) -> Iterator[str]:
             array, found, axis = op.name.rpartition("_shape_")
             yield op.name if not found else f"len({array})" if axis == "0" else f"{array}.shape[{axis}]"
         pending += reversed(op.operands) if op.kind in PURE else filter(None, [trips.get(op)])
-
-
-_SUGGESTED = 1024

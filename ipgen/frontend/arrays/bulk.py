@@ -57,13 +57,7 @@ def assign(t: Trace, target: View, value: Value) -> None:
     if isinstance(value, Union) and any(isinstance(option.value, View) for option in options_of(t, value)):
         for_each(t, value, lambda own: assign(t, target, own))
         return
-    if (
-        isinstance(value, np.ndarray)
-        and value.size
-        and not value.dtype.names
-        and _uniform(value)
-        and value.shape == tuple(axis.length.constant for axis in target.axes)
-    ):
+    if isinstance(value, np.ndarray) and value.shape == tuple(_shape(target)) and _uniform(value):
         value = value.flat[0]
     value = as_view(t, value)
     if isinstance(value, View) and len(value.axes) == len(target.axes) == 1 and _elements(target) is None:
@@ -97,8 +91,11 @@ def _as_long_as(t: Trace, target: View, source: View) -> View:
 
 
 def _uniform(array: np.ndarray) -> bool:
-    raw = np.ascontiguousarray(array).reshape(-1).view(f"u{array.itemsize}") if array.dtype.kind in "biuf" else None
-    return raw is not None and bool((raw == raw[0]).all())
+    """Whether it has one real number throughout, to the bit."""
+    if not array.size or array.dtype.kind not in "biuf":
+        return False
+    raw = np.ascontiguousarray(array).reshape(-1).view(f"u{array.itemsize}")
+    return bool((raw == raw[0]).all())
 
 
 def _may_broadcast(source: View, target: View) -> bool:
@@ -175,7 +172,7 @@ def _pairs(t: Trace, target: View, value: Value) -> Iterator[tuple[View, Op]]:
     elif isinstance(value, View) and value.axes:
         views.more_axes(t, target.base, len(value.axes), f"`{target.base.name}`")
     elif target.dtype.names and target.base.register:
-        yield target, bits_of(t, value, target.dtype)
+        yield target, pack(t, value, target.dtype)
     elif names := target.dtype.names:
         if isinstance(value, View):
             value = tuple(elements.read(t, views.field(t, value, name)) for name in value.dtype.names or ())
@@ -190,7 +187,7 @@ def _pairs(t: Trace, target: View, value: Value) -> Iterator[tuple[View, Op]]:
         yield target, elements.to_raw(t, value, target.dtype)
 
 
-def bits_of(t: Trace, value: Value, dtype: np.dtype, shape: Sequence[int] = ()) -> Op:
+def pack(t: Trace, value: Value, dtype: np.dtype, shape: Sequence[int] = ()) -> Op:
     """All the bytes that storing `value` leaves in a record, or in an array of that shape, as one number."""
     dtype = as_dtype(sized) if (sized := sized_type(dtype)) else dtype
     whole = np.dtype([("all", dtype, tuple(shape))])

@@ -107,11 +107,8 @@ def _on_objects(t: Trace, function: Callable[..., Value], *elements: Value) -> V
         return conversions.convert(t, x, type(x.type(1).item())) if is_numpy(x.type) else x
 
     result = function(*(apply(t, item, x) if isinstance(x, Scalar | Union | np.number) else x for x in elements))
-    return (
-        casts.convert(t, result, np.bool_)
-        if isinstance(result, bool) or getattr(result, "type", None) is bool
-        else result
-    )
+    is_python_bool = isinstance(result, bool) or getattr(result, "type", None) is bool
+    return casts.convert(t, result, np.bool_) if is_python_bool else result
 
 
 def _dtype_of(t: Trace, sample: Value) -> np.dtype:
@@ -236,13 +233,10 @@ def _mapped(
         return function(*(value for value, _ in operands))
 
     def pick(axis: int, index: Op) -> Value:
-        parts = [
-            (
-                take(t, value, axes.index(axis), index) if axis in axes else value,
-                tuple(own - (own > axis) for own in axes if own != axis),
-            )
-            for value, axes in operands
-        ]
+        parts: list[_Aligned] = []
+        for value, axes in operands:
+            part = take(t, value, axes.index(axis), index) if axis in axes else value
+            parts.append((part, tuple(own - (own > axis) for own in axes if own != axis)))
         return _mapped(t, function, parts, without(shape, axis), dtype, work)
 
     return lazy.derived(t, shape, pick, [value for value, axes in operands if axes], dtype, work)

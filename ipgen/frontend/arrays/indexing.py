@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -50,13 +50,8 @@ def subscript(t: Trace, array: View | Lazy | Selected, key: Value) -> Value:
     if isinstance(key, str):
         return elementwise.elementwise(t, lambda record: elements.read(t, views.field(t, record, key)), array)
     keys = views.spelled_out(t, key, len(array.shape))
-    picks = not all(isinstance(item, slice | None) for item in keys)
-    if (
-        picks
-        and t.loop_depth > array.depth
-        and not array.loans
-        and bounds.fits(t, array.shape, array.dtype, _KEPT_FOR_LOOPS)
-    ):
+    picks_in_a_loop = t.loop_depth > array.depth and not all(isinstance(item, slice | None) for item in keys)
+    if picks_in_a_loop and not array.loans and bounds.fits(t, array.shape, array.dtype, _KEPT_FOR_LOOPS):
         keep_on_chip(t, owner(array), "a loop takes its elements")
     return as_view_of(t, array, _basic(t, array, keys), elementwise.recipe_of((array, *keys)))
 
@@ -156,15 +151,23 @@ def _choose(t: Trace, array: Value, key: Value, whole: Callable[[Trace, Any], La
         source = _basic(t, lazy.array_operand(t, array), plain)
     if masks:
         return _masked(t, source, masks[0], sum(isinstance(item, slice | None) for item in keys[: fancy[0]]))
-    selection = next((keys[at] for at in fancy if isinstance(keys[at], Selected)), None)
-    indices = [_within_mask(t, keys[at], selection) for at in fancy]
+    adjacent = len(marks.split()) == 1
+    return _by_index_arrays(t, source, {axis: keys[axis] for axis in fancy}, adjacent)
+
+
+def _by_index_arrays(t: Trace, source: Lazy, keys: Mapping[int, Value], adjacent: bool) -> Value:
+    """`keys` has the index for each of some axes. Unless those are `adjacent`, what they select comes first."""
+    fancy = tuple(keys)
+    selection = next((key for key in keys.values() if isinstance(key, Selected)), None)
+    indices = [_within_mask(t, key, selection) for key in keys.values()]
     shape = elementwise.broadcast(t, [each for each in indices if isinstance(each, Lazy)])
     lengths = [source.shape[axis] for axis in fancy]
-    positions = elementwise.mapped(
-        t, lambda *at: tuple(map(partial(_position, t), at, lengths)), indices, shape, source.dtype
-    )
-    adjacent = len(marks.split()) == 1
-    result = _gathered(t, source, tuple(fancy), positions, fancy[0] if adjacent else 0)
+
+    def from_start(*given: Value) -> tuple[Op, ...]:
+        return tuple(map(partial(_position, t), given, lengths))
+
+    positions = elementwise.mapped(t, from_start, indices, shape, source.dtype)
+    result = _gathered(t, source, fancy, positions, fancy[0] if adjacent else 0)
     result.permuted |= len(result.shape) > len(shape) and fancy[0] > 0  # NumPy puts the indexed axes outermost
     if selection and len(result.shape) > len(shape):
         lazy.array_operand(t, selection)

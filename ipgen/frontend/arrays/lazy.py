@@ -43,11 +43,15 @@ def is_array(value: Value) -> bool:
     return isinstance(value, Lazy | Selected) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
+# Shapes.
+
+
 def length(t: Trace, value: Value) -> Length:
     return Length(t.value(value))
 
 
 def measure(t: Trace, length: Length) -> Op:
+    """The length as a value that the hardware uses, so the arguments behind it get their registers."""
     t.measured += length.unmeasured
     return t.known(length.op)
 
@@ -70,13 +74,16 @@ def more_axes(t: Trace, array: Lazy, count: int) -> NoReturn:
     views.more_axes(t, min(open_ranks, key=lambda base: len(base.extents), default=None), count, "this array")
 
 
+# Arrays as operands.
+
+
 def operand(t: Trace, value: Value) -> Value:
     """An array as it is now, whatever is stored in it later. Anything else is left alone."""
     site = t.new_site("array")
     if isinstance(value, np.ndarray) and not value.ndim:
         return value[()]
     if isinstance(value, Union) and is_array(value):
-        return _either(t, value)
+        return _union_operand(t, value)
     if isinstance(value, Lazy):
         sharing.note_use(t, value)
     if not isinstance(value := as_view(t, value), View) or not value.axes:
@@ -84,10 +91,10 @@ def operand(t: Trace, value: Value) -> Value:
     if value.base.register:
         value = bulk.duplicate(t, value, value.base.name)  # Python reads each element once
     leaf = _reading(t, value, len(t.nest))
-    return _from_view(t, placed(t, _described(t, leaf, value), site))
+    return _reading_kept(t, _placed(t, _with_recipe(t, leaf, value), site))
 
 
-def _described(t: Trace, leaf: Lazy, view: View) -> Lazy:
+def _with_recipe(t: Trace, leaf: Lazy, view: View) -> Lazy:
     """Two copies of one expression have one recipe, until either is written."""
     now = sharing.version(t, view.base)
     recipe, then, whole = t.recipes.get(view.base, (None, None, None))
@@ -98,8 +105,8 @@ def _described(t: Trace, leaf: Lazy, view: View) -> Lazy:
     return leaf
 
 
-def _from_view(t: Trace, value: Value) -> Value:
-    """One that has just been kept on chip, which nothing writes."""
+def _reading_kept(t: Trace, value: Value) -> Value:
+    """An expression for an array that has just been kept on chip. Nothing writes that, so no read is deferred."""
     if not isinstance(value, View) or not value.axes:
         return value
     leaf = _reading(t, value, None)
@@ -108,7 +115,7 @@ def _from_view(t: Trace, value: Value) -> Value:
 
 
 def _reading(t: Trace, view: View, rolled: int | None) -> Lazy:
-    """If Python reads it earlier, that is within `rolled` loops."""
+    """An expression that loads the elements. Unless `rolled` is None, Python reads them now, within that many loops."""
 
     def pick(axis: int, index: Op) -> Value:
         part = element_at(t, view, axis, index)
@@ -117,10 +124,9 @@ def _reading(t: Trace, view: View, rolled: int | None) -> Lazy:
         start = len(t.block)
         value = elements.read(t, part)
         if isinstance(value, View):  # a record
-            value = elements.packed_record(t, view.base.name, view.dtype, bulk.bits_of(t, value, view.dtype))
-        if rolled is not None and (
-            chain := tuple(dict.fromkeys(each.whole or each for each in t.picking if each.site))
-        ):
+            value = elements.packed_record(t, view.base.name, view.dtype, bulk.pack(t, value, view.dtype))
+        chain = tuple(dict.fromkeys(each.whole or each for each in t.picking if each.site))
+        if rolled is not None and chain:
             reads = (op for op in operations(t.block[start:]) if op.kind in (Kind.LOAD, Kind.GET))
             t.deferred += (Deferred(op, chain, rolled) for op in reads)
         return without_origin(value)
@@ -137,7 +143,7 @@ def element_at(t: Trace, view: View, axis: int, index: Op) -> View:
     return View(view.base, view.dtype, tuple(subscripts), without(view.axes, axis))
 
 
-def _either(t: Trace, union: Union) -> Lazy:
+def _union_operand(t: Trace, union: Union) -> Lazy:
     """A variable that holds one array on one path and another on another."""
     if not all(is_array(option.value) for option in union.options):
         raise t.error(f"an array is needed here, not {union.describe()}", "give it an array on every path")
@@ -175,6 +181,9 @@ def array_operand(t: Trace, value: Value) -> Lazy:
     if not isinstance(array, Lazy):
         raise t.error(f"an array is needed here, not {describe(value)}", "make one with `np.array`")
     return array
+
+
+# Making expressions.
 
 
 def derived(
@@ -215,24 +224,26 @@ def borrowed(t: Trace, array: Lazy, source: Value) -> Value:
 def made(t: Trace, array: Value) -> Value:
     """The array that the source makes here: as it is, or on chip if it is known not to fuse."""
     site = t.new_site("array")
-    return placed(t, array, site) if isinstance(array, Lazy) else array
+    return _placed(t, array, site) if isinstance(array, Lazy) else array
 
 
 def made_operand(t: Trace, array: Value) -> Value:
     """As `made`, for a step of a routine, which no one else can write."""
-    return _from_view(t, made(t, array))
+    return _reading_kept(t, made(t, array))
 
 
-def placed(t: Trace, array: Lazy, site: Hashable) -> Value:
+def _placed(t: Trace, array: Lazy, site: Hashable) -> Value:
+    """Note where and when the source makes it. What a pick makes is only a part of another, and gets no site."""
     if t.picking:
         return array
     if array.site is not None:
         array = replace(array, pick=partial(take, t, array), sweeps=set(), whole=None)
-    array.site, array.depth, array.since = site, t.loop_depth, t.leaf(Kind.INPUT, Range(0, 0)).serial
-    return _settled(t, array)
+    array.site, array.depth = site, t.loop_depth
+    array.since = t.leaf(Kind.INPUT, Range(0, 0)).serial  # a new operation, only to read the counter
+    return _kept_if_needed(t, array)
 
 
-def _settled(t: Trace, array: Lazy) -> Value:
+def _kept_if_needed(t: Trace, array: Lazy) -> Value:
     reason = t.discoveries.on_chip.get((array.site, len(array.shape)))
     array.kept = bool(reason)
     if not reason:
@@ -241,6 +252,9 @@ def _settled(t: Trace, array: Lazy) -> Value:
     if reason != OVERWRITTEN:  # which is found only after a whole trace has checked the uses
         sharing.note_copy(t, array, view.base)
     return view
+
+
+# Taking elements.
 
 
 def take(t: Trace, array: Lazy, axis: int, index: Op) -> Value:
@@ -256,7 +270,9 @@ def take(t: Trace, array: Lazy, axis: int, index: Op) -> Value:
             if not isinstance(inner, Lazy) or array.site is None:
                 return inner
             labels = {"site": array.site, "whole": array.whole or array, "depth": t.loop_depth, "span": array.span}
-            return _from_view(t, _settled(t, replace(inner, pick=partial(take, t, inner), sweeps=set(), **labels)))
+            return _reading_kept(
+                t, _kept_if_needed(t, replace(inner, pick=partial(take, t, inner), sweeps=set(), **labels))
+            )
 
     return t.once((array, axis, index, sweep, t.guard), part)
 
@@ -288,9 +304,12 @@ def _check_reuse(t: Trace, array: Lazy, sweep: Hashable) -> None:
         keep_on_chip(t, array, "its elements are used many times")
 
 
+# Keeping arrays on chip.
+
+
 def stored(t: Trace, array: Lazy, reason: str) -> View:
     """A copy on chip."""
-    dtype = array.dtype if array.dtype != object else sized_like(t, array)
+    dtype = array.dtype if array.dtype != object else _sized_like(t, array)
     if array.site in t.discoveries.written and array.dtype.hasobject and (sized := sized_type(dtype)):
         dtype = as_objects(sized)
     key = None if t.picking or array.site is None else (array.site, t.copies)
@@ -337,6 +356,17 @@ def as_stored(t: Trace, value: Value, reason: str) -> Value:
     return stored(t, replace(value, pick=partial(take, t, value), site=None), reason)
 
 
+def make_writable(t: Trace, array: Lazy) -> NoReturn:
+    while array.writable and array.parent:
+        array = array.parent
+    if not array.writable:
+        raise t.error("NumPy may give a copy here or a view, so a store is ambiguous", "take a `.copy()` first")
+    keep_on_chip(t, owner(array), "it is written", written=True)
+
+
+# Finding the type of an element.
+
+
 @contextmanager
 def trial(t: Trace) -> Iterator[list[Any]]:
     """Trace something only to see its type. This gives the block that it makes."""
@@ -350,15 +380,12 @@ def trial(t: Trace) -> Iterator[list[Any]]:
 
 def any_element(t: Trace, array: Lazy) -> Value:
     """Within a `trial`: an element of the right type and range."""
-    if array.dtype != object:
-        raw = t.leaf(Kind.INPUT, Range.of_bits(max(8 * array.dtype.itemsize, element_bits(array.dtype))))
-        is_record = array.dtype.names
-        return (
-            elements.packed_record(t, "element", array.dtype, raw)
-            if is_record
-            else elements.from_raw(t, raw, array.dtype)
-        )
-    return traced_element(t, array)
+    if array.dtype == object:
+        return traced_element(t, array)
+    raw = t.leaf(Kind.INPUT, Range.of_bits(max(8 * array.dtype.itemsize, element_bits(array.dtype))))
+    if array.dtype.names:
+        return elements.packed_record(t, "element", array.dtype, raw)
+    return elements.from_raw(t, raw, array.dtype)
 
 
 def traced_element(t: Trace, array: Lazy) -> Value:
@@ -368,7 +395,7 @@ def traced_element(t: Trace, array: Lazy) -> Value:
         return element(t, array, indices)
 
 
-def sized_like(t: Trace, array: Lazy) -> np.dtype:
+def _sized_like(t: Trace, array: Lazy) -> np.dtype:
     """For an array of Python's objects: a sized type that holds them all."""
     with trial(t):
         value = traced_element(t, array)
@@ -376,14 +403,6 @@ def sized_like(t: Trace, array: Lazy) -> np.dtype:
     if number is None or not (number.type is int or is_fixed(number.type)):
         raise t.error("kernels cannot keep this array of Python objects", "store it in an array that has a type")
     bits = (number.op.type | Range(-1, 0)).width
-    return as_dtype(
-        folding.run(t, Int, bits) if number.type is int else folding.run(t, Fixed, bits, fraction_bits(number.type))
-    )
-
-
-def make_writable(t: Trace, array: Lazy) -> NoReturn:
-    while array.writable and array.parent:
-        array = array.parent
-    if not array.writable:
-        raise t.error("NumPy may give a copy here or a view, so a store is ambiguous", "take a `.copy()` first")
-    keep_on_chip(t, owner(array), "it is written", written=True)
+    if number.type is int:
+        return as_dtype(folding.run(t, Int, bits))
+    return as_dtype(folding.run(t, Fixed, bits, fraction_bits(number.type)))

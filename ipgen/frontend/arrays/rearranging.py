@@ -37,11 +37,9 @@ def arranged(t: Trace, source: Value, walks: Sequence[Walk]) -> Value:
             return arranged(t, source, rest) if rest else source
         part = take(t, source, axis, t.assume_index(t.add(start, t.mul(index, step)), source.shape[axis].op))
         rest = [walk._replace(axis=walk.axis - 1) if (walk.axis or 0) > axis else walk for walk in rest]
-        return (
-            arranged(t, part, rest)
-            if isinstance(part, Lazy)
-            else filled(t, [w.length for w in rest], part, source.dtype)
-        )
+        if isinstance(part, Lazy):
+            return arranged(t, part, rest)
+        return filled(t, [walk.length for walk in rest], part, source.dtype)
 
     return lazy.derived(t, [walk.length for walk in walks], pick, [source])
 
@@ -105,13 +103,13 @@ def reshaped(t: Trace, source: Lazy, shape: Sequence[Length]) -> Value:
         def pick(axis: int, index: Op) -> Value:
             if axis == 0:
                 return reshaped(t, take(t, source, 0, index), shape[1:])
-            return take(t, _scrambled(t, source, shape), axis, index)
+            return take(t, _by_flat_index(t, source, shape), axis, index)
 
         return lazy.derived(t, shape, pick, [source])
-    return _scrambled(t, source, shape)
+    return _by_flat_index(t, source, shape)
 
 
-def _scrambled(t: Trace, source: Lazy, shape: Sequence[Length]) -> Value:
+def _by_flat_index(t: Trace, source: Lazy, shape: Sequence[Length]) -> Value:
     def at(*indices: Op) -> Value:
         flat = t.value(0)
         for position, (index, each) in enumerate(zip(indices, shape, strict=True)):

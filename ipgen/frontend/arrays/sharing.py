@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from ipgen.frontend.tracing.expressions import Lazy, Loan
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Base, View, options_of
+from ipgen.frontend.tracing.values import Axis, Base, View, options_of
 from ipgen.ir.attributes import Global
 
 
@@ -72,14 +72,16 @@ def is_permuted(array: Value) -> bool:
     if not isinstance(array, View):
         return isinstance(array, Lazy) and array.permuted
     axes = [axis for axis in array.axes if axis.length.constant != 1]
-    in_order = all(
-        outer.position < inner.position
-        if outer.position != inner.position
-        else inner.step.constant is not None
-        and (abs(inner.step.constant) == 1 or abs(outer.step.constant or 0) > abs(inner.step.constant))
-        for outer, inner in pairwise(axes)
-    )
+    in_order = all(_encloses(outer, inner) for outer, inner in pairwise(axes))
     return len(axes) > 1 and (array.base.root.permuted or not in_order)
+
+
+def _encloses(outer: Axis, inner: Axis) -> bool:
+    """Whether `outer` is sure to have the longer stride, as in C order."""
+    if outer.position != inner.position:
+        return outer.position < inner.position
+    step = inner.step.constant
+    return step is not None and (abs(step) == 1 or abs(outer.step.constant or 0) > abs(step))
 
 
 def laid_out(new: Value, *, permuted: bool) -> Value:

@@ -135,14 +135,15 @@ class _Stores:
         def slot(step: Op) -> View:
             return lazy.element_at(t, ring, 0, t.op(Kind.MOD, step, delay))
 
-        def each(held: View, step: Op, new: Value, inner: tuple[Op, ...] = ()) -> None:
+        def exchange(held: View, step: Op, new: Value, inner: tuple[Op, ...] = ()) -> None:
+            """Store what the slot has held since `delay` steps ago, and put this step's values in it."""
+
+            def descend(at: Op) -> None:
+                part = lazy.element_at(t, held, 0, at)
+                exchange(part, step, None if new is None else take(t, new, 0, at), (*inner, at))
+
             if held.axes:
-                part = lambda at: None if new is None else take(t, new, 0, at)  # noqa: E731
-                t.sweep(
-                    t,
-                    held.axes[0].length,
-                    lambda at: each(lazy.element_at(t, held, 0, at), step, part(at), (*inner, at)),
-                )
+                t.sweep(t, held.axes[0].length, descend)
                 return
             old = t.sub(step, delay)
             place = lazy.element(t, self.places, [*indices, old, *inner])
@@ -150,5 +151,5 @@ class _Stores:
             if new is not None:
                 bulk.assign(t, held, new[1])
 
-        t.sweep(t, count, lambda at: each(slot(at), at, take(t, work, 0, at)))
-        t.sweep(t, t.value(delay), lambda at: each(slot(t.add(count, at)), t.add(count, at), None))
+        t.sweep(t, count, lambda at: exchange(slot(at), at, take(t, work, 0, at)))
+        t.sweep(t, t.value(delay), lambda at: exchange(slot(t.add(count, at)), t.add(count, at), None))

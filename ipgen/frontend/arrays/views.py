@@ -47,7 +47,7 @@ def rank(t: Trace, view: View) -> int:
     return len(view.axes)
 
 
-def doubt_rank(t: Trace) -> None:
+def retry_at_higher_rank(t: Trace) -> None:
     """A check of the input fails whatever the input. If it tested an argument's rank, try the next one."""
     if t.ranks_tested:
         base = min(reversed(t.ranks_tested), key=lambda base: len(base.extents))
@@ -202,11 +202,8 @@ def field(t: Trace, view: View, name: str) -> View:
     if base.register:
         raise t.error(f"the Register `{base.name}` is read and written a whole record at a time", "subscript it first")
     if isinstance(base.parameter, Global) or base.packed or base.alias:
-        subscripts, axes, unit = (
-            (*view.subscripts[:-1], t.add(view.subscripts[-1], offset)),
-            view.axes,
-            dtype.base.itemsize,
-        )
+        subscripts = (*view.subscripts[:-1], t.add(view.subscripts[-1], offset))
+        axes, unit = view.axes, dtype.base.itemsize
     else:
         base, subscripts, unit = field_base(base, name), (t.mul(view.subscripts[0], count),), 1
         axes = tuple(replace(axis, step=t.mul(axis.step, count)) for axis in view.axes)

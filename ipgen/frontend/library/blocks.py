@@ -66,7 +66,7 @@ def share_buffers(t: Trace, function: Function) -> None:
             wrong.add(op.span)
     for channel, own in sends.items():
         ram, *others = dict.fromkeys(storage_of(t.blocks[op]) for op in own)
-        if channel in t.discoveries.copied or not (others or ram.end or not _dies_when_sent(function, ram, own)):
+        if channel in t.discoveries.copied or (not others and not ram.end and _dies_when_sent(function, ram, own)):
             ram.sent_by, ram.pinned = channel, True
         else:
             wrong.add(channel)

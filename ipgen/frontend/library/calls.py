@@ -12,6 +12,7 @@ from types import FunctionType, MethodType
 
 import numpy as np
 
+from ipgen.errors import CompileError
 from ipgen.frontend.arrays import bulk, lazy, sequences, views
 from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.dispatch import apply
@@ -115,7 +116,7 @@ def _concurrently(t: Trace, *stages: Value) -> Value:
     return run_stages(t, [functools.partial(t.call, t, stage, (), {}) for stage in stages])
 
 
-_FORMS = {np.shape: "shape", np.ndim: "ndim", np.size: "size"}
+_SHAPE_QUERIES = {np.shape: "shape", np.ndim: "ndim", np.size: "size"}
 _WITH_EFFECTS: dict[object, Handler] = {print: print_, concurrently: _concurrently, functools.partial: _partial}
 
 
@@ -177,9 +178,8 @@ def _array_attribute(t: Trace, view: View, name: str) -> Value:
         case "ndim":
             return views.rank(t, view)
         case "size":
-            return python_int(
-                functools.reduce(t.mul, (views.length(t, view, at) for at in range(len(view.axes))), t.value(1))
-            )
+            lengths = (views.length(t, view, axis) for axis in range(len(view.axes)))
+            return python_int(functools.reduce(t.mul, lengths, t.value(1)))
         case "copy":
             return Method(lambda t, record: bulk.duplicate(t, record), view)
         case "value" if view.base.state is not None or view.base.register:
@@ -205,8 +205,8 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
     if callee is len and len(arguments) == 1 and isinstance(arguments[0], Selected):
         return dispatch.attribute(t, arguments[0], "size")
     key = callee if is_function(callee) and isinstance(callee, Hashable) else None
-    if key in _FORMS and len(arguments) == 1 and not is_constant(arguments) and lazy.is_array(arguments[0]):
-        return attribute(t, arguments[0], _FORMS[key])
+    if key in _SHAPE_QUERIES and len(arguments) == 1 and not is_constant(arguments) and lazy.is_array(arguments[0]):
+        return attribute(t, arguments[0], _SHAPE_QUERIES[key])
     if handler := CONSTRUCTORS.get(key) or LOCAL_FUNCTIONS.get(key) or _WITH_EFFECTS.get(key):
         return handle(t, handler, arguments, keywords)
     arguments = tuple(sequences.items(t, value) if isinstance(value, Shape) else value for value in arguments)
@@ -227,17 +227,20 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
         return t.inline(t, callee, arguments, keywords)
     if hasattr(callee, "cache_info") and is_users(wrapped := inspect.unwrap(callee)):
         return t.inline(t, wrapped, arguments, keywords)
+    raise _unknown_function(t, callee, constant)
+
+
+def _unknown_function(t: Trace, callee: Value, on_constants: bool) -> CompileError:
     name = getattr(callee, "__name__", type(callee).__name__)
     if callee in (str, hex, bin) or isinstance(getattr(callee, "__self__", None), str):
-        raise t.error(f"`{name}` works on constants only", 'to print a value, write an f-string: `f"x = {x:#x}"`')
+        return t.error(f"`{name}` works on constants only", 'to print a value, write an f-string: `f"x = {x:#x}"`')
     if is_pure(callee):
-        raise t.error(
-            f"`{name}` works on constants only", "write it with operators and loops, or index a constant table"
-        )
+        remedy = "write it with operators and loops, or index a constant table"
+        return t.error(f"`{name}` works on constants only", remedy)
     remedy = "call it outside the kernel, and pass or name the result"
-    if not constant:
+    if not on_constants:
         remedy = "write it as a helper, with operators and loops, or index a constant table of its results"
-    raise t.error(f"kernels cannot call `{name}`", remedy)
+    return t.error(f"kernels cannot call `{name}`", remedy)
 
 
 def is_users_module(name: str) -> bool:

@@ -20,7 +20,7 @@ from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import Complex, Scalar, lift
 from ipgen.frontend.types.numbers import COMPLEX_TYPES, format_of
 from ipgen.ir import floats
-from ipgen.ir.nodes import Kind
+from ipgen.ir.nodes import Kind, Op
 
 
 def on_complex(function: Callable[..., Any], t: Trace, value: Value) -> Value:
@@ -73,7 +73,7 @@ def _root(t: Trace, z: Complex) -> Complex:
     return Complex(merge(t, left, smaller, larger), maths.copy_sign(lambda a, _: a, t, imag, y))
 
 
-def _classified(t: Trace, z: Complex, test: Callable[..., Any], both: bool) -> Any:
+def _classified(t: Trace, z: Complex, test: Callable[..., Any], both: bool) -> Op:
     x, y = (test(t, part.op, format_of(part.type)) for part in (lift(t, z.real), lift(t, z.imag)))
     return t.and_(x, y) if both else t.or_(x, y)
 

@@ -31,7 +31,7 @@ def _spelling(function: Operator) -> str:
 def _call(function: Operator, name: str, t: Trace, *operands: Scalar) -> Scalar:
     kind = result_type(t, function, *operands)
     op = elementary.by_name(t, name, format_of(kind), *(cast(t, x, kind).op for x in operands))
-    return arithmetic.noting_surprise(t, Scalar(kind, op), operands)
+    return arithmetic.warn_of_precision(t, Scalar(kind, op), operands)
 
 
 def same_type(name: str, t: Trace, *operands: Scalar) -> Scalar:
@@ -88,14 +88,14 @@ def _power(function: Operator, t: Trace, base: Scalar, exponent: Scalar) -> Scal
     if not is_float(kind):
         return arithmetic.binary(t, operator.pow, cast(t, base, kind), cast(t, exponent, kind))
     result = powers.float_power(t, function, _spelling(function), kind, base, exponent)
-    return arithmetic.noting_surprise(t, result, (base, exponent))
+    return arithmetic.warn_of_precision(t, result, (base, exponent))
 
 
 def _fmod(function: Operator, t: Trace, a: Scalar, b: Scalar) -> Scalar:
     kind = result_type(t, function, a, b)
     x, y = cast(t, a, kind), cast(t, b, kind)
     if is_float(kind):
-        return arithmetic.noting_surprise(t, remainders.fmod(t, x, y), (a, b))
+        return arithmetic.warn_of_precision(t, remainders.fmod(t, x, y), (a, b))
     size = t.op(Kind.MOD, floats.absolute_integer(t, x.op), floats.absolute_integer(t, y.op))
     return Scalar(kind, t.op(Kind.WRAP, t.select(t.lt(x.op, 0), t.sub(0, size), size), attr=range_of(kind)))
 

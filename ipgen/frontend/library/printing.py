@@ -121,7 +121,7 @@ def _field(t: Trace, value: Value, how: str) -> _Field:
         shape = tuple(bulk.constant_shape(t, value))
         if math.prod(shape) > MAX_PRINTED_ELEMENTS:
             raise t.error(f"one `print` takes up to {MAX_PRINTED_ELEMENTS} elements", "print them in a loop")
-        bits, sample = bulk.bits_of(t, value, value.dtype, shape), np.zeros(shape, value.dtype)[()]
+        bits, sample = bulk.pack(t, value, value.dtype, shape), np.zeros(shape, value.dtype)[()]
         printed = Printed(bits.type, value.dtype, shape=shape)
     else:
         raise t.error(f"kernels cannot print {describe(value)} like this", "print one number at a time")

@@ -211,11 +211,10 @@ class Layout:
             for place, leaf in self._parts(t, (name,), value) if name not in self.conflicts else ():
                 if place in self.complex and (z := as_complex(leaf) or widened_to_complex(t, leaf)):
                     yield from ((place, z.real), ((*place, _IMAGINARY), z.imag))
+                elif place in self.complex:
+                    yield place, Conflict("only sometimes a number", t.span)
                 else:
-                    yield (
-                        place,
-                        Conflict("only sometimes a number", t.span) if place in self.complex else as_view(t, leaf),
-                    )
+                    yield place, as_view(t, leaf)
 
 
 @dataclass

@@ -103,11 +103,9 @@ def _equal_in_length(t: Trace, varying: Value, fixed: Value) -> Value:
 
 def _sequence_kind(value: Value) -> type | None:
     kind = class_of(value)
-    return (
-        bytes
-        if kind is bytearray
-        else next((own for own in (bytes, tuple, list, deque) if issubclass(kind, own)), None)
-    )
+    if kind is bytearray:
+        return bytes
+    return next((own for own in (bytes, tuple, list, deque) if issubclass(kind, own)), None)
 
 
 def _compare_members(t: Trace, function: Comparison, a: Value, b: Value) -> Value:

@@ -36,6 +36,10 @@ def _insert(t: Trace, own: List, index: Value, value: Value, /) -> None:
     own.replace_all(t, [merge(t, t.eq(k, at), value, item) for k, item in enumerate(moved)])
 
 
+def _remove(t: Trace, own: List, value: Value, /) -> None:
+    pop(t, own, iterators.run(t, definitions.index_of, own, value))
+
+
 def _sort(t: Trace, own: List, *, key: Value = None, reverse: Value = False) -> None:
     own.replace_all(t, sorting.ordered(t, own.items(t), key, reverse))
 
@@ -45,7 +49,7 @@ CHANGING: dict[str, Callable[..., Value]] = {
     "extend": extend,
     "pop": pop,
     "insert": _insert,
-    "remove": lambda t, own, value: (pop(t, own, iterators.run(t, definitions.index_of, own, value)), None)[1],
+    "remove": _remove,
     "clear": lambda t, own: own.replace_all(t, ()),
     "reverse": lambda t, own: own.replace_all(t, own.items(t)[::-1]),
     "sort": _sort,

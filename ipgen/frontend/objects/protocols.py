@@ -85,7 +85,7 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
                 return t.inline(t, custom, arguments, keywords)
         if key is bool:
             return calls.call(t, callee, arguments, keywords)
-        if key in OPERATOR_FUNCTIONS and len(arguments) == 2:
+        if key in _OPERATOR_FUNCTIONS and len(arguments) == 2:
             return binary(t, key, *arguments)
         if isinstance(callee, np.ufunc):
             arguments = tuple(members.as_number(t, value, np.uint8(0)) for value in arguments)
@@ -317,7 +317,7 @@ def in_place(t: Trace, function: Callable[..., Any], target: Value, operand: Val
     return for_each(t, target, one)
 
 
-def takes_part(*values: Value) -> bool:
+def involves_objects(*values: Value) -> bool:
     """Whether an operator on these is for this module."""
     return any(isinstance(value, list | Bytes) or is_object(value) for value in values)
 
@@ -327,18 +327,18 @@ def compare(t: Trace, function: Callable[..., Any], a: Value, b: Value) -> Value
     if is_constant((a, b)) and function is not operator.is_:
         return NotImplemented
     if function is operator.is_:
-        return comparisons.identical(t, a, b) if takes_part(a, b) else NotImplemented
+        return comparisons.identical(t, a, b) if involves_objects(a, b) else NotImplemented
     if function is operator.contains:
         lengthy = isinstance(b, View | Lazy | Iteration) and iterators.is_rolled(t, b)
-        nested = isinstance(b, tuple | set | frozenset | Mapping) and takes_part(*b)
-        ours = (takes_part(a, b) and not isinstance(b, range)) or lengthy or nested
+        nested = isinstance(b, tuple | set | frozenset | Mapping) and involves_objects(*b)
+        ours = (involves_objects(a, b) and not isinstance(b, range)) or lengthy or nested
         return comparisons.contains(t, b, a) if ours else NotImplemented
-    if takes_part(a, b) or (isinstance(a, tuple) and isinstance(b, tuple)):
+    if involves_objects(a, b) or (isinstance(a, tuple) and isinstance(b, tuple)):
         return comparisons.compare(t, function, a, b)
     return NotImplemented
 
 
-OPERATOR_FUNCTIONS = {getattr(operator, name) for name in ("add", "sub", "mul", "and_", "or_", "xor")}
+_OPERATOR_FUNCTIONS = {getattr(operator, name) for name in ("add", "sub", "mul", "and_", "or_", "xor")}
 
 _FUNCTIONS: dict[Any, Callable[..., Value]] = {
     **iterators.FUNCTIONS,

@@ -106,14 +106,11 @@ def _admit(t: Trace, contents: Contents, values: Sequence[Value]) -> bool:
             raise t.error("a long list, or one whose length depends on the data, can hold only numbers", remedy)
         kind = _kind(own)
         if _unbounded(kind):
-            contents.ranges.setdefault(
-                kind, Range(0, 1) | (own.op.type if own.op.constant is not None else Range(0, 0))
-            )
-        elif (
-            not is_float(kind)
-            or contents.ranges.setdefault(kind, own.op.type) != own.op.type
-            or own.op.constant is None
-        ):
+            first_guess = Range(0, 1) if own.op.constant is None else Range(0, 1) | own.op.type
+            contents.ranges.setdefault(kind, first_guess)
+        elif is_float(kind) and own.op.constant is not None and contents.ranges.get(kind, own.op.type) == own.op.type:
+            contents.ranges[kind] = own.op.type  # so far, this one constant is its only value
+        else:
             contents.ranges[kind] = range_of(kind)
     return contents.ranges != before
 
@@ -180,11 +177,12 @@ def settle_lists(t: Trace) -> None:
     by_list: dict[Contents, list[Use]] = {}
     for use in t.list_uses:
         by_list.setdefault(use.contents, []).append(use)
+    if not by_list:
+        return
     carries = {}
-    for carry in (
-        (carry for loop in walk(t.block) if isinstance(loop, Loop) for carry in loop.carries) if by_list else ()
-    ):
-        carries[carry.current] = carries[carry.final] = carry.init, carry.next
+    for loop in walk(t.block):
+        for carry in loop.carries if isinstance(loop, Loop) else ():
+            carries[carry.current] = carries[carry.final] = carry.init, carry.next
     changed = False
     needs: list[tuple[Contents, type, Range]] = []
     for contents, uses in by_list.items():

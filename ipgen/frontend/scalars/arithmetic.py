@@ -41,10 +41,10 @@ _MOST_POWERS = 64  # of a constant, that are chosen among
 
 
 def float_operation(t: Trace, kind: Kind, result: type, operands: list[Op], sources: tuple[Scalar, ...]) -> Scalar:
-    return noting_surprise(t, Scalar(result, t.op(kind, *operands, attr=format_of(result))), sources)
+    return warn_of_precision(t, Scalar(result, t.op(kind, *operands, attr=format_of(result))), sources)
 
 
-def noting_surprise(t: Trace, value: Scalar, sources: tuple[Scalar, ...]) -> Scalar:
+def warn_of_precision(t: Trace, value: Scalar, sources: tuple[Scalar, ...]) -> Scalar:
     """Warn if `value` is an f64, or a float16, that nobody asked for."""
     result, op = value.type, value.op
     if bits_of(result) == 64 and not any(x.op is op or _is_wanted_double(t, x) for x in sources):
@@ -143,7 +143,7 @@ def _shift(t: Trace, kind: type, x: Op, count: Op, left: bool) -> Op:
 def _power(t: Trace, base: Scalar, exponent: Scalar) -> Scalar:
     kind, known = result_type(t, operator.pow, base, exponent), settle(exponent)
     if is_float(kind):
-        return noting_surprise(t, powers.float_power(t, operator.pow, "**", kind, base, exponent), (base, exponent))
+        return warn_of_precision(t, powers.float_power(t, operator.pow, "**", kind, base, exponent), (base, exponent))
     if known is exponent:
         radix = base.op.constant or 0
         shifts, exponents = radix >= 2 and radix.bit_count() == 1, exponent.op.type
@@ -177,7 +177,7 @@ def _float_binary(t: Trace, function: Operator, kind: type, a: Scalar, b: Scalar
                 f"NumPy makes f64 of {type_name(a.type)} with {type_name(b.type)}", "cast both to one integer type"
             )
         divide = remainders.modulo if function is operator.mod else remainders.floor_quotient
-        return noting_surprise(t, divide(t, cast(t, a, kind), cast(t, b, kind)), (a, b))
+        return warn_of_precision(t, divide(t, cast(t, a, kind), cast(t, b, kind)), (a, b))
     if kind is float and a.op.constant == 0 and function is operator.truediv and not is_float(b.type):
         return Scalar(float, t.shl(t.lt(b.op, 0), 63))  # the mean of an empty sum needs no divider
     if (

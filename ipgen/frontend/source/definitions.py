@@ -36,7 +36,7 @@ class Source:
         return offset or 0 if text.isascii() else len(text.encode()[:offset].decode())
 
 
-class Hidden(Source):
+class BuiltinSource(Source):
     """Code that stands for a built-in function, and so counts as the line that calls it."""
 
     def span(self, node: ast.AST, caller: Span | None = None) -> Span:

@@ -63,12 +63,12 @@ def _evaluate(t: Trace, node: ast.expr) -> Value:
         case ast.UnaryOp():
             return protocols.unary(t, OPERATORS[type(node.op)], evaluate(t, node.operand))
         case ast.BoolOp():
-            return _short_circuit(t, [_deferred(t, part) for part in node.values], isinstance(node.op, ast.And))
+            return _short_circuit(t, [_thunk(t, part) for part in node.values], isinstance(node.op, ast.And))
         case ast.Compare():
             t.ranks_tested = []
             return _chain(t, consumed(t, node.left), node.ops, node.comparators)
         case ast.IfExp():
-            return choose(t, condition(t, node.test), _deferred(t, node.body), _deferred(t, node.orelse))
+            return choose(t, condition(t, node.test), _thunk(t, node.body), _thunk(t, node.orelse))
         case ast.Subscript():
             name = node.value.id if isinstance(node.value, ast.Name) else getattr(node.value, "attr", "table")
             container, key = evaluate(t, node.value), evaluate(t, node.slice)
@@ -83,10 +83,10 @@ def _evaluate(t: Trace, node: ast.expr) -> Value:
         case ast.Call():
             return _call(t, node)
         case ast.Tuple():
-            return _spread(t, node.elts)
+            return _evaluate_all(t, node.elts)
         case ast.List():
-            return lists.make(t, _spread(t, node.elts))
-        case ast.Set() if is_constant(members := _spread(t, node.elts)):
+            return lists.make(t, _evaluate_all(t, node.elts))
+        case ast.Set() if is_constant(members := _evaluate_all(t, node.elts)):
             return folding.run(t, frozenset, members)
         case ast.Dict() if all(node.keys):
             pairs = [
@@ -119,11 +119,11 @@ def condition(t: Trace, node: ast.expr) -> Op:
     with at(t, node):
         if not isinstance(node, ast.BoolOp):
             return truth(t, evaluate(t, node))
-        parts = [_deferred(t, part, lambda t, part: python_bool(condition(t, part))) for part in node.values]
+        parts = [_thunk(t, part, lambda t, part: python_bool(condition(t, part))) for part in node.values]
         return truth(t, _short_circuit(t, parts, isinstance(node.op, ast.And)))
 
 
-def _deferred(t: Trace, node: ast.expr, how: Callable[[Trace, ast.expr], Value] = evaluate) -> Callable[[], Value]:
+def _thunk(t: Trace, node: ast.expr, how: Callable[[Trace, ast.expr], Value] = evaluate) -> Callable[[], Value]:
     """An expression that is evaluated on some paths only."""
 
     def value() -> Value:
@@ -147,16 +147,17 @@ def _chain(t: Trace, left: Value, ops: Sequence[ast.cmpop], rest: Sequence[ast.e
     result = compare(t, ops[0], left, right)
     if len(ops) == 1:
         return result
-    remainder = _deferred(t, rest[1], lambda t, _: _chain(t, refine(t, right), ops[1:], rest[1:]))
+    remainder = _thunk(t, rest[1], lambda t, _: _chain(t, refine(t, right), ops[1:], rest[1:]))
     return _short_circuit(t, [lambda: result, remainder], True)
 
 
-def _spread(t: Trace, nodes: Sequence[ast.expr]) -> tuple[Value, ...]:
+def _evaluate_all(t: Trace, nodes: Sequence[ast.expr]) -> tuple[Value, ...]:
     values: list[Value] = []
     for node in nodes:
-        values += (
-            iterators.all_items(t, evaluate(t, node.value)) if isinstance(node, ast.Starred) else [evaluate(t, node)]
-        )
+        if isinstance(node, ast.Starred):
+            values += iterators.all_items(t, evaluate(t, node.value))
+        else:
+            values.append(evaluate(t, node))
     return tuple(values)
 
 
@@ -170,12 +171,12 @@ def _call(t: Trace, node: ast.Call) -> Value:
         return _quantify(t, generator, callee is all)
     if generator and (callee is sum or (len(node.args) == 1 and callee in (min, max, tuple, list, sorted, bytes))):
         return _call_on_generator(t, callee, generator, node)
-    return protocols.call(t, callee, _spread(t, node.args), _keywords(t, node))
+    return protocols.call(t, callee, _evaluate_all(t, node.args), _keywords(t, node))
 
 
 def _call_on_generator(t: Trace, callee: Value, generator: ast.GeneratorExp, node: ast.Call) -> Value:
     """Python evaluates the other arguments before the generator's items."""
-    others, keywords = _spread(t, node.args[1:]), _keywords(t, node)
+    others, keywords = _evaluate_all(t, node.args[1:]), _keywords(t, node)
     with at(t, generator):
         return protocols.call(t, callee, (tuple(_items_of(t, generator)), *others), keywords)
 
@@ -197,7 +198,7 @@ def _items_of(t: Trace, node: ast.ListComp | ast.GeneratorExp) -> list[Value]:
 def _quantify(t: Trace, node: ast.GeneratorExp, every: bool) -> Value:
     """`all` or `any` of a generator, which stop at the first item that decides."""
     result: Value = every
-    item = _deferred(t, node.elt, lambda t, part: python_bool(condition(t, part)))
+    item = _thunk(t, node.elt, lambda t, part: python_bool(condition(t, part)))
 
     def visit() -> None:
         nonlocal result
@@ -217,7 +218,7 @@ def _generate(t: Trace, node: ast.expr, generators: Sequence[ast.comprehension],
     names += [heap.cell_of(t.frame, name) for name in names if name in t.frame.variables.shared]
     iterable = iterators.source(t, evaluate(t, first.iter))
     if iterators.is_rolled(t, iterable):
-        _roll(t, node)
+        _retrace_as_loop(t, node)
     values = iterators.all_items(t, iterable)
     hidden = {name: t.state.variables[name] for name in names if name in t.state.variables}
     for copy, value in enumerate(values):
@@ -231,11 +232,11 @@ def _generate(t: Trace, node: ast.expr, generators: Sequence[ast.comprehension],
 
 def _decided(t: Trace, node: ast.expr, test: ast.expr) -> bool:
     if (known := condition(t, test).constant) is None:
-        _roll(t, node)
+        _retrace_as_loop(t, node)
     return bool(known)
 
 
-def _roll(t: Trace, node: ast.expr) -> NoReturn:
+def _retrace_as_loop(t: Trace, node: ast.expr) -> NoReturn:
     """Start again, with the comprehension as a loop."""
     t.discoveries.rolled.add(node)
     raise Retrace

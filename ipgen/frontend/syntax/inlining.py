@@ -16,7 +16,7 @@ from ipgen.frontend.numbers import casts
 from ipgen.frontend.objects import definitions, iterators
 from ipgen.frontend.objects.instances import Instance
 from ipgen.frontend.source.captures import capture_defaults
-from ipgen.frontend.source.definitions import Definition, Hidden, find_definition
+from ipgen.frontend.source.definitions import BuiltinSource, Definition, find_definition
 from ipgen.frontend.source.liveness import variables_of
 from ipgen.frontend.syntax.diagnostics import at
 from ipgen.frontend.syntax.expressions import evaluate
@@ -27,7 +27,7 @@ from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.trace import Frame, NotConstant, State, Trace, Unreachable, Value
 from ipgen.frontend.tracing.values import Conflict, View, as_tuple, describe, is_constant
 from ipgen.frontend.types.numbers import element_key
-from ipgen.frontend.types.signature import read_signature
+from ipgen.frontend.types.signature import Signature, read_signature
 from ipgen.lang.kernel import Kernel
 from ipgen.lang.numbers.dtypes import sized_type
 from ipgen.limits import MAX_INLINE_DEPTH
@@ -80,9 +80,9 @@ def inline(
         defaults, keyword_defaults = function.__defaults__ or (), function.__kwdefaults__ or {}
         capture_defaults(function)
         if function.__module__ == definitions.__name__:
-            source = Hidden(source.file, source.lines, source.tree)
+            source = BuiltinSource(source.file, source.lines, source.tree)
     yields = variables_of(definition).yields
-    if not yields and not isinstance(source, Hidden) and _recurs(t, function, definition, arguments):
+    if not yields and not isinstance(source, BuiltinSource) and _recurs(t, function, definition, arguments):
         raise t.error("kernels cannot use recursion", "write a loop, with an array as the stack if it needs one")
     try:
         bound = _parameters(definition.args, defaults, keyword_defaults).bind(*arguments, **keywords)
@@ -93,15 +93,7 @@ def inline(
     given = {name: frozen(value) for name, value in bound.arguments.items()}
     frame = Frame(source, definition, variables_of(definition), function, t.span, given, parent)
     if isinstance(callee, Kernel):
-        signature = read_signature(callee)
-        frame.result_type = signature.result
-        for parameter in signature.parameters:
-            if isinstance(kind := parameter.scalar, type):
-                given[parameter.name] = casts.cast(t, given[parameter.name], kind)
-            elif parameter.element is not None and (sized := sized_type(parameter.element)):
-                array = given[parameter.name]
-                if not (isinstance(array, View) and element_key(array.dtype) == element_key(parameter.element)):
-                    raise t.error(f"`{parameter.name}` takes an array of {sized}", "give the array that type")
+        _apply_annotations(t, frame, read_signature(callee))
     if yields:
         return iterators.generator(t, frame)
     if frame.variables.loops and not t.folding and is_constant(tuple(given.values())):
@@ -111,6 +103,19 @@ def inline(
     if isinstance(value, Conflict):
         raise t.error(f"the result is {describe(value)}", "return the same form on every path")
     return value
+
+
+def _apply_annotations(t: Trace, frame: Frame, signature: Signature) -> None:
+    """A kernel that another calls converts its scalars and its result, as it does in Python."""
+    frame.result_type = signature.result
+    given = frame.arguments
+    for parameter in signature.parameters:
+        if isinstance(kind := parameter.scalar, type):
+            given[parameter.name] = casts.cast(t, given[parameter.name], kind)
+        elif parameter.element is not None and (sized := sized_type(parameter.element)):
+            array = given[parameter.name]
+            if not (isinstance(array, View) and element_key(array.dtype) == element_key(parameter.element)):
+                raise t.error(f"`{parameter.name}` takes an array of {sized}", "give the array that type")
 
 
 def _recurs(t: Trace, function: FunctionType, definition: Definition, arguments: Sequence[Value]) -> bool:

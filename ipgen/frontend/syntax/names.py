@@ -11,7 +11,7 @@ from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.unions import refine
 from ipgen.frontend.objects import definitions, iterators
 from ipgen.frontend.source.captures import capture_variable
-from ipgen.frontend.source.definitions import Hidden
+from ipgen.frontend.source.definitions import BuiltinSource
 from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.trace import Frame, Trace, Value
@@ -25,7 +25,12 @@ FIRST = "__iterable__"  # a generator expression's parameter, which is its first
 
 
 def bind(t: Trace, name: str, value: Value) -> None:
-    if isinstance(value, Iteration) and value.one_shot and not isinstance(t.frame.source, Hidden) and name != FIRST:
+    if (
+        isinstance(value, Iteration)
+        and value.one_shot
+        and not isinstance(t.frame.source, BuiltinSource)
+        and name != FIRST
+    ):
         value = iterators.run(t, definitions.each, value)  # which knows if it has been used
     if isinstance(value, Shape):
         value = sequences.items(t, value)

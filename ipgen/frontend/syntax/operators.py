@@ -154,7 +154,7 @@ def _contains(t: Trace, container: Value, value: Value) -> Op:
 def binary(t: Trace, op: ast.operator, a: Value, b: Value) -> Value:
     function = OPERATORS[type(op)]
     a, b = _beside_array(t, a, b), _beside_array(t, b, a)
-    if protocols.takes_part(a, b):
+    if protocols.involves_objects(a, b):
         return protocols.binary(t, function, a, b)
     if function is operator.matmul and not is_constant((a, b)):
         return matmul(t, a, b)

@@ -77,7 +77,7 @@ def _execute(t: Trace, node: ast.stmt) -> None:
             _assert(t, node)
         case ast.Raise():
             if t.guard.constant and not t.loop_depth:
-                views.doubt_rank(t)
+                views.retry_at_higher_rank(t)
                 raise t.raises("the kernel raises this on every input", "correct the constants that lead here")
             t.require(0, "the kernel raises an exception")
             t.stop()
@@ -95,7 +95,7 @@ def _assert(t: Trace, node: ast.Assert) -> None:
     t.require(holds, "an assertion has failed")
     branch(t, holds, lambda: None, t.stop)
     if t.state.dead:
-        views.doubt_rank(t)
+        views.retry_at_higher_rank(t)
         raise t.raises("this assertion fails on every input", "correct it, or the constants that it tests")
 
 
@@ -135,7 +135,7 @@ def _update(t: Trace, node: ast.AugAssign) -> None:
             old = protocols.attribute(t, container, target.attr)
     else:
         container, key, old = None, None, consumed(t, target)
-    if protocols.takes_part(old):
+    if protocols.involves_objects(old):
         new = protocols.in_place(t, OPERATORS[type(node.op)], old, evaluate(t, node.value))
     else:
         new = binary(t, node.op, old, consumed(t, node.value))
@@ -234,7 +234,7 @@ def return_value(t: Trace, value: Value) -> None:
 
 def _as_result(t: Trace, value: Value, kind: ResultType) -> Value:
     if isinstance(kind, np.dtype):
-        return elements.packed_record(t, "result", kind, bulk.bits_of(t, value, kind))
+        return elements.packed_record(t, "result", kind, bulk.pack(t, value, kind))
     if isinstance(kind, type):
         return casts.convert(t, value, kind)
     if not isinstance(value, tuple) or len(value) != len(kind):

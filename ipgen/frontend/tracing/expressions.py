@@ -47,7 +47,7 @@ class Lazy(Symbolic):
     span: Span
     work: float = 0  # of one element, in float operations. It is infinite if that takes a loop
     arguments: tuple[Base, ...] = ()  # those that would give it more axes, if they had more
-    recipe: Hashable = None  # equal for two that are sure to have equal elements
+    recipe: Hashable = None  # its value number: equal for two that are sure to have equal elements
     parent: Lazy | None = None  # the array that it is a view of
     writable: bool = True
     loans: tuple[Loan, ...] = ()

@@ -178,9 +178,7 @@ class Trace(Builder):
         self.complaints: list[Complaint] = []
         self.warnings: list[tuple[str, Span, str, Op]] = []  # each stands if its operation is used
         self.measured: list[Base] = []  # arguments whose first axis's length is used
-        self.counted_back: list[
-            Base
-        ] = []  # and those that need it only to check an index, or to count one from the end
+        self.counted_back: list[Base] = []  # and those that need it only to check an index, or to count from the end
         self.from_end: list[Subscript] = []  # with a constant negative index
         self.signed_indices: list[SignedIndex] = []
         self.allocated: list[Base] = []
@@ -195,14 +193,15 @@ class Trace(Builder):
         self.certain: list[tuple[int, PathCondition]] = []  # what holds on every way past that many nodes of the body
         self.ranks_tested: list[Base] = []  # the arguments whose rank the latest comparison has asked for
         self.ranks_shown: set[Base] = set()  # those whose rank is tested, or whose elements are used as numbers
-        self.unordered: set[Span] = set()
-        self.completed: set[Hashable] = set()
+        self.unordered: set[Span] = set()  # the float sums and products whose order NumPy leaves open
+        self.completed: set[Hashable] = set()  # the attempts that ran to their end, which cancel their complaints
         self.loop_memory: dict[Hashable, Any] = {}  # what earlier traces of each loop found
         self.summaries: dict[Op, Growth] = {}  # how each carried integer grows
         self.tables: dict[Hashable, Table] = {}
         self.arrays: dict[Hashable, Base] = {}  # tracing the same code again gives the same array
-        self.recipes: dict[Base, tuple[Hashable, Hashable, Value]] = {}  # of a kept array, at a version, in full
         self.objects: dict[Hashable, Any] = {}  # and the same object
+        # Of each kept expression's storage: its recipe, the version at which that holds, and the view of all of it.
+        self.recipes: dict[Base, tuple[Hashable, Hashable, Value]] = {}
         self.lists: dict[int, tuple[list[Value], Hashable]] = {}  # those that are plain values, and where each is made
         self.walked: list[tuple[Any, Value]] = []  # the lists that the latest iterable goes through, and their lengths
         self.serials: dict[Hashable, int] = {}

@@ -41,9 +41,8 @@ def axes_of(t: Trace, array: Value, axis: Value, extra: int = 0) -> tuple[int, .
     rank = rank_of(t, array) + extra
     if constant_of(t, axis, "an axis") is None:
         return tuple(range(rank))
-    needed = max(
-        (max(each + 1, -each) for each in folding.run(t, np.ravel, axis).tolist() if type(each) is int), default=0
-    )
+    named = [each for each in folding.run(t, np.ravel, axis).tolist() if type(each) is int]
+    needed = max((max(each + 1, -each) for each in named), default=0)
     if needed > rank:
         lazy.more_axes(t, array_of(t, array), needed - rank)
     return folding.run(t, normalize_axis_tuple, axis, rank)
@@ -78,5 +77,5 @@ def converted(t: Trace, array: Value, dtype: np.dtype) -> Value:
     if sized_type(dtype):
         raise t.error("to NumPy, a sized type is that of any Python object", "store the array in one of that type")
     if dtype.names:
-        return elementwise(t, lambda x: elements.packed_record(t, "record", dtype, bulk.bits_of(t, x, dtype)), array)
+        return elementwise(t, lambda x: elements.packed_record(t, "record", dtype, bulk.pack(t, x, dtype)), array)
     return elementwise(t, partial(casts.convert, t, kind=type_of(t, dtype)), array, dtype=dtype)

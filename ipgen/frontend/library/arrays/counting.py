@@ -30,6 +30,8 @@ from ipgen.frontend.types.numbers import range_of
 from ipgen.ir.nodes import Op
 from ipgen.lang.numbers.dtypes import is_float_dtype
 
+_MOST_BINS = 1 << 16
+
 
 def update_at(function: Callable[..., Value], t: Trace, a: Value, indices: Value, b: Value) -> None:
     """`ufunc.at`. Unlike `a[indices] += b`, it counts an index each time that it comes."""
@@ -38,13 +40,7 @@ def update_at(function: Callable[..., Value], t: Trace, a: Value, indices: Value
     places = indexing.places_of(t, array, indices) if indexing.is_advanced(indices) else None
     if not isinstance(places, Lazy):
         raise t.error("this needs an array of indices", "write `a[i] += b`")
-    work = mapped(
-        t,
-        lambda *pair: pair,
-        [places, values := array_like(t, b)],
-        broadcast(t, [places, *[values] * isinstance(values, Lazy)]),
-        array.dtype,
-    )
+    work = _paired(t, places, array_like(t, b), array.dtype)
 
     def update(pair: tuple[View, Value], _: Op) -> tuple[()]:
         place, value = pair
@@ -54,27 +50,29 @@ def update_at(function: Callable[..., Value], t: Trace, a: Value, indices: Value
     reductions.fold(t, work, update)
 
 
+def _paired(t: Trace, array: Lazy, other: Value, dtype: np.dtype) -> Lazy:
+    """The array of tuples of an element and its counterpart in `other`, which may be a number."""
+    shape = broadcast(t, [array, other] if isinstance(other, Lazy) else [array])
+    return mapped(t, lambda *pair: pair, [array, other], shape, dtype)
+
+
 def _tally(
     t: Trace, bins: Length, data: Lazy, weights: Value, dtype: np.dtype, locate: Callable[[Value], tuple[Op, Op]]
 ) -> tuple[View, Value]:
     """The counts, and the highest bin that is used. `locate` gives an element's bin, and whether it has one."""
     counts = lazy.temporary(t, [bins], dtype, "it is a histogram", (t.new_site("histogram"), t.copies))
     stores.assign(t, counts, 0)
-    operands = [data, 1 if weights is None else array_of(t, weights)]
-    pairs = mapped(
-        t, lambda *pair: pair, operands, broadcast(t, [each for each in operands if isinstance(each, Lazy)]), dtype
-    )
+    pairs = _paired(t, data, 1 if weights is None else array_of(t, weights), dtype)
 
     def add(pair: tuple[Value, Value], _: Op, highest: Value) -> tuple[Value]:
         index, counted = locate(pair[0])
         index = t.assume_index(index, bins.op)
         cell, weight = lazy.element_at(t, counts, 0, index), casts.convert(t, pair[1], type_of(t, dtype))
-        branch(
-            t,
-            counted,
-            lambda: bulk.assign(t, cell, operate(t, operator.add, elements.read(t, cell), weight)),
-            lambda: None,
-        )
+
+        def increment() -> None:
+            bulk.assign(t, cell, operate(t, operator.add, elements.read(t, cell), weight))
+
+        branch(t, counted, increment, lambda: None)
         return (Scalar(int, t.maximum(lift(t, highest).op, index)),)
 
     return counts, reductions.fold(t, pairs, add, highest=-1)[0]
@@ -91,7 +89,8 @@ def _bincount(t: Trace, x: Value, /, weights: Value = None, minlength: Value = 0
             "the values that are counted have no useful bound", "bound them, as in `x & 255` or `x.astype(u8)`"
         )
     counts, highest = _tally(t, room, data, weights, dtype, lambda x: (lift(t, x).op, t.value(1)))
-    return replace(counts, axes=(replace(counts.axes[0], length=t.maximum(t.add(lift(t, highest).op, 1), least.op)),))
+    length = t.maximum(t.add(lift(t, highest).op, 1), least.op)
+    return replace(counts, axes=(replace(counts.axes[0], length=length),))
 
 
 def _histogram(t: Trace, a: Value, bins: Value = 10, range: Value = None, *, weights: Value = None) -> Value:
@@ -99,7 +98,8 @@ def _histogram(t: Trace, a: Value, bins: Value = 10, range: Value = None, *, wei
     dtype = np.dtype(np.int64) if weights is None else array_of(t, weights).dtype
     if is_float_dtype(dtype):
         t.inexact("the order of a float sum")
-    if lazy.is_array(bins) or isinstance(bins, tuple | list):
+    edges_given = lazy.is_array(bins) or isinstance(bins, tuple | list)
+    if edges_given:
         edges = array_of(t, bins)
     elif is_constant((bins, range)) and range is not None:
         edges = array_of(t, table := folding.run(t, np.histogram_bin_edges, np.zeros(1, data.dtype), bins, range))
@@ -109,26 +109,22 @@ def _histogram(t: Trace, a: Value, bins: Value = 10, range: Value = None, *, wei
         edges = array_of(t, _even_edges(t, data, bins, range))
     count = Length(t.sub(lazy.measure(t, edges.shape[0]), 1))
     ends = [take(t, edges, 0, at) for at in (t.value(0), count.op)]
-    search = (
-        partial(_by_search, t, edges)
-        if lazy.is_array(bins) or isinstance(bins, tuple | list)
-        else _by_scale(t, edges, ends)
-    )
+    search = partial(_by_search, t, edges) if edges_given else _by_scale(t, edges, ends)
 
     def locate(x: Value) -> tuple[Op, Op]:
         inside = (truth(t, operate(t, operator.le, *pair)) for pair in ((ends[0], x), (x, ends[1])))
         return t.minimum(t.maximum(search(x), 0), t.sub(count.op, 1)), t.and_(*inside)
 
-    return _tally(t, count, data, weights, dtype, locate)[0], lazy.made(t, lazy.same_elements(t, edges))
+    counts, _ = _tally(t, count, data, weights, dtype, locate)
+    return counts, lazy.made(t, lazy.same_elements(t, edges))
 
 
 def _even_edges(t: Trace, data: Lazy, bins: Value, limits: Value) -> Value:
     if limits is None:
         limits = [reductions.REDUCTIONS[function](t, data) for function in (np.min, np.max)]
     first, last = sequences.items(t, limits, 2)
-    dtype = folding.run(
-        t, np.histogram_bin_edges, np.zeros(1, data.dtype), 1, (complexes.sample(t, first), complexes.sample(t, last))
-    ).dtype
+    samples = complexes.sample(t, first), complexes.sample(t, last)
+    dtype = folding.run(t, np.histogram_bin_edges, np.zeros(1, data.dtype), 1, samples).dtype
     half = merge(t, truth(t, operate(t, operator.eq, first, last)), 0.5, 0.0)  # NumPy widens an empty range
     first, last = (operate(t, function, end, half) for function, end in ((operator.sub, first), (operator.add, last)))
     return creation.linspace(t, first, last, operate(t, operator.add, bins, 1), dtype=dtype)
@@ -140,10 +136,9 @@ def _by_table(t: Trace, edges: np.ndarray, x: Value) -> tuple[Op, Op]:
     lowest = range_of(number.type).lo
     values = np.arange(lowest, range_of(number.type).hi + 1)
     found = np.minimum(np.searchsorted(edges, values, "right"), len(edges) - 1) - 1
-    index = sequences.subscript(
-        t, np.where(values > edges[-1], -1, found), Scalar(int, t.sub(number.op, lowest)), "bins"
-    )
-    return t.maximum(lift(t, index).op, 0), t.not_(t.lt(lift(t, index).op, 0))
+    bins = np.where(values > edges[-1], -1, found)
+    index = lift(t, sequences.subscript(t, bins, Scalar(int, t.sub(number.op, lowest)), "bins")).op
+    return t.maximum(index, 0), t.not_(t.lt(index, 0))
 
 
 def _by_search(t: Trace, edges: Lazy, x: Value) -> Op:
@@ -169,5 +164,4 @@ def _by_scale(t: Trace, edges: Lazy, ends: Sequence[Value]) -> Callable[[Value],
     return search
 
 
-_MOST_BINS = 1 << 16
 COUNTING: dict[Any, Handler] = {np.bincount: _bincount, np.histogram: _histogram}

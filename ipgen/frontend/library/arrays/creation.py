@@ -51,7 +51,7 @@ def blank(t: Trace, shape: Sequence[Length], dtype: np.dtype, fill: Value) -> Va
 
     def element(x: Value) -> Value:
         if dtype.names:
-            return elements.packed_record(t, "record", dtype, bulk.bits_of(t, x, dtype))
+            return elements.packed_record(t, "record", dtype, bulk.pack(t, x, dtype))
         return settle(elements.from_raw(t, elements.to_raw(t, x, dtype), dtype))
 
     if lazy.is_array(fill) or (isinstance(fill, tuple | list) and not dtype.names):
@@ -94,9 +94,9 @@ def linspace(
     if dtype is None:
         return points
     wanted = dtype_of(t, dtype)
-    return converted(
-        t, elementwise(t, partial(HANDLERS[np.floor], t), points) if wanted.kind in "iu" else points, wanted
-    )
+    if wanted.kind in "iu":
+        points = elementwise(t, partial(HANDLERS[np.floor], t), points)
+    return converted(t, points, wanted)
 
 
 def _banded(
@@ -138,27 +138,22 @@ def _diag(t: Trace, v: Value, k: Value = 0) -> Value:
     return lazy.made(t, tabulated(t, [side, side], array.dtype, element, [array]))
 
 
-def _spread(t: Trace, vectors: Sequence[Value], axes: Sequence[int], sparse: bool) -> list[Value]:
+def _grid_axes(t: Trace, vectors: Sequence[Value], axes: Sequence[int], sparse: bool) -> list[Value]:
     """Each vector along its own axis of a grid."""
     arrays = [array_of(t, shapes.flattened(t, each)) for each in vectors]
     lengths = [arrays[axes.index(axis)].shape[0] for axis in range(len(axes))]
     other = [lazy.length(t, 1) if sparse else each for each in lengths]
-    return [
-        lazy.made(
-            t,
-            rearranging.arranged(
-                t, array, [Walk(0, lengths[at]) if at == own else Walk(None, other[at]) for at in range(len(axes))]
-            ),
-        )
-        for array, own in zip(arrays, axes, strict=True)
-    ]
+    grids = []
+    for array, own in zip(arrays, axes, strict=True):
+        walks = [Walk(0, lengths[at]) if at == own else Walk(None, other[at]) for at in range(len(axes))]
+        grids.append(lazy.made(t, rearranging.arranged(t, array, walks)))
+    return grids
 
 
 def _meshgrid(t: Trace, *xi: Value, sparse: Value = False, indexing: Value = "xy") -> Value:
     swapped = constant_of(t, indexing, "`indexing`") == "xy" and len(xi) > 1
-    return tuple(
-        _spread(t, xi, [1, 0, *range(2, len(xi))] if swapped else range(len(xi)), constant_of(t, sparse, "`sparse`"))
-    )
+    axes = [1, 0, *range(2, len(xi))] if swapped else range(len(xi))
+    return tuple(_grid_axes(t, xi, axes, constant_of(t, sparse, "`sparse`")))
 
 
 def grid(t: Trace, key: Value, *, sparse: bool) -> Value:
@@ -167,7 +162,7 @@ def grid(t: Trace, key: Value, *, sparse: bool) -> Value:
     vectors = [_arange(t, each.start or 0, each.stop, 1 if each.step is None else each.step) for each in slices]
     if not isinstance(key, tuple):
         return vectors[0]
-    parts = _spread(t, vectors, range(len(vectors)), sparse)
+    parts = _grid_axes(t, vectors, range(len(vectors)), sparse)
     return tuple(parts) if sparse else lazy.made(t, stacked(t, [array_of(t, each) for each in parts], 0))
 
 

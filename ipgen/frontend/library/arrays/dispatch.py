@@ -17,8 +17,11 @@ from ipgen.frontend.library.arrays import counting, products, reductions, shapes
 from ipgen.frontend.library.arrays.arguments import array_of, constant_of, converted, is_objects
 from ipgen.frontend.library.arrays.counting import COUNTING
 from ipgen.frontend.library.arrays.creation import CREATION
+from ipgen.frontend.library.arrays.joining import JOINING
+from ipgen.frontend.library.arrays.moments import MOMENTS
 from ipgen.frontend.library.arrays.products import PRODUCTS
 from ipgen.frontend.library.arrays.reductions import REDUCTIONS
+from ipgen.frontend.library.arrays.scans import SCANS, running
 from ipgen.frontend.library.arrays.shapes import SHAPES
 from ipgen.frontend.library.functions import HANDLERS, Handler, dtype_of, handle
 from ipgen.frontend.library.operators import operate
@@ -68,13 +71,14 @@ def store_in_place(t: Trace, target: Value, result: Value) -> None:
 
 
 def check_casting(t: Trace, target: Value, result: Value) -> None:
-    old, new = (
-        getattr(each.values if isinstance(each, Selected) else each, "dtype", None) for each in (target, result)
-    )
+    old, new = _dtype_if_array(target), _dtype_if_array(result)
     if old is not None and new is not None and not is_objects(old) and not np.can_cast(new, old, "same_kind"):
-        raise t.raises(
-            f"NumPy does not cast {new} to {old} in place", "convert the result with `.astype`, and assign it"
-        )
+        remedy = "convert the result with `.astype`, and assign it"
+        raise t.raises(f"NumPy does not cast {new} to {old} in place", remedy)
+
+
+def _dtype_if_array(value: Value) -> np.dtype | None:
+    return getattr(value.values if isinstance(value, Selected) else value, "dtype", None)
 
 
 def _on_each(function: Any, t: Trace, /, *arguments: Value, **keywords: Value) -> Value:
@@ -130,9 +134,11 @@ def _array_equal(t: Trace, a1: Value, a2: Value) -> Value:
     if len(a.shape) != len(b.shape):
         return False
     same = reduce(t.and_, (t.eq(lazy.measure(t, x), lazy.measure(t, y)) for x, y in zip(a.shape, b.shape, strict=True)))
-    return choose(
-        t, same, lambda: Scalar(bool, truth(t, REDUCTIONS[np.all](t, operate(t, operator.eq, a, b)))), lambda: False
-    )
+
+    def all_equal() -> Value:
+        return Scalar(bool, truth(t, REDUCTIONS[np.all](t, operate(t, operator.eq, a, b))))
+
+    return choose(t, same, all_equal, lambda: False)
 
 
 def _item(t: Trace, a: Value, *index: Value) -> Value:
@@ -147,10 +153,7 @@ def attribute(t: Trace, array: Value, name: str) -> Value:
         result = elementwise(t, partial(complexes.part, t, name=name), array)
         return result if isinstance(result, Selected) else lazy.borrowed(t, array_of(t, result), array)
     if isinstance(array, Selected):
-        counted = {"size": lambda count: count, "shape": lambda count: (count,)}.get(name)
-        return (
-            counted(reductions.selected_count(t, array)) if counted else array.values.dtype if name == "dtype" else None
-        )
+        return _selection_attribute(t, array, name)
     if name in ("T", "flat"):
         return (shapes.transpose if name == "T" else shapes.flat)(t, array)
     if not isinstance(array, Lazy):
@@ -167,15 +170,29 @@ def attribute(t: Trace, array: Value, name: str) -> Value:
     return None
 
 
-def _gathering(function: Handler) -> Handler:
-    """For a method that takes the items of a tuple one by one too."""
+def _selection_attribute(t: Trace, selected: Selected, name: str) -> Value:
+    match name:
+        case "size":
+            return reductions.selected_count(t, selected)
+        case "shape":
+            return (reductions.selected_count(t, selected),)
+        case "dtype":
+            return selected.values.dtype
+    return None
+
+
+def _variadic(function: Handler) -> Handler:
+    """For a method that takes a tuple or its items: `a.reshape((2, 3))` or `a.reshape(2, 3)`."""
     return lambda t, a, *items: function(t, a, items[0] if len(items) == 1 else items or None)
 
 
 _ROUTINES: dict[Any, Handler] = {
     **REDUCTIONS,
+    **MOMENTS,
+    **SCANS,
     **PRODUCTS,
     **SHAPES,
+    **JOINING,
     **CREATION,
     **COUNTING,
     **dict.fromkeys((np.asarray, np.asanyarray), _as_array),
@@ -192,8 +209,8 @@ METHODS: dict[str, Handler] = {
     **{name: partial(_with_out, partial(_on_each, getattr(np, name))) for name in ("clip", "round")},
     **dict.fromkeys(("conj", "conjugate"), partial(_with_out, _conjugate)),
     "copy": lambda t, a: sharing.laid_out(shapes.copy(t, a), permuted=False),
-    "reshape": _gathering(shapes.reshape),
-    "transpose": _gathering(shapes.transpose),
+    "reshape": _variadic(shapes.reshape),
+    "transpose": _variadic(shapes.transpose),
     "flatten": lambda t, a: shapes.copy(t, shapes.flattened(t, a)),
     "view": shapes.reinterpreted,
     "astype": _astype,
@@ -203,6 +220,6 @@ METHODS: dict[str, Handler] = {
 _UFUNC_METHODS: dict[str, Handler] = {
     "outer": lambda ufunc, t, a, b: products.outer_with(partial(HANDLERS[ufunc], t), t, a, b),
     "reduce": reductions.ufunc_reduce,
-    "accumulate": lambda ufunc, t, array, axis=0, dtype=None: reductions.running(ufunc, t, array, axis, dtype),
+    "accumulate": lambda ufunc, t, array, axis=0, dtype=None: running(ufunc, t, array, axis, dtype),
     "at": lambda ufunc, t, a, indices, b: counting.update_at(partial(HANDLERS[ufunc], t), t, a, indices, b),
 }

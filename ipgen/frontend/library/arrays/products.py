@@ -49,19 +49,17 @@ def _aligned(t: Trace, array: Lazy, labels: Labels, order: Labels) -> Lazy:
     """With an axis for each label in `order`. Axes with one label give their diagonal."""
     distinct = list(dict.fromkeys(labels))
     if len(distinct) < len(labels):
-        source = array
-        shape = [
-            common(t, [own for own, its in zip(source.shape, labels, strict=True) if its == label])
-            for label in distinct
-        ]
-        array = tabulated(
-            t,
-            shape,
-            source.dtype,
-            lambda *at: lazy.element(t, source, [at[distinct.index(label)] for label in labels]),
-            [source],
-        )
+        array = _diagonal(t, array, [distinct.index(label) for label in labels])
     return rearranging.transposed(t, array, [distinct.index(label) if label in distinct else None for label in order])
+
+
+def _diagonal(t: Trace, source: Lazy, axes: Sequence[int]) -> Lazy:
+    """`axes` has the axis of the result that each of the source's runs along."""
+    shape = [
+        common(t, [length for length, own in zip(source.shape, axes, strict=True) if own == axis])
+        for axis in range(max(axes) + 1)
+    ]
+    return tabulated(t, shape, source.dtype, lambda *at: lazy.element(t, source, [at[own] for own in axes]), [source])
 
 
 def matmul(t: Trace, x1: Value, x2: Value, /) -> Value:
@@ -149,12 +147,11 @@ def _einsum(t: Trace, subscripts: Value, *operands: Value, optimize: Value = Fal
     return sharing.laid_out(product, permuted=len(output) > 1)
 
 
-def _slid(flipped: bool, t: Trace, a: Value, v: Value, mode: Value) -> Value:
+def _convolution(flipped: bool, t: Trace, a: Value, v: Value, mode: Value) -> Value:
     """`np.convolve`, or `np.correlate`. The sum runs over the shorter of the two, as far as the source tells."""
     x, taps = array_of(t, a), array_of(t, v)
-    folding.run(
-        t, np.convolve, np.ones((1,) * len(x.shape)), np.ones((1,) * len(taps.shape)), constant_of(t, mode, "`mode`")
-    )
+    samples = (np.ones((1,) * len(each.shape)) for each in (x, taps))
+    folding.run(t, np.convolve, *samples, constant_of(t, mode, "`mode`"))
     n, m = lazy.measure(t, x.shape[0]), lazy.measure(t, taps.shape[0])
     short, long = t.minimum(n, m), t.maximum(n, m)
     skipped, count = {
@@ -164,11 +161,8 @@ def _slid(flipped: bool, t: Trace, a: Value, v: Value, mode: Value) -> Value:
     }[mode]
     if not flipped:
         taps = rearranging.arranged(t, taps, [Walk(0, taps.shape[0], t.sub(m, 1), -1)])
-        taps = (
-            mapped(t, partial(complexes.conjugate, t), [taps], taps.shape, taps.dtype)
-            if taps.dtype.kind == "c"
-            else taps
-        )
+        if taps.dtype.kind == "c":
+            taps = mapped(t, partial(complexes.conjugate, t), [taps], taps.shape, taps.dtype)
     if n.type.hi < m.type.hi:
         x, taps, n = taps, x, m
     objects = is_objects(x.dtype) or is_objects(taps.dtype)
@@ -177,8 +171,8 @@ def _slid(flipped: bool, t: Trace, a: Value, v: Value, mode: Value) -> Value:
     def term(at: Op, tap: Op) -> Value:
         position = t.sub(t.add(at, skipped), tap)
         inside = t.and_(t.not_(t.lt(position, 0)), t.lt(position, n))
-        own = lambda: take(t, x, 0, t.assume_index(position, n))  # noqa: E731
-        sample = choose(t, inside, own, lambda: 0 if is_objects(x.dtype) else x.dtype.type(0))
+        zero = 0 if is_objects(x.dtype) else x.dtype.type(0)
+        sample = choose(t, inside, lambda: take(t, x, 0, t.assume_index(position, n)), lambda: zero)
         return operate(t, operator.mul, sample, take(t, taps, 0, tap))
 
     terms = tabulated(t, [Length(t.maximum(count, 0)), taps.shape[0]], dtype, term, [x, taps], 1)
@@ -198,6 +192,6 @@ PRODUCTS: dict[Any, Handler] = {
     np.outer: _outer,
     np.einsum: _einsum,
     np.trace: _trace,
-    np.convolve: lambda t, a, v, mode="full": _slid(True, t, a, v, mode),
-    np.correlate: lambda t, a, v, mode="valid": _slid(False, t, a, v, mode),
+    np.convolve: lambda t, a, v, mode="full": _convolution(True, t, a, v, mode),
+    np.correlate: lambda t, a, v, mode="valid": _convolution(False, t, a, v, mode),
 }

@@ -1,38 +1,28 @@
-"""Sums, extremes and running sums, over any axes."""
+"""Sums, products, extremes and other reductions, over any axes."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
-from ipgen.frontend.arrays import bulk, elements, lazy, rearranging
+from ipgen.frontend.arrays import lazy, rearranging
 from ipgen.frontend.arrays.elementwise import elementwise, mapped
-from ipgen.frontend.arrays.lazy import take, without
+from ipgen.frontend.arrays.lazy import take
 from ipgen.frontend.arrays.rearranging import filled
 from ipgen.frontend.branches.if_conversion import truth
 from ipgen.frontend.branches.unions import merge
-from ipgen.frontend.library.arrays.arguments import (
-    array_of,
-    axes_of,
-    axis_of,
-    constant_of,
-    converted,
-    is_objects,
-    type_of,
-)
+from ipgen.frontend.library.arrays.arguments import array_of, axes_of, constant_of, is_objects, type_of
 from ipgen.frontend.library.functions import HANDLERS, Handler, dtype_of
 from ipgen.frontend.library.operators import operate
 from ipgen.frontend.numbers import casts
-from ipgen.frontend.ranges.path_conditions import unassumed
 from ipgen.frontend.tracing import folding
-from ipgen.frontend.tracing.expressions import Lazy, Length, Selected, keep_on_chip
-from ipgen.frontend.tracing.tables import flat_view
+from ipgen.frontend.tracing.expressions import Lazy, Selected
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Base, Scalar, View, as_complex, is_constant, lift, python_int
+from ipgen.frontend.tracing.values import Scalar, lift, python_int
 from ipgen.frontend.types.numbers import COMPLEX_TYPES, is_float, range_of
 from ipgen.ir.nodes import Op
 from ipgen.lang.numbers.dtypes import sized_type
@@ -81,13 +71,13 @@ def _along(t: Trace, array: Value, axes: frozenset[int], whole: Callable[[Lazy],
     return lazy.derived(t, [array.shape[axis] for axis in kept], pick, [array], dtype, lazy.LOOPS)
 
 
-def _numpys_dtype(t: Trace, function: Callable[..., Any], array: Lazy, dtype: Value = None) -> np.dtype:
+def result_dtype(t: Trace, function: Callable[..., Any], array: Lazy, dtype: Value = None) -> np.dtype:
+    """That of NumPy's `function(array, dtype=dtype)`."""
     if dtype is None and is_objects(array.dtype):
         return np.dtype(object)
-    given = {} if dtype is None else {"dtype": dtype_of(t, dtype)}
-    return np.asarray(
-        folding.run(t, function, np.ones(1, float if is_objects(array.dtype) else array.dtype), **given)
-    ).dtype
+    sample = np.ones(1, float if is_objects(array.dtype) else array.dtype)
+    keywords = {} if dtype is None else {"dtype": dtype_of(t, dtype)}
+    return np.asarray(folding.run(t, function, sample, **keywords)).dtype
 
 
 def _selection(t: Trace, value: Value, axis: Value) -> tuple[Lazy, Lazy | None, Value]:
@@ -99,24 +89,21 @@ def _selection(t: Trace, value: Value, axis: Value) -> tuple[Lazy, Lazy | None, 
     return value.values, value.mask, None
 
 
-def _or_else(t: Trace, array: Lazy, mask: Lazy | None, other: Value) -> Lazy:
+def _masked_to(t: Trace, array: Lazy, mask: Lazy | None, other: Value) -> Lazy:
+    """With `other` in place of each element that the mask leaves out."""
     if mask is None:
         return array
     return mapped(t, lambda x, counts: merge(t, truth(t, counts), x, other), [array, mask], array.shape, array.dtype)
 
 
-def _in_full(t: Trace, function: Callable[..., Any], dtype: np.dtype, array: Lazy) -> Value:
+def _sum_or_product(t: Trace, function: Callable[..., Any], dtype: np.dtype, array: Lazy) -> Value:
     """The sum or the product of all the elements."""
     start = int(function is operator.mul)
     if dtype.hasobject:
         return fold(t, array, lambda x, _, total: (operate(t, function, total, x),), total=start)[0]
     kind = working = type_of(t, dtype)
-    if (
-        dtype.kind in "iu"
-        and function is operator.add
-        and array.dtype.kind in "biu"
-        and array.dtype.itemsize < 4 < dtype.itemsize
-    ):
+    narrow_terms = array.dtype.kind in "biu" and array.dtype.itemsize < 4 < dtype.itemsize
+    if function is operator.add and dtype.kind in "iu" and narrow_terms:
         working = int  # which gets just the bits that the terms and their number need
     elif dtype.kind == "c" or is_float(kind):
         working = np.float32 if dtype.itemsize == 2 else kind
@@ -140,10 +127,10 @@ def accumulated(
 ) -> Value:
     """`np.sum` or `np.prod`."""
     array, mask, axis = _selection(t, a, axis)
-    dtype = _numpys_dtype(t, np.sum, array, dtype)
+    dtype = result_dtype(t, np.sum, array, dtype)
     neutral = int(function is operator.mul)
-    array = _or_else(t, array, mask, neutral if is_objects(array.dtype) else array.dtype.type(neutral))
-    return reduced(t, array, axis, keepdims, partial(_in_full, t, function, dtype), dtype)
+    array = _masked_to(t, array, mask, neutral if is_objects(array.dtype) else array.dtype.type(neutral))
+    return reduced(t, array, axis, keepdims, partial(_sum_or_product, t, function, dtype), dtype)
 
 
 def total(t: Trace, a: Value, axis: Value = None, dtype: Value = None, *, keepdims: Value = False) -> Value:
@@ -167,7 +154,7 @@ def _quantified(
     return accumulated(function, t, _truths(t, a), axis, bool, keepdims=keepdims)
 
 
-def _worst(t: Trace, dtype: np.dtype, least: bool) -> Value:
+def _search_identity(t: Trace, dtype: np.dtype, least: bool) -> Value:
     """What no element loses to, in the search for the least or the greatest."""
     kind = type_of(t, dtype)
     if kind in COMPLEX_TYPES:
@@ -177,36 +164,35 @@ def _worst(t: Trace, dtype: np.dtype, least: bool) -> Value:
     return kind(range_of(kind).hi if least else range_of(kind).lo)
 
 
-def _start(t: Trace, array: Lazy, least: bool) -> Value:
+def _initial_extreme(t: Trace, array: Lazy, least: bool) -> Value:
     if any(each.op.type.hi <= 0 for each in array.shape):
         raise t.raises("an empty array has no extreme", "give it an element")
     if sized := sized_type(array.dtype):
         return sized.max if least else sized.min
-    return (
-        lazy.element(t, array, [t.value(0)] * len(array.shape))
-        if array.dtype.hasobject
-        else _worst(t, array.dtype, least)
-    )
+    if array.dtype.hasobject:
+        return lazy.element(t, array, [t.value(0)] * len(array.shape))
+    return _search_identity(t, array.dtype, least)
 
 
 def _extreme(
     ufunc: np.ufunc, t: Trace, a: Value, axis: Value = None, *, keepdims: Value = False, initial: Value = None
 ) -> Value:
-    (array, mask, axis), least = _selection(t, a, axis), ufunc in (np.minimum, np.fmin)
-    dtype = _numpys_dtype(t, np.max, array)
+    array, mask, axis = _selection(t, a, axis)
+    least = ufunc in (np.minimum, np.fmin)
+    dtype = result_dtype(t, np.max, array)
     if mask and array.dtype.hasobject:
         raise t.error("this needs an array that has a type", "store it in one first")
-    array = _or_else(t, array, mask, mask and _start(t, array, least))
+    array = _masked_to(t, array, mask, mask and _initial_extreme(t, array, least))
 
     def whole(part: Lazy) -> Value:
-        first = _start(t, part, least) if initial is None else initial
+        first = _initial_extreme(t, part, least) if initial is None else initial
         first = first if dtype.hasobject else casts.cast(t, first, type_of(t, dtype))
         return fold(t, part, lambda x, _, best: (HANDLERS[ufunc](t, best, x),), best=first)[0]
 
     return reduced(t, array, axis, keepdims, whole, dtype)
 
 
-def _position(least: bool, t: Trace, a: Value, axis: Value = None, *, keepdims: Value = False) -> Value:
+def _arg_extreme(least: bool, t: Trace, a: Value, axis: Value = None, *, keepdims: Value = False) -> Value:
     """`np.argmin` or `np.argmax`. The first of equals wins, and so does the first NaN."""
     beats = operator.lt if least else operator.gt
 
@@ -218,130 +204,22 @@ def _position(least: bool, t: Trace, a: Value, axis: Value = None, *, keepdims: 
         return merge(t, wins, x, best), merge(t, wins, Scalar(int, at), where)
 
     def whole(part: Lazy) -> Value:
-        return casts.convert(t, fold(t, part, step, best=_start(t, part, least), where=0)[1], np.int64)
+        return casts.convert(t, fold(t, part, step, best=_initial_extreme(t, part, least), where=0)[1], np.int64)
 
     return reduced(t, array_of(t, a), axis, keepdims, whole, np.dtype(np.int64))
 
 
-def _count(t: Trace, a: Value, axis: Value) -> Value:
+def count_along(t: Trace, a: Value, axis: Value) -> Value:
+    """How many elements a reduction over `axis` takes in for each result."""
     if isinstance(a, Selected):
         return casts.convert(t, total(t, a.mask), int)
     array = array_of(t, a)
     return python_int(lazy.size(t, (array.shape[each] for each in axes_of(t, array, axis))))
 
 
-def _divided(t: Trace, sums: Value, count: Value, dtype: np.dtype) -> Value:
-    """The count is converted once, not for each element."""
-    if dtype.hasobject:
-        return operate(t, operator.truediv, sums, count)
-    kind = type_of(t, dtype)
-    working = np.float32 if dtype.itemsize == 2 else kind if is_float(kind) or kind in COMPLEX_TYPES else np.float64
-    count = casts.convert(t, count, COMPLEX_TYPES.get(working, working))
-    return elementwise(
-        t, lambda x: casts.convert(t, operate(t, operator.truediv, casts.convert(t, x, working), count), kind), sums
-    )
-
-
-def mean(t: Trace, a: Value, axis: Value = None, dtype: Value = None, *, keepdims: Value = False) -> Value:
-    a = a if isinstance(a, Selected) else array_of(t, a)
-    array = a.values if isinstance(a, Selected) else a
-    result = _numpys_dtype(t, np.mean, array, dtype)
-    summed = None if result.hasobject else np.float32 if result.itemsize == 2 else result
-    if dtype is None and array.dtype.kind in "biu" and array.dtype.itemsize <= 4 and not result.hasobject:
-        summed = np.int64  # NumPy adds doubles, which hold such a sum exactly until it passes 2 ** 53
-    return _divided(t, total(t, a, axis, summed, keepdims=keepdims), _count(t, a, axis), result)
-
-
-def variance(
-    t: Trace, a: Value, axis: Value = None, dtype: Value = None, *, ddof: Value = 0, keepdims: Value = False
-) -> Value:
-    a = a if isinstance(a, Selected) else array_of(t, a)
-    result = _numpys_dtype(t, np.var, a.values if isinstance(a, Selected) else a, dtype)
-    if result.hasobject:
-        raise t.error("a variance is computed in floats", "convert the array first: `.astype(f32)`")
-    deviations = operate(t, operator.sub, a, mean(t, a, axis, dtype, keepdims=not isinstance(a, Selected)))
-    squares = elementwise(t, partial(squared_size, t), deviations)
-    freedom = HANDLERS[max](t, operate(t, operator.sub, _count(t, a, axis), ddof), 0)
-    return _divided(t, total(t, squares, axis, result, keepdims=keepdims), freedom, result)
-
-
-def squared_size(t: Trace, x: Value) -> Value:
-    if z := as_complex(x):
-        return operate(t, operator.add, squared_size(t, z.real), squared_size(t, z.imag))
-    return operate(t, operator.mul, x, x)
-
-
-def _deviation(
-    t: Trace, a: Value, axis: Value = None, dtype: Value = None, *, ddof: Value = 0, keepdims: Value = False
-) -> Value:
-    return elementwise(t, partial(HANDLERS[np.sqrt], t), variance(t, a, axis, dtype, ddof=ddof, keepdims=keepdims))
-
-
-def _norm(t: Trace, x: Value, ord: Value = None, axis: Value = None, keepdims: Value = False) -> Value:
-    array = array_of(t, x)
-    if ord is not None and not (is_constant(ord) and ord == 2 and len(axes_of(t, array, axis)) == 1):
-        raise t.error("kernels have only the Euclidean norm", "write it with `np.abs`, `.sum()` or `.max()`")
-    real = array if array.dtype.kind in "fc" else converted(t, array, np.dtype(float))
-    squares = elementwise(t, partial(squared_size, t), real)
-    return elementwise(t, partial(HANDLERS[np.sqrt], t), total(t, squares, axis, keepdims=keepdims))
-
-
-def _spread(t: Trace, a: Value, axis: Value = None, *, keepdims: Value = False) -> Value:
+def _peak_to_peak(t: Trace, a: Value, axis: Value = None, *, keepdims: Value = False) -> Value:
     ends = (_extreme(ufunc, t, a, axis, keepdims=keepdims) for ufunc in (np.maximum, np.minimum))
     return operate(t, operator.sub, *ends)
-
-
-def running(ufunc: np.ufunc, t: Trace, a: Value, axis: Value = None, dtype: Value = None) -> Value:
-    """`ufunc.accumulate`, in NumPy's own order."""
-    array = array_of(t, a)
-    if axis is None:
-        array, axis = rearranging.reshaped(t, array, [Length(lazy.size(t, array.shape))]), 0
-    result = _numpys_dtype(t, ufunc.accumulate, array, dtype)
-    if result.hasobject:
-        raise t.error("a running result needs an array that has a NumPy type", "write a loop that casts each step")
-    last, rank = axis_of(t, array, axis), len(array.shape)
-    order = [*without(range(rank), last), last]
-    scan = lazy.made(t, _scanned(t, rearranging.transposed(t, array, order), ufunc, result))
-    if last == rank - 1:
-        return scan
-    return lazy.made(t, rearranging.transposed(t, array_of(t, scan), [order.index(axis) for axis in range(rank)]))
-
-
-def _scanned(t: Trace, source: Lazy, ufunc: np.ufunc, dtype: np.dtype) -> Lazy:
-    """Along the last axis. It fuses into a loop that takes its elements in order, and keeps the latest in a cell."""
-    cells: dict[Hashable, View] = {}
-    steps: set[tuple[Hashable, int | None]] = set()
-    depth = t.loop_depth
-
-    def pick(axis: int, index: Op) -> Value:
-        if axis < len(source.shape) - 1:
-            return _scanned(t, take(t, source, axis, index), ufunc, dtype)
-        if axis:
-            out_of_order()
-        if t.known(source.shape[axis].op).type.hi <= 1:
-            return term(index)
-        sweep = t.sweeps[-1] if t.sweeps and t.loop_depth > depth else None
-        if sweep is None or unassumed(sweep.index) is not unassumed(index) or sweep.guard is not t.guard:
-            out_of_order()
-        # Each step is taken once, however it is reached. An unrolled loop must not leave one out.
-        if index.constant and (sweep.key, index.constant - 1) not in steps:
-            out_of_order()
-        steps.add((sweep.key, index.constant))
-        return t.once((pick, sweep.key, unassumed(index), t.guard), lambda: step(sweep.key, index))
-
-    def out_of_order() -> NoReturn:
-        keep_on_chip(t, next(each for each in reversed(t.picking) if each.site), "it is not used in order")
-
-    def term(index: Op) -> Value:
-        return casts.convert(t, take(t, source, 0, index), type_of(t, dtype))
-
-    def step(key: Hashable, index: Op) -> Value:
-        cell, x = cells.setdefault(key, flat_view(t, Base("running", dtype, t.span, 1), [])), term(index)
-        latest = merge(t, t.eq(index, 0), x, HANDLERS[ufunc](t, elements.read(t, cell), x))
-        bulk.assign(t, cell, latest)
-        return latest
-
-    return lazy.derived(t, source.shape, pick, [source], dtype, 1)
 
 
 def ufunc_reduce(
@@ -354,22 +232,19 @@ def ufunc_reduce(
     source = array_of(t, array)
     if ufunc.identity is None or is_objects(source.dtype) or ufunc in (np.hypot, np.logaddexp):
         raise t.error(f"kernels cannot reduce by `{ufunc.__name__}`", "write a loop")
-    result = _numpys_dtype(t, ufunc.reduce, source, dtype)
+    result = result_dtype(t, ufunc.reduce, source, dtype)
     start = folding.run(t, ufunc.reduce, np.zeros(0, result), dtype=result)
 
-    def whole(part: Lazy) -> Value:
-        kind = type_of(t, result)
-        return fold(
-            t, part, lambda x, _, so_far: (HANDLERS[ufunc](t, so_far, casts.convert(t, x, kind)),), so_far=start
-        )[0]
+    def step(x: Value, _: Op, so_far: Value) -> tuple[Value]:
+        return (HANDLERS[ufunc](t, so_far, casts.convert(t, x, type_of(t, result))),)
 
-    return reduced(t, source, axis, keepdims, whole, result)
+    return reduced(t, source, axis, keepdims, lambda part: fold(t, part, step, so_far=start)[0], result)
 
 
 def selected_count(t: Trace, selected: Selected) -> Value:
     if not selected.flat:
         lazy.array_operand(t, selected)
-    return _count(t, selected, None)
+    return count_along(t, selected, None)
 
 
 REDUCTIONS: dict[Any, Handler] = {
@@ -380,13 +255,7 @@ REDUCTIONS: dict[Any, Handler] = {
     np.count_nonzero: count_nonzero,
     **dict.fromkeys((np.max, np.amax), partial(_extreme, np.maximum)),
     **dict.fromkeys((np.min, np.amin), partial(_extreme, np.minimum)),
-    np.ptp: _spread,
-    np.argmin: partial(_position, True),
-    np.argmax: partial(_position, False),
-    np.mean: mean,
-    np.var: variance,
-    np.std: _deviation,
-    np.linalg.norm: _norm,
-    np.cumsum: partial(running, np.add),
-    np.cumprod: partial(running, np.multiply),
+    np.ptp: _peak_to_peak,
+    np.argmin: partial(_arg_extreme, True),
+    np.argmax: partial(_arg_extreme, False),
 }
