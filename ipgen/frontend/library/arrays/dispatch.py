@@ -88,7 +88,7 @@ def _on_each(function: Any, t: Trace, /, *arguments: Value, **keywords: Value) -
         if len(arguments) == function.nin + 1:
             return _with_out(partial(_on_each, function), t, *arguments[:-1], out=arguments[-1], **keywords)
         if (dtype := keywords.pop("dtype", None)) is not None:
-            arguments = tuple(converted(t, each, dtype_of(t, dtype)) for each in arguments)
+            arguments = _for_dtype(t, function, arguments, dtype_of(t, dtype))
         if keywords:
             raise t.error(f"kernels cannot give `{next(iter(keywords))}` to a ufunc", "use `np.where`, or leave it out")
     each = partial(_on_elements, t, function, tuple(keywords))
@@ -96,6 +96,15 @@ def _on_each(function: Any, t: Trace, /, *arguments: Value, **keywords: Value) -
     if getattr(function, "nout", 1) == 1:
         return elementwise(t, each, *values)
     return tuple(elementwise(t, lambda *xs, at=at: each(*xs)[at], *values) for at in range(function.nout))
+
+
+def _for_dtype(t: Trace, ufunc: np.ufunc, operands: tuple[Value, ...], dtype: np.dtype) -> tuple[Value, ...]:
+    """`dtype=` is the type of the result. Only a predicate, such as `np.less`, has operands of another."""
+    if not all(loop.endswith(("?", "O")) for loop in ufunc.types):
+        return tuple(converted(t, each, dtype) for each in operands)
+    if dtype != np.bool_:
+        raise t.error(f"`np.{ufunc.__name__}` gives booleans, not {dtype}", "leave `dtype` out, and use `.astype`")
+    return operands
 
 
 def _on_elements(t: Trace, function: Any, names: Sequence[str], *values: Value) -> Value:

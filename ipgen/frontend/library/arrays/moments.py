@@ -11,13 +11,19 @@ import numpy as np
 from ipgen.frontend.arrays.elementwise import elementwise
 from ipgen.frontend.library.arrays.arguments import array_of, axes_of, converted, type_of
 from ipgen.frontend.library.arrays.reductions import count_along, result_dtype, total
-from ipgen.frontend.library.functions import HANDLERS, Handler
+from ipgen.frontend.library.functions import HANDLERS, Handler, dtype_of
 from ipgen.frontend.library.operators import operate
 from ipgen.frontend.numbers import casts
 from ipgen.frontend.tracing.expressions import Selected
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import as_complex, is_constant
 from ipgen.frontend.types.numbers import COMPLEX_TYPES, is_float
+from ipgen.lang.numbers.dtypes import is_float_dtype
+
+
+def _widened(dtype: np.dtype) -> np.dtype:
+    """NumPy works on floats of 16 bits in f32."""
+    return np.dtype(np.float32) if is_float_dtype(dtype) and dtype.itemsize == 2 else dtype
 
 
 def _divided(t: Trace, sums: Value, count: Value, dtype: np.dtype) -> Value:
@@ -25,7 +31,7 @@ def _divided(t: Trace, sums: Value, count: Value, dtype: np.dtype) -> Value:
     if dtype.hasobject:
         return operate(t, operator.truediv, sums, count)
     kind = type_of(t, dtype)
-    working = np.float32 if dtype.itemsize == 2 else kind if is_float(kind) or kind in COMPLEX_TYPES else np.float64
+    working = type_of(t, _widened(dtype)) if is_float(kind) or kind in COMPLEX_TYPES else np.float64
     count = casts.convert(t, count, COMPLEX_TYPES.get(working, working))
 
     def quotient(x: Value) -> Value:
@@ -38,7 +44,7 @@ def _mean(t: Trace, a: Value, axis: Value = None, dtype: Value = None, *, keepdi
     a = a if isinstance(a, Selected) else array_of(t, a)
     array = a.values if isinstance(a, Selected) else a
     result = result_dtype(t, np.mean, array, dtype)
-    summed = None if result.hasobject else np.float32 if result.itemsize == 2 else result
+    summed = None if result.hasobject else _widened(result)
     if dtype is None and array.dtype.kind in "biu" and array.dtype.itemsize <= 4 and not result.hasobject:
         summed = np.int64  # NumPy adds doubles, which hold such a sum exactly until it passes 2 ** 53
     return _divided(t, total(t, a, axis, summed, keepdims=keepdims), count_along(t, a, axis), result)
@@ -66,7 +72,8 @@ def _squared_magnitude(t: Trace, x: Value) -> Value:
 def _deviation(
     t: Trace, a: Value, axis: Value = None, dtype: Value = None, *, ddof: Value = 0, keepdims: Value = False
 ) -> Value:
-    return elementwise(t, partial(HANDLERS[np.sqrt], t), _variance(t, a, axis, dtype, ddof=ddof, keepdims=keepdims))
+    root = elementwise(t, partial(HANDLERS[np.sqrt], t), _variance(t, a, axis, dtype, ddof=ddof, keepdims=keepdims))
+    return root if dtype is None or (wanted := dtype_of(t, dtype)).kind not in "biu" else converted(t, root, wanted)
 
 
 def _norm(t: Trace, x: Value, ord: Value = None, axis: Value = None, keepdims: Value = False) -> Value:

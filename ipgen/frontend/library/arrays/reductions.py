@@ -15,7 +15,7 @@ from ipgen.frontend.arrays.lazy import take
 from ipgen.frontend.arrays.rearranging import filled
 from ipgen.frontend.branches.if_conversion import truth
 from ipgen.frontend.branches.unions import merge
-from ipgen.frontend.library.arrays.arguments import array_of, axes_of, constant_of, is_objects, type_of
+from ipgen.frontend.library.arrays.arguments import array_of, axes_of, constant_of, converted, is_objects, type_of
 from ipgen.frontend.library.functions import HANDLERS, Handler, dtype_of
 from ipgen.frontend.library.operators import operate
 from ipgen.frontend.numbers import casts
@@ -228,6 +228,7 @@ def ufunc_reduce(
     if ufunc in (np.add, np.multiply):
         return accumulated(operator.add if ufunc is np.add else operator.mul, t, array, axis, dtype, keepdims=keepdims)
     if ufunc in (np.minimum, np.maximum):
+        array = array if dtype is None else converted(t, array, dtype_of(t, dtype))
         return _extreme(ufunc, t, array, axis, keepdims=keepdims)
     source = array_of(t, array)
     if ufunc.identity is None or is_objects(source.dtype) or ufunc in (np.hypot, np.logaddexp):
