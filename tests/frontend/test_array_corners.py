@@ -34,3 +34,8 @@ def refused(folder, body, message):
 )
 def test_dtype_means_what_it_does_to_numpy(tmp_path, expression):
     agrees(tmp_path, f"out[:] = {expression}")
+
+
+@pytest.mark.parametrize("function", ["argmax", "argmin"])
+def test_a_constant_nan_is_the_extreme(tmp_path, function):
+    agrees(tmp_path, f"for i in range(len(a)): out[i] = np.{function}([f[i], np.nan])")

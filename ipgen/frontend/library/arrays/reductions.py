@@ -14,7 +14,7 @@ from ipgen.frontend.arrays.elementwise import elementwise, mapped
 from ipgen.frontend.arrays.lazy import take
 from ipgen.frontend.arrays.rearranging import filled
 from ipgen.frontend.branches.if_conversion import truth
-from ipgen.frontend.branches.unions import merge
+from ipgen.frontend.branches.unions import merge, numbers_among
 from ipgen.frontend.library.arrays.arguments import array_of, axes_of, constant_of, converted, is_objects, type_of
 from ipgen.frontend.library.functions import HANDLERS, Handler, dtype_of
 from ipgen.frontend.library.operators import operate
@@ -22,7 +22,7 @@ from ipgen.frontend.numbers import casts
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Selected
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, lift, python_int
+from ipgen.frontend.tracing.values import Scalar, options_of, python_int
 from ipgen.frontend.types.numbers import COMPLEX_TYPES, is_float, range_of
 from ipgen.ir.nodes import Op
 from ipgen.lang.numbers.dtypes import sized_type
@@ -198,7 +198,7 @@ def _arg_extreme(least: bool, t: Trace, a: Value, axis: Value = None, *, keepdim
 
     def step(x: Value, at: Op, best: Value, where: Value) -> tuple[Value, Value]:
         wins = truth(t, operate(t, beats, x, best))
-        if is_float(lift(t, x).type if isinstance(x, Scalar) else int):
+        if any(is_float(number.type) for number in numbers_among(options_of(t, x))):
             nan, held = (truth(t, HANDLERS[np.isnan](t, each)) for each in (x, best))
             wins = t.or_(wins, t.and_(nan, t.not_(held)))
         return merge(t, wins, x, best), merge(t, wins, Scalar(int, at), where)
