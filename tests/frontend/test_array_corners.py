@@ -39,3 +39,17 @@ def test_dtype_means_what_it_does_to_numpy(tmp_path, expression):
 @pytest.mark.parametrize("function", ["argmax", "argmin"])
 def test_a_constant_nan_is_the_extreme(tmp_path, function):
     agrees(tmp_path, f"for i in range(len(a)): out[i] = np.{function}([f[i], np.nan])")
+
+
+@pytest.mark.parametrize("indices", ["a > 5", "[True, False, False, True]", "[a[0] > 0, a[1] > 9]"])
+def test_take_reads_booleans_as_positions(tmp_path, indices):
+    agrees(tmp_path, f"out[0] = np.take(a, {indices}).sum()")
+
+
+def test_a_list_of_one_count_repeats_every_element(tmp_path):
+    agrees(tmp_path, "out[0] = np.repeat(a, [2]).sum()")
+
+
+def test_a_selection_does_not_keep_the_axes_of_its_array(tmp_path):
+    agrees(tmp_path, "out[0] = a[a > 5].sum(keepdims=True)[0]")
+    refused(tmp_path, "m = a.reshape(2, 2)\nout[0] = m[m > 5].sum(keepdims=True).ndim", "leave `keepdims` out")

@@ -12,7 +12,15 @@ from ipgen.frontend.arrays import indexing, lazy, rearranging, sequences
 from ipgen.frontend.arrays.elementwise import array_like, concatenated, require_equal, stacked
 from ipgen.frontend.arrays.rearranging import filled
 from ipgen.frontend.branches.dispatch import as_integer
-from ipgen.frontend.library.arrays.arguments import array_of, axis_of, constant_of, is_objects, lengths_of, type_of
+from ipgen.frontend.library.arrays.arguments import (
+    array_of,
+    axis_of,
+    constant_of,
+    converted,
+    is_objects,
+    lengths_of,
+    type_of,
+)
 from ipgen.frontend.library.arrays.shapes import flattened
 from ipgen.frontend.library.functions import Handler
 from ipgen.frontend.library.operators import operate
@@ -91,7 +99,7 @@ def _rolled(t: Trace, array: Lazy, shift: Op, axis: int) -> Lazy:
 def _repeat(t: Trace, a: Value, repeats: Value, axis: Value = None) -> Value:
     array = array_of(t, flattened(t, _at_least(t, a, 1)) if axis is None else a)
     own = axis_of(t, array, axis or 0)
-    if is_constant(repeats) and np.ndim(repeats):
+    if is_constant(repeats) and np.size(repeats) != 1:  # a single count is for every element
         chosen = folding.run(t, np.repeat, np.arange(len(repeats)), repeats)
         require_equal(t, array.shape[own], lazy.length(t, len(repeats)))
         return indexing.subscript(t, array, (*[slice(None)] * own, chosen))
@@ -155,9 +163,19 @@ def _diff(t: Trace, a: Value, n: Value = 1, axis: Value = -1) -> Value:
     return a
 
 
+def _as_positions(t: Trace, indices: Value) -> Value:
+    """To `take`, booleans are 0 and 1, not a mask."""
+    if isinstance(indices, list | tuple | np.ndarray) and is_constant(indices):
+        given = folding.run(t, np.asarray, indices)
+        return given.astype(np.intp) if given.dtype == np.bool_ else indices
+    if isinstance(indices, list | tuple):
+        indices = array_like(t, indices)
+    return converted(t, indices, np.dtype(np.intp)) if indexing.has_mask(t, indices) else indices
+
+
 def _take(t: Trace, a: Value, indices: Value, axis: Value = None) -> Value:
     array = as_view(t, flattened(t, a) if axis is None else a)
-    key = (*[slice(None)] * axis_of(t, array, axis or 0), indices)
+    key = (*[slice(None)] * axis_of(t, array, axis or 0), _as_positions(t, indices))
     part = indexing.subscript(t, array, key)
     return lazy.copied(t, part) if lazy.is_array(part) and not indexing.is_advanced(key) else part
 

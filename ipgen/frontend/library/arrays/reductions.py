@@ -80,12 +80,14 @@ def result_dtype(t: Trace, function: Callable[..., Any], array: Lazy, dtype: Val
     return np.asarray(folding.run(t, function, sample, **keywords)).dtype
 
 
-def _selection(t: Trace, value: Value, axis: Value) -> tuple[Lazy, Lazy | None, Value]:
+def _selection(t: Trace, value: Value, axis: Value, keepdims: Value) -> tuple[Lazy, Lazy | None, Value]:
     """An array, the mask of those of its elements that count if there is one, and the axes to reduce."""
     if not isinstance(value, Selected):
         return array_of(t, value), None, axis
     if axis is not None and not (value.flat and axis in (0, -1)):
         raise t.error("what a mask selects is reduced as a whole", "leave `axis` out, or use `np.where`")
+    if constant_of(t, keepdims, "`keepdims`") and len(value.values.shape) > 1:
+        raise t.error("what a mask selects is reduced to one number", "leave `keepdims` out, or use `np.where`")
     return value.values, value.mask, None
 
 
@@ -126,7 +128,7 @@ def accumulated(
     keepdims: Value = False,
 ) -> Value:
     """`np.sum` or `np.prod`."""
-    array, mask, axis = _selection(t, a, axis)
+    array, mask, axis = _selection(t, a, axis, keepdims)
     dtype = result_dtype(t, np.sum, array, dtype)
     neutral = int(function is operator.mul)
     array = _masked_to(t, array, mask, neutral if is_objects(array.dtype) else array.dtype.type(neutral))
@@ -177,7 +179,7 @@ def _initial_extreme(t: Trace, array: Lazy, least: bool) -> Value:
 def _extreme(
     ufunc: np.ufunc, t: Trace, a: Value, axis: Value = None, *, keepdims: Value = False, initial: Value = None
 ) -> Value:
-    array, mask, axis = _selection(t, a, axis)
+    array, mask, axis = _selection(t, a, axis, keepdims)
     least = ufunc in (np.minimum, np.fmin)
     dtype = result_dtype(t, np.max, array)
     if mask and array.dtype.hasobject:
