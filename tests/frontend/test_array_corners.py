@@ -53,3 +53,21 @@ def test_a_list_of_one_count_repeats_every_element(tmp_path):
 def test_a_selection_does_not_keep_the_axes_of_its_array(tmp_path):
     agrees(tmp_path, "out[0] = a[a > 5].sum(keepdims=True)[0]")
     refused(tmp_path, "m = a.reshape(2, 2)\nout[0] = m[m > 5].sum(keepdims=True).ndim", "leave `keepdims` out")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "assert len(a) <= 8\nnp.divmod(a, 7, out=(a, out))",
+        "assert len(a) <= 8\nnp.divmod(a, 7, a, out)",
+        "np.cumsum(f, dtype=f64, out=out)",
+        "np.cumprod(a, out=a)",
+        "np.cumsum(f, out=f)",
+    ],
+)
+def test_out_takes_each_result(tmp_path, body):
+    agrees(tmp_path, body)
+
+
+def test_an_out_that_changes_the_working_type_is_refused(tmp_path):
+    refused(tmp_path, "np.cumsum(f, out=out)", "may not compute this in float32.*give `dtype=`")

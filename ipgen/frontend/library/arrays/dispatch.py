@@ -28,11 +28,12 @@ from ipgen.frontend.library.operators import operate
 from ipgen.frontend.numbers import casts, complexes
 from ipgen.frontend.tracing.expressions import Lazy, Selected
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, View, python_int, without_origin
+from ipgen.frontend.tracing.values import Scalar, View, as_tuple, options_of, python_int, without_origin
 from ipgen.frontend.types.numbers import is_numpy
 
 _ELEMENTWISE = {np.clip, np.where, np.round, np.around, np.real, np.imag, np.angle}
 _ELEMENTWISE |= {getattr(ipgen.math, name) for name in ipgen.math.__all__}
+_COMPUTE_IN_OUT = {np.sum, np.prod, np.cumsum, np.cumprod, np.mean, np.var, np.std, np.ptp, np.trace, np.einsum}
 
 
 def handler_for(callee: Value, arguments: Sequence[Value], keywords: Mapping[str, Value]) -> Handler | None:
@@ -45,7 +46,9 @@ def handler_for(callee: Value, arguments: Sequence[Value], keywords: Mapping[str
     if not isinstance(callee, Hashable):
         return None
     if callee in _ROUTINES:
-        return partial(_with_out, _ROUTINES[callee]) if "out" in keywords else _ROUTINES[callee]
+        if "out" not in keywords:
+            return _ROUTINES[callee]
+        return partial(_computed_in_out if callee in _COMPUTE_IN_OUT else _with_out, _ROUTINES[callee])
     if not any(lazy.is_array(each) or isinstance(each, list | tuple) for each in (*arguments, *keywords.values())):
         return None
     if is_numpy(callee):
@@ -59,9 +62,27 @@ def _with_out(handler: Handler, t: Trace, /, *arguments: Value, out: Value = Non
     result = handler(t, *arguments, **keywords)
     if out is None:
         return result
-    [target] = out if isinstance(out, tuple) else [out]
-    store_in_place(t, target, result)
-    return target
+    targets, results = as_tuple(out), as_tuple(result)
+    if len(targets) != len(results):
+        raise t.error(f"this needs {len(results)} arrays as `out`", "give one for each result, or assign the results")
+    for target, value in zip(targets, results, strict=True):
+        store_in_place(t, target, value)
+    return targets if isinstance(result, tuple) else targets[0]
+
+
+def _computed_in_out(handler: Handler, t: Trace, /, *arguments: Value, out: Value, **keywords: Value) -> Value:
+    """For a routine whose working type NumPy chooses by that of `out` too."""
+    result = handler(t, *arguments, **keywords)
+    own = _dtype_if_array(result)
+    for option in (option for target in as_tuple(out) for option in options_of(t, target)):
+        given = _dtype_if_array(option.value)
+        if own is None or given is None or own == given or is_objects(given):
+            continue
+        wraps_alike = own.kind in "iu" and own.itemsize == 8 and given.kind in "iu"
+        if not wraps_alike:
+            remedy = "assign the result, as in `out[...] = f(a)`, or give `dtype=` the type of `out`"
+            raise t.error(f"with an `out` of {given}, NumPy may not compute this in {own}", remedy)
+    return _with_out(lambda t: result, t, out=out)
 
 
 def store_in_place(t: Trace, target: Value, result: Value) -> None:
@@ -85,8 +106,9 @@ def _on_each(function: Any, t: Trace, /, *arguments: Value, **keywords: Value) -
     if function is np.where and len(arguments) == 1:
         raise t.error("the number of these indices depends on the data", "subscript with the mask itself")
     if isinstance(function, np.ufunc):
-        if len(arguments) == function.nin + 1:
-            return _with_out(partial(_on_each, function), t, *arguments[:-1], out=arguments[-1], **keywords)
+        if len(arguments) > function.nin:
+            operands, out = arguments[: function.nin], arguments[function.nin :]
+            return _with_out(partial(_on_each, function), t, *operands, out=out, **keywords)
         if (dtype := keywords.pop("dtype", None)) is not None:
             arguments = _for_dtype(t, function, arguments, dtype_of(t, dtype))
         if keywords:
