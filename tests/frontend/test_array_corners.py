@@ -71,3 +71,8 @@ def test_out_takes_each_result(tmp_path, body):
 
 def test_an_out_that_changes_the_working_type_is_refused(tmp_path):
     refused(tmp_path, "np.cumsum(f, out=out)", "may not compute this in float32.*give `dtype=`")
+
+
+def test_what_is_only_sometimes_a_float_is_not_looked_for_in_a_range(tmp_path):
+    agrees(tmp_path, "out[0] = (5 if a[0] < 0 else 2) in range(3)")
+    refused(tmp_path, "out[0] = (5 if a[0] < 0 else 2.0) in range(3)", "must be an integer.*start <= x < stop")

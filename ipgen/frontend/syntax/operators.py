@@ -37,7 +37,7 @@ from ipgen.frontend.tracing.values import (
     options_of,
     python_bool,
 )
-from ipgen.frontend.types.numbers import is_float, number_type
+from ipgen.frontend.types.numbers import is_fixed, is_float, number_type
 from ipgen.ir.nodes import Op
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
@@ -143,6 +143,9 @@ def _contains(t: Trace, container: Value, value: Value) -> Op:
     if is_constant((container, value)):
         return t.value(folding.run(t, operator.contains, container, value))
     if isinstance(container, range) and container.step == 1:
+        # Python does not raise for a float, so a path that has one may not be dropped.
+        if any(is_float(number.type) or is_fixed(number.type) for number in numbers_among(options_of(t, value))):
+            raise t.error("what is looked for in a range must be an integer", "compare: `start <= x < stop`")
         x = as_integer(t, value, "what is looked for in a range")
         return t.and_(t.not_(t.lt(x, container.start)), t.lt(x, container.stop))
     if lazy.is_array(container) and not is_constant(container):
