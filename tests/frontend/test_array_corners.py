@@ -76,3 +76,36 @@ def test_an_out_that_changes_the_working_type_is_refused(tmp_path):
 def test_what_is_only_sometimes_a_float_is_not_looked_for_in_a_range(tmp_path):
     agrees(tmp_path, "out[0] = (5 if a[0] < 0 else 2) in range(3)")
     refused(tmp_path, "out[0] = (5 if a[0] < 0 else 2.0) in range(3)", "must be an integer.*start <= x < stop")
+
+
+@pytest.mark.parametrize("expression", ["np.tensordot(a, a, i64(1))", "np.transpose(a, 0)"])
+def test_axes_may_be_one_integer(tmp_path, expression):
+    agrees(tmp_path, f"out[:] = {expression}")
+
+
+@pytest.mark.parametrize(
+    ("expression", "message"),
+    [
+        ("np.convolve(a, a[:2], 1)", 'give "full"'),
+        ("np.mgrid[0 : len(a), 3]", "only slices"),
+        ("np.pad(a, 1.5)", "whole numbers"),
+        ("np.pad(a, (-1, 1))", "whole numbers"),
+        ("np.diff(a, 1.0)", "TypeError"),
+        ("np.divmod(a, 3, a)[0]", "one for each result"),
+    ],
+)
+def test_an_odd_argument_is_refused(tmp_path, expression, message):
+    refused(tmp_path, f"out[:] = {expression}", message)
+
+
+def test_a_pipe_may_come_from_a_list_that_changes(tmp_path):
+    source = """
+    PIPES = [Pipe(i32), Pipe(i32)]
+    @kernel
+    def k(x: i32) -> i32:
+        pipes = list(PIPES)
+        pipes.reverse()
+        pipes[0].write(x + 1)
+        return PIPES[1].read()
+    """
+    check(load(tmp_path, source)["k"], (np.int32(4),))

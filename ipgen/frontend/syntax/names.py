@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import difflib
+from collections.abc import Iterable, Mapping
 
 from ipgen.frontend.arrays import sequences
 from ipgen.frontend.arrays.sequences import Iteration
@@ -97,5 +98,6 @@ def name_object(t: Trace, node: ast.expr, outside: Pipe | Lasting) -> None:
             t.names.setdefault(outside, name)
         case ast.Subscript(value=ast.Name(id=name)):
             holder = look_up_name(t, name)
-            members = holder.items() if isinstance(holder, dict) else enumerate(holder)
-            t.names.setdefault(outside, next(f"{name}_{key}" for key, member in members if member is outside))
+            in_order = holder if isinstance(holder, Iterable) else ()
+            members = holder.items() if isinstance(holder, Mapping) else enumerate(in_order)
+            t.names.setdefault(outside, next((f"{name}_{key}" for key, member in members if member is outside), name))

@@ -159,6 +159,8 @@ def _meshgrid(t: Trace, *xi: Value, sparse: Value = False, indexing: Value = "xy
 def grid(t: Trace, key: Value, *, sparse: bool) -> Value:
     """`np.ogrid[key]` if `sparse`, and else `np.mgrid[key]`."""
     slices = as_tuple(key)
+    if not all(isinstance(each, slice) for each in slices):
+        raise t.raises("a grid takes only slices", "write each axis as `start:stop`")
     vectors = [_arange(t, each.start or 0, each.stop, 1 if each.step is None else each.step) for each in slices]
     if not isinstance(key, tuple):
         return vectors[0]

@@ -127,6 +127,8 @@ def _pad(t: Trace, array: Value, pad_width: Value, mode: Value = "constant", *, 
     if np.ndim(constant_of(t, pad_width, "`pad_width`")) == 2 and len(pad_width) > len(source.shape):
         lazy.more_axes(t, source, len(pad_width) - len(source.shape))
     widths = folding.run(t, np.broadcast_to, pad_width, (len(source.shape), 2)).tolist()
+    if not all(isinstance(width, int) and width >= 0 for pair in widths for width in pair):
+        raise t.error("a pad's widths must be whole numbers from 0 up", "give a number, or a pair for each axis")
     for axis, (before, after) in enumerate(widths):
         source = _padded(t, source, axis, before, after, mode, constant_values)
     return lazy.made(t, lazy.same_elements(t, source))
@@ -158,7 +160,7 @@ def _diff(t: Trace, a: Value, n: Value = 1, axis: Value = -1) -> Value:
         return a
     whole = [slice(None)] * axis_of(t, a := array_of(t, a), axis)
     function = operator.ne if a.dtype == np.bool_ else operator.sub
-    for _ in range(n):
+    for _ in folding.run(t, range, n):
         a = operate(t, function, *(indexing.subscript(t, a, (*whole, part)) for part in (slice(1, None), slice(-1))))
     return a
 

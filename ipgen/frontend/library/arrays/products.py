@@ -78,7 +78,7 @@ def _in_c_order(product: Value) -> Value:
 
 def _tensordot(t: Trace, a: Value, b: Value, axes: Value = 2) -> Value:
     x, y = array_of(t, a), array_of(t, b)
-    if isinstance(constant_of(t, axes, "`axes`"), int):
+    if isinstance(constant_of(t, axes, "`axes`"), int | np.integer):
         axes = tuple(range(-axes, 0)), tuple(range(axes))
     left, right = axes_of(t, x, axes[0]), axes_of(t, y, axes[1])
     if len(left) != len(right):
@@ -150,8 +150,9 @@ def _einsum(t: Trace, subscripts: Value, *operands: Value, optimize: Value = Fal
 def _convolution(flipped: bool, t: Trace, a: Value, v: Value, mode: Value) -> Value:
     """`np.convolve`, or `np.correlate`. The sum runs over the shorter of the two, as far as the source tells."""
     x, taps = array_of(t, a), array_of(t, v)
-    samples = (np.ones((1,) * len(each.shape)) for each in (x, taps))
-    folding.run(t, np.convolve, *samples, constant_of(t, mode, "`mode`"))
+    if constant_of(t, mode, "`mode`") not in ("full", "same", "valid"):
+        raise t.error(f"kernels have no mode {mode!r}", 'give "full", "same" or "valid"')
+    folding.run(t, np.convolve, *(np.ones((1,) * len(each.shape)) for each in (x, taps)))
     n, m = lazy.measure(t, x.shape[0]), lazy.measure(t, taps.shape[0])
     short, long = t.minimum(n, m), t.maximum(n, m)
     skipped, count = {

@@ -74,7 +74,7 @@ def _permuted(t: Trace, array: View | Lazy, order: Sequence[int | None]) -> Valu
 
 @_view_function
 def transpose(t: Trace, a: View | Lazy, axes: Value = None) -> Value:
-    if axes is not None and (missing := len(constant_of(t, axes, "`axes`")) - rank_of(t, a)) > 0:
+    if axes is not None and (missing := np.size(constant_of(t, axes, "`axes`")) - rank_of(t, a)) > 0:
         lazy.more_axes(t, array_of(t, a), missing)
     folding.run(t, np.transpose, np.empty((1,) * rank_of(t, a)), axes)
     return _permuted(t, a, axes_of(t, a, axes)[:: -1 if axes is None else 1])
