@@ -109,3 +109,20 @@ def test_a_pipe_may_come_from_a_list_that_changes(tmp_path):
         return PIPES[1].read()
     """
     check(load(tmp_path, source)["k"], (np.int32(4),))
+
+
+@pytest.mark.parametrize(
+    ("body", "remedy", "remedied"),
+    [
+        ("t = 0\nfor r in a.reshape(-1, 2): t = t + r\nout[:2] = t", "np.zeros", ("t = 0", "t = np.zeros(2, i32)")),
+        (
+            "out[:2] = sum(a.reshape(-1, 2))",
+            r"sum\(axis=0\)",
+            ("sum(a.reshape(-1, 2))", "a.reshape(-1, 2).sum(axis=0)"),
+        ),
+        ("a.shape = (2, 2)\nout[:2] = a[1]", "a = a.reshape", ("a.shape = ", "a = a.reshape")),
+    ],
+)
+def test_the_remedy_that_a_refusal_gives_works(tmp_path, body, remedy, remedied):
+    refused(tmp_path, body, remedy)
+    agrees(tmp_path, body.replace(*remedied))

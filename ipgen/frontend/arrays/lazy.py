@@ -146,7 +146,8 @@ def element_at(t: Trace, view: View, axis: int, index: Op) -> View:
 def _union_operand(t: Trace, union: Union) -> Lazy:
     """A variable that holds one array on one path and another on another."""
     if not all(is_array(option.value) for option in union.options):
-        raise t.error(f"an array is needed here, not {union.describe()}", "give it an array on every path")
+        remedy = "give it an array on every path: start a sum of rows at `np.zeros(n, dtype)`, or use `m.sum(axis=0)`"
+        raise t.error(f"an array is needed here, not {union.describe()}", remedy)
     with t.setting(sites_made=t.sites_made.copy(), node=(t.node, t.sites_made["array"])):
         options = [replace(option, value=array_operand(t, option.value)) for option in union.options]
     arrays: list[Lazy] = [option.value for option in options]

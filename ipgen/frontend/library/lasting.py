@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ipgen.frontend.arrays import elements, stores
+from ipgen.frontend.arrays import elements, lazy, stores
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.tracing.tables import check_dtype, flat_view
 from ipgen.frontend.tracing.trace import Trace, Value
@@ -46,6 +46,10 @@ def write_attribute(t: Trace, owner: Value, name: str, value: Value) -> None:
     """`owner.name = value`."""
 
     def one(own: Value) -> None:
+        if name == "shape" and lazy.is_array(own):
+            raise t.error(
+                "kernels cannot assign an array's `.shape`", "name a view of that shape: `a = a.reshape(...)`"
+            )
         if isinstance(own, View) and (own.base.state is not None or own.base.register) and own.axes:
             raise t.error(f"`{own.base.name}` is an array, so it has no `.{name}`", "assign its elements: `x[:] = ...`")
         if not isinstance(own, Lasting):
