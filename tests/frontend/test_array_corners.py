@@ -126,3 +126,15 @@ def test_a_pipe_may_come_from_a_list_that_changes(tmp_path):
 def test_the_remedy_that_a_refusal_gives_works(tmp_path, body, remedy, remedied):
     refused(tmp_path, body, remedy)
     agrees(tmp_path, body.replace(*remedied))
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "np.convolve(f[:3], np.array([np.inf, 1], f32))",
+        "np.convolve(np.array([1, np.nan], f32), a[:3])",
+        "np.correlate(a[:2], f[:3] / (a[:3] - 3), 'full')",
+    ],
+)
+def test_a_tap_that_is_not_finite_does_not_spoil_the_ends(tmp_path, expression):
+    agrees(tmp_path, f"out[:] = {expression}")

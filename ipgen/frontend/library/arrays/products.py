@@ -14,6 +14,7 @@ from ipgen.frontend.arrays.elementwise import array_like, common, elementwise, m
 from ipgen.frontend.arrays.lazy import take
 from ipgen.frontend.arrays.rearranging import Walk, tabulated
 from ipgen.frontend.branches.if_conversion import choose
+from ipgen.frontend.branches.unions import merge
 from ipgen.frontend.library.arrays import reductions, shapes
 from ipgen.frontend.library.arrays.arguments import array_of, axes_of, constant_of, is_objects, rank_of, type_of
 from ipgen.frontend.library.functions import HANDLERS, Handler
@@ -22,6 +23,7 @@ from ipgen.frontend.numbers import casts, complexes
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length
 from ipgen.frontend.tracing.trace import Trace, Value
+from ipgen.frontend.tracing.values import is_constant
 from ipgen.ir.nodes import Op
 from ipgen.lang.numbers.dtypes import is_float_dtype
 
@@ -165,16 +167,21 @@ def _convolution(flipped: bool, t: Trace, a: Value, v: Value, mode: Value) -> Va
         if taps.dtype.kind == "c":
             taps = mapped(t, partial(complexes.conjugate, t), [taps], taps.shape, taps.dtype)
     if n.type.hi < m.type.hi:
-        x, taps, n = taps, x, m
+        x, taps, n, v = taps, x, m, a
     objects = is_objects(x.dtype) or is_objects(taps.dtype)
     dtype = np.dtype(object) if objects else folding.run(t, np.result_type, x.dtype, taps.dtype)
+
+    # Past the ends NumPy takes no product, and zero times an infinite tap would be a NaN.
+    finite_taps = taps.dtype.kind in "biu" or objects or (is_constant(v) and np.isfinite(v).all())
 
     def term(at: Op, tap: Op) -> Value:
         position = t.sub(t.add(at, skipped), tap)
         inside = t.and_(t.not_(t.lt(position, 0)), t.lt(position, n))
         zero = 0 if is_objects(x.dtype) else x.dtype.type(0)
         sample = choose(t, inside, lambda: take(t, x, 0, t.assume_index(position, n)), lambda: zero)
-        return operate(t, operator.mul, sample, take(t, taps, 0, tap))
+        weight = take(t, taps, 0, tap)
+        weight = weight if finite_taps else merge(t, inside, weight, taps.dtype.type(0))
+        return operate(t, operator.mul, sample, weight)
 
     terms = tabulated(t, [Length(t.maximum(count, 0)), taps.shape[0]], dtype, term, [x, taps], 1)
     return reductions.total(t, terms, 1, None if objects else dtype)
