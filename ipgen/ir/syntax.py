@@ -84,7 +84,7 @@ class Option:
 @cache
 def options_of(cls: type) -> dict[str, Option]:
     """The arguments of the class's constructor that are written as options."""
-    annotated = cls if "__annotations__" in vars(cls) else cls.__init__
+    annotated = cls if inspect.get_annotations(cls) else cls.__init__
     types = get_type_hints(annotated, localns={"Op": Op, "Requirement": Requirement})
     options = {}
     for name, parameter in inspect.signature(cls).parameters.items():
