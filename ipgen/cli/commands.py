@@ -34,7 +34,7 @@ def compile_source(options: Namespace) -> compiler.IP:
     dump = Dump(options.dump_ir)
     with listening(dump.step):
         ip = build()
-    dump.schedules(ip._plans)
+    dump.keep(ip._plans)
     return ip
 
 

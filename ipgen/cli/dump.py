@@ -9,7 +9,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ipgen.emit.output import write_files
@@ -22,11 +22,12 @@ _LONGEST_STEM = 48  # characters, so that a name of any script fits a file syste
 
 
 @dataclass
-class _Series:
-    """The files of one kernel."""
+class _Attempt:
+    """One way through the compiler. With an operator limit, or for speed, a kernel may take several."""
 
-    stem: str
-    count: int = 0
+    source: Function
+    latest: Function
+    steps: list[tuple[str, str]] = field(default_factory=list)  # the name of each, and its IR
 
 
 class Dump:
@@ -34,38 +35,58 @@ class Dump:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._kernels: list[_Series] = []
+        self._attempts: list[_Attempt] = []
+        self._stems: dict[Function, str] = {}
         self._namesakes: Counter[str] = Counter()
         write_files(folder, {})
-        try:
-            for path in filter(_is_dump, list(folder.glob("*.ir"))):
-                path.unlink()
-        except OSError as error:
-            raise Error(f"{folder}: error: cannot remove an earlier dump: {error}") from None
+        self._remove("*")
 
     def step(self, step: str, function: Function) -> None:
-        """A listener for the pass manager."""
+        """A listener for the pass manager. A new attempt at a kernel replaces the files of the one before."""
         if step == "frontend":
-            self._kernels.append(_Series(self._stem(function.name)))
-        self._write(self._kernels[-1], step, format_function(function))
+            self._attempts.append(_Attempt(function, function))
+            self._remove(f"{self._stem(function)}.*")
+        attempt, text = self._attempts[-1], format_function(function)
+        self._write(self._stem(attempt.source), len(attempt.steps), step, text)
+        attempt.steps.append((step, text))
+        attempt.latest = function
 
-    def schedules(self, plans: Sequence[KernelPlan]) -> None:
-        for series, plan in zip(self._kernels, plans, strict=True):
-            self._write(series, "schedule", format_function(plan.function, notes=_schedule_notes(plan)))
+    def keep(self, plans: Sequence[KernelPlan]) -> None:
+        """Leave only the steps that led to these plans, and add their schedules.
 
-    def _stem(self, name: str) -> str:
-        stem = re.sub(r"\W", "_", name)[:_LONGEST_STEM]
-        self._namesakes[stem.casefold()] += 1
-        count = self._namesakes[stem.casefold()]
-        return stem if count == 1 else f"{stem}-{count}"
+        The last attempt may not be the one that is kept, nor the kernels be planned in their own order.
+        """
+        self._remove("*")
+        self._stems.clear()
+        self._namesakes.clear()
+        attempts = {attempt.latest: attempt for attempt in self._attempts}
+        for plan in plans:
+            attempt = attempts[plan.function]
+            schedule = format_function(plan.function, notes=_schedule_notes(plan))
+            for number, (step, text) in enumerate([*attempt.steps, ("schedule", schedule)]):
+                self._write(self._stem(attempt.source), number, step, text)
 
-    def _write(self, series: _Series, step: str, text: str) -> None:
-        name = f"{series.stem}.{series.count:02}.{step}.ir"
-        series.count += 1
+    def _stem(self, kernel: Function) -> str:
+        if kernel not in self._stems:
+            stem = re.sub(r"\W", "_", kernel.name)[:_LONGEST_STEM]
+            self._namesakes[stem.casefold()] += 1
+            count = self._namesakes[stem.casefold()]
+            self._stems[kernel] = stem if count == 1 else f"{stem}-{count}"
+        return self._stems[kernel]
+
+    def _write(self, stem: str, number: int, step: str, text: str) -> None:
+        name = f"{stem}.{number:02}.{step}.ir"
         if os.path.lexists(self.folder / name):
             raise Error(f"{self.folder / name}: error: the dump would replace this file; move it, or dump elsewhere")
         content = text.encode()
         write_files(self.folder, {name: _header(name, content) + content})
+
+    def _remove(self, pattern: str) -> None:
+        try:
+            for path in filter(_is_dump, list(self.folder.glob(f"{pattern}.ir"))):
+                path.unlink()
+        except OSError as error:
+            raise Error(f"{self.folder}: error: cannot remove an earlier dump: {error}") from None
 
 
 def _header(name: str, content: bytes) -> bytes:

@@ -9,7 +9,7 @@ import pytest
 from ipgen.cli import main
 from ipgen.ir.parser import parse_function
 from ipgen.ir.verifier import verify
-from ipgen.passes.manager import PIPELINE
+from ipgen.passes.manager import PIPELINE, optimize
 
 KERNELS = """\
 from ipgen import Array, Item, f32, i32, kernel
@@ -29,6 +29,12 @@ def total(a: Array[f32]) -> f32:
     for i in range(len(a)):
         s += a[i]
     return s
+
+@kernel(max_operators={"mul": 1})
+def limited(a: Array[i32], out: Array[i32], w: i32):
+    for y in range(len(out)):
+        for x in range(w):
+            out[y] += a[y * y + x] * a[x]
 
 @kernel
 def divergent(item: Item):
@@ -77,6 +83,22 @@ def test_the_last_file_has_the_schedule_of_the_report(folder, capsys):
     assert [
         line for line in text.splitlines() if " = " in line and "next %" not in line and "# stage" not in line
     ] == []
+
+
+def test_a_kernel_that_is_planned_twice_has_only_the_kept_steps(folder, monkeypatch):
+    runs = []
+    monkeypatch.setattr("ipgen.schedule.plan.optimize", lambda *given: runs.append(given) or optimize(*given))
+    assert dump("limited") == 0
+    assert len(runs) == 2
+    assert names(folder) == files_of("limited")
+    assert "parallel" not in (folder / files_of("limited")[STEPS.index("decouple")]).read_text()
+
+
+def test_kernels_that_are_planned_out_of_order_keep_their_own_files(folder):
+    assert dump("total,double", command=["report", "--optimize", "speed"]) == 0
+    assert names(folder) == sorted(files_of("total") + files_of("größe"))
+    assert "fadd" in (folder / files_of("total")[-1]).read_text("utf-8")
+    assert "fadd" not in (folder / files_of("größe")[-1]).read_text("utf-8")
 
 
 def test_a_failed_pass_leaves_the_steps_before_it(folder, capsys):
