@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -94,6 +94,11 @@ class Site:
         """Bytes from the start of a Global."""
         assert isinstance(self.place, Global)
         return self.element * self.place.dtype.itemsize + self.subscripts[-1]
+
+
+def narrowest_wrap(sites: Iterable[Site]) -> int | None:
+    """The `wrap_bits` of an access that stands for all of these."""
+    return min(filter(None, (site.wrap_bits for site in sites)), default=None)
 
 
 class Affine:
@@ -288,9 +293,7 @@ class _Polynomials:
 
     def _transparent(self, op: Op) -> bool:
         if op.kind is Kind.WRAP and self.modular:
-            core = op.operands[0]
-            while core.kind is Kind.ASSUME:
-                core = core.operands[0]
+            core = op.operands[0].unassumed
             return op.range.width >= EXTENT.width and (core.kind in _ARITHMETIC or core.kind is Kind.INDEX)
         return op.kind is Kind.ASSUME
 

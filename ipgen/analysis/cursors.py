@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ipgen.analysis.affine import Site
-from ipgen.analysis.guards import comparison, implies, literals
+from ipgen.analysis.guards import comparison, implies, in_order, literals
 from ipgen.analysis.induction import Amount, amount_of, cases_of
 from ipgen.analysis.patterns import Patterns, can_test_bounds, drain_in
 from ipgen.analysis.polynomial import Poly
@@ -204,7 +204,7 @@ class _Finder:
     def _limits(self, cursor: Cursor, site: Site) -> Iterator[Poly]:
         """Subscripts, known before the way begins, that the read does not pass: by its guard, or by its trip count."""
         affine, loop = self.affine, site.nest[-1]
-        tests = sorted(literals(site.op.guard), key=lambda literal: literal[0].serial)
+        tests = in_order(literals(site.op.guard))
         orders = filter(None, (comparison(test, holds) for test, holds in tests))
         slacks = [affine.poly(high) - affine.poly(low) - int(strict) for low, high, strict in orders]
         slacks += [affine.poly(loop.trips) - loop.index - 1] if loop.trips else []

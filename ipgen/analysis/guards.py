@@ -38,6 +38,11 @@ def _on_bits(op: Op) -> bool:
     return all(operand.type == BIT for operand in op.operands)
 
 
+def in_order(conditions: Iterable[Literal]) -> list[Literal]:
+    """The oldest first. A set's own order would differ from run to run."""
+    return sorted(conditions, key=lambda literal: (literal[0].serial, literal[1]))
+
+
 def implies(a: Op, b: Op) -> bool:
     return a is b or literals(b) <= literals(a)
 
@@ -48,15 +53,22 @@ def arm_taken(select: Op, guard: Op) -> Op | None:
     return if_set if implies(guard, condition) else if_clear if literals(condition, False) <= literals(guard) else None
 
 
+def arm_if(value: Op, condition: Op, holds: bool) -> Op:
+    """What `value` is where the condition holds, or does not: an arm of a SELECT on it, and else itself."""
+    chooses = value.kind is Kind.SELECT and value.operands[0] is condition
+    return value.operands[1 if holds else 2] if chooses else value
+
+
 def exclusive(a: Conjunction, b: Conjunction) -> bool:
     """Whether the two can never hold together."""
     if any(literals(bit, not value) <= other for one, other in ((a, b), (b, a)) for bit, value in one):
         return True
-    pinned = _pinned(a)
-    return any(pinned.get(x, constant) != constant for x, constant in _pinned(b).items())
+    known = _equalities(a)
+    return any(known.get(x, constant) != constant for x, constant in _equalities(b).items())
 
 
-def _pinned(conjunction: Conjunction) -> dict[Op, int]:
+def _equalities(conjunction: Conjunction) -> dict[Op, int]:
+    """The values that it sets equal to constants."""
     equalities = (bit.operands for bit, value in conjunction if value and bit.kind is Kind.EQ)
     return {x: y.integer for x, y in equalities if y.kind is Kind.CONST}
 
@@ -67,7 +79,7 @@ def rejoined(guards: Iterable[Conjunction]) -> list[Conjunction]:
     pending = list(found)
     while pending:
         guard = pending.pop()
-        for bit, value in sorted(guard, key=lambda literal: literal[0].serial):
+        for bit, value in in_order(guard):
             common = guard - {(bit, value)}
             if common | literals(bit, not value) in found and common not in found:
                 found[common] = None
@@ -76,8 +88,15 @@ def rejoined(guards: Iterable[Conjunction]) -> list[Conjunction]:
 
 
 def emit_guard(b: Builder, conjunction: Conjunction, value: Callable[[Op], Op]) -> Op:
-    ordered = sorted(conjunction, key=lambda literal: (literal[0].serial, literal[1]))
-    return reduce(b.and_, (value(bit) if holds else b.not_(value(bit)) for bit, holds in ordered), b.value(1))
+    bits = (value(bit) if holds else b.not_(value(bit)) for bit, holds in in_order(conjunction))
+    return reduce(b.and_, bits, b.value(1))
+
+
+def emit_any(b: Builder, guards: Iterable[Op], value: Callable[[Op], Op]) -> Op:
+    """Whether any of the guards holds. The two arms of a branch make the guard of that branch."""
+    found = rejoined(map(literals, guards))
+    weakest = [guard for guard in found if not any(other < guard for other in found)]
+    return reduce(b.or_, (emit_guard(b, guard, value) for guard in weakest))
 
 
 def comparison(test: Op, holds: bool) -> tuple[Op, Op, bool] | None:

@@ -1,8 +1,6 @@
 """Whether the iterations of a loop may run in any order, and which values are the same in all of them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Any
 
 from ipgen.analysis.affine import Affine, Site
 from ipgen.analysis.dependence import MAX_PAIRS, distance, may_overlap
@@ -34,18 +32,3 @@ def data_flow(block: Block) -> dict[object, list[object]]:
                 inputs[carry.current] += carry.init, carry.next
                 inputs[carry.final] += carry.current, node
     return inputs
-
-
-def spread(seeds: Iterable[object], inputs: Mapping[Any, Iterable[object]]) -> set[object]:
-    """The seeds, and everything that has one of them among its inputs, however indirectly."""
-    users = defaultdict(list)
-    for user, used in inputs.items():
-        for value in used:
-            users[value].append(user)
-    reached = set()
-    pending = list(seeds)
-    while pending:
-        if (value := pending.pop()) not in reached:
-            reached.add(value)
-            pending += users[value]
-    return reached

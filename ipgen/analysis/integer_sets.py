@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ipgen.analysis.affine import Affine, Nest
-from ipgen.analysis.guards import literals
+from ipgen.analysis.guards import in_order, literals
 from ipgen.analysis.polynomial import Monomial, Poly
 from ipgen.errors import Span
 from ipgen.ir.nodes import Kind, Op
@@ -292,7 +292,7 @@ class IntegerSets:
             return one.subtract(other).union(other.subtract(one)).coalesce()
         conjunction = bit.kind is Kind.AND
         points = self._universe
-        for part, holds in sorted(literals(bit, conjunction), key=lambda literal: literal[0].serial):
+        for part, holds in in_order(literals(bit, conjunction)):
             own = self._condition(part)
             points = (points.intersect(own) if holds else points.subtract(own)).coalesce()
             if points.n_basic_set() > _MAX_PIECES:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 
 from ipgen.analysis.affine import Affine
-from ipgen.analysis.guards import Conjunction, emit_guard, literals
+from ipgen.analysis.guards import Conjunction, emit_guard, in_order, literals
 from ipgen.analysis.integer_sets import Constraints, IntegerSets, Points
 from ipgen.analysis.polynomial import Poly
 from ipgen.analysis.wrapping import Wrapping
@@ -153,7 +153,7 @@ class IterationSpace:
             return None
         wrapping = None if self.trips == self.affine.poly(self.loop.trips) else self.loop.trips
         conditions = frozenset(literal for literal in literals(guard) if not self.affine.varies(literal[0], self.loop))
-        changing = sorted(literals(guard) - conditions, key=lambda literal: literal[0].serial)
+        changing = in_order(literals(guard) - conditions)
         tests = [(bit, holds) for bit, holds in changing if self.follows_index(bit)]
         if exactly and len(tests) < len(changing):
             return None

@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 
 from ipgen.analysis.affine import Affine, Site
 from ipgen.analysis.dependence import MAX_PAIRS, distance, may_overlap
-from ipgen.analysis.independence import data_flow, sites_in, spread
+from ipgen.analysis.graphs import spread
+from ipgen.analysis.independence import data_flow, sites_in
 from ipgen.analysis.patterns import in_range
 from ipgen.analysis.polynomial import Poly
 from ipgen.analysis.uses import inputs_of, results_of
-from ipgen.ir.nodes import Block, Kind, Loop, Op, operations, walk
+from ipgen.ir.nodes import Block, Kind, Loop, Op, loops_in, operations, walk
 from ipgen.ir.ops import FLOATS, PURE
 
 _REORDERABLE = {*PURE, Kind.LOAD, Kind.STORE, Kind.GET, Kind.SET}
@@ -58,7 +59,7 @@ class Lockstep:
             self._separate(may_alias)
         self.runs = runs_of(loop.body, self.in_turn)
         self.home = next((run for run in self.runs if self._uses_ordered(run)), self.runs[-1])
-        self.inner = [node for run in self.runs if run.then for node in walk([run.then]) if isinstance(node, Loop)]
+        self.inner = list(loops_in([run.then for run in self.runs if run.then]))
         if not self.inner:
             self.obstacle = self.obstacle or next(iter(self.in_turn.values()), None)
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ipgen.analysis.cycles import components
+from ipgen.analysis.graphs import components
 from ipgen.analysis.ordered import place_of
 from ipgen.ir.nodes import Block, Kind, Loop, Op, Parallel, operations
 

@@ -1,8 +1,9 @@
 """Which values and effects a result depends on."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+from ipgen.analysis.graphs import reachable
 from ipgen.ir.nodes import Block, Kind, Loop, Node, Op, Parallel, walk
 
 
@@ -58,15 +59,13 @@ class Needs:
                     self._needs[node].append(self._requests[node.attr])
 
     def closure(self, roots: Iterable[Op | Loop]) -> set[Op | Loop]:
-        needed: set[Op | Loop] = set()
-        pending = list(roots)
-        while pending:
-            if (node := pending.pop()) not in needed:
-                needed.add(node)
-                pending += self._needs.get(node, ())
-                if isinstance(node, Op) and node.kind in (Kind.NEXT, Kind.PEEK):
-                    pending += self._runs.get(node.attr, ())
-        return needed
+        return reachable(roots, self._directly)
+
+    def _directly(self, node: Op | Loop) -> Sequence[Op | Loop]:
+        needs = self._needs.get(node, ())
+        if isinstance(node, Op) and node.kind in (Kind.NEXT, Kind.PEEK):
+            return [*needs, *self._runs.get(node.attr, ())]
+        return needs
 
 
 def keep_only(block: Block, needed: set[Op | Loop]) -> Block:

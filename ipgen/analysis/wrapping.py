@@ -8,7 +8,7 @@ conclude is true anyway.
 
 from collections.abc import Mapping
 
-from ipgen.analysis.affine import Affine, Nest, Site
+from ipgen.analysis.affine import Affine, Nest, Site, narrowest_wrap
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.nodes import Loop, Op
 from ipgen.ir.types import EXTENT, Range
@@ -19,7 +19,7 @@ _NEAR = 1 << 20  # elements between two subscripts that count as neighbours
 
 def wrap_alike(affine: Affine, first: Site, second: Site, axis: int, renamed: Mapping[Op, Poly]) -> bool:
     """Whether two subscripts are equal only where their polynomials are. `renamed` applies to the second."""
-    bits = min(filter(None, (first.wrap_bits, second.wrap_bits)), default=None)
+    bits = narrowest_wrap((first, second))
     if bits is None:
         return True
     one, other = Wrapping(affine, first.nest), Wrapping(affine, second.nest)

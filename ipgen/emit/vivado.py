@@ -11,6 +11,7 @@ from ipgen.interface.live import LiveValue
 from ipgen.interface.model import Interface, KernelInterface, MemoryPort, StreamPort
 from ipgen.interface.names import Namespace
 from ipgen.interface.pins import CONTROL, RESET_N, Pin, PinGroup, pin_groups
+from ipgen.ir.rounding import ceil_div
 
 _NAMESPACES = {
     "xmlns:xilinx": "http://www.xilinx.com",
@@ -189,7 +190,7 @@ def _registers(interface: Interface, kernel: KernelInterface, names: Namespace) 
         ]
         yield word(name, "control", offset, _RW, *fields)
     for register in kernel.registers:
-        words = -(-register.bits // Axi.WORD_BITS)
+        words = ceil_div(register.bits, Axi.WORD_BITS)
         for index in range(words):
             name = register.name if words == 1 else f"{register.name}_{index + 1}"
             yield word(name, register.role, register.offset + 4 * index, _RO if register.role == "return" else _RW)
@@ -197,7 +198,7 @@ def _registers(interface: Interface, kernel: KernelInterface, names: Namespace) 
 
 def _live_registers(value: LiveValue, names: Namespace) -> Iterator[Element]:
     """A scalar has a register for each word. A table is one array of registers, each as wide as its stride."""
-    words = 1 if value.shape else -(-8 * value.dtype.itemsize // Axi.WORD_BITS)
+    words = 1 if value.shape else ceil_div(8 * value.dtype.itemsize, Axi.WORD_BITS)
     initial = int.from_bytes(value.register.declared.initial.flat[0].tobytes(), "little") if value.register else 0
     for index in range(words):
         name = names.claim(value.name if words == 1 else f"{value.name}_{index + 1}")

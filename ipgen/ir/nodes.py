@@ -151,6 +151,14 @@ class Op:
     def guard(self) -> Op:
         return self.operands[0]
 
+    @property
+    def unassumed(self) -> Op:
+        """The value inside any ASSUMEs."""
+        value = self
+        while value.kind is Kind.ASSUME:
+            value = value.operands[0]
+        return value
+
     def attr_as(self, kind: type[_T]) -> _T:
         assert isinstance(self.attr, kind), f"{self} has the attribute {self.attr!r}"
         return self.attr
@@ -237,6 +245,11 @@ class Loop:
         return self.trips is not None and self.again.constant == 1
 
     @property
+    def most_trips(self) -> int:
+        """The most iterations that the type of its index allows."""
+        return self.index.type.hi + 1
+
+    @property
     def innermost(self) -> bool:
         return all(isinstance(node, Op) for node in self.body)
 
@@ -286,6 +299,11 @@ def blocks(block: Block) -> Iterator[Block]:
 
 def operations(block: Block) -> Iterator[Op]:
     return (node for node in walk(block) if isinstance(node, Op))
+
+
+def loops_in(block: Block) -> Iterator[Loop]:
+    """At any depth, each before those inside it."""
+    return (node for node in walk(block) if isinstance(node, Loop))
 
 
 @dataclass(eq=False)

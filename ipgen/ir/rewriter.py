@@ -92,10 +92,14 @@ class Rewriter:
         new.distances, new.interlocks, new.brief = loop.distances, loop.interlocks, loop.brief
         return replace(new, span=loop.span, unroll=loop.unroll, ii=loop.ii, merged=loop.merged)
 
+    def blank_copy(self, loop: Loop) -> Loop:
+        """A blank loop that also has the trips and the guard of `loop`."""
+        return self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard])
+
     @contextmanager
     def copy_loop(self, loop: Loop, new: Loop | None = None) -> Iterator[Loop]:
         """Copy all but the body, which the caller emits. `new` is a blank loop to use, perhaps with more carries."""
-        new = new or self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard])
+        new = new or self.blank_copy(loop)
         b = self.b
         copies = self._copy_carries(loop, new)
         self.values[loop.index] = new.index

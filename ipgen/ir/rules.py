@@ -64,8 +64,7 @@ def _log2(x: int | None) -> int | None:
 
 def _residue(x: Op, modulus: int) -> int | None:
     """`x % modulus`, if `x` is a multiple of it plus a constant, as an unrolled loop's index is."""
-    while x.kind is Kind.ASSUME:
-        x = x.operands[0]
+    x = x.unassumed
     x, offset = _with_constant(x, Kind.ADD) or (x, 0)
     factor = 1
     if shifted := _with_constant(x, Kind.SHL):

@@ -7,6 +7,7 @@ import numpy as np
 
 from ipgen.errors import LaunchError, reason
 from ipgen.interface.model import Interface, StreamPort
+from ipgen.ir.rounding import ceil_div
 from ipgen.lang.numbers.dtypes import dtype_name, from_host, sized_type, typed
 from ipgen.lang.pipe import MARKERS, SIDEBANDS, Pipe
 from ipgen.runtime.commands import Read
@@ -149,7 +150,7 @@ class Reader(_End):
 
     def read(self, count: int) -> Any:
         while (missing := count - len(self._held)) > 0:
-            self._fetch(Read(self.port, -(-missing // self._lanes)))
+            self._fetch(Read(self.port, ceil_div(missing, self._lanes)))
         taken, self._held = self._held[:count], self._held[count:]
         return self._result(taken, self._fields)
 

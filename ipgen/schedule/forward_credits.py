@@ -12,6 +12,7 @@ from ipgen.analysis.guards import implies
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Attribute, Function, Kind, Loop, Op, operations, walk
 from ipgen.ir.ops import PURE, evaluate
+from ipgen.ir.rounding import power_of_two_from
 from ipgen.ir.units import Link, Reader, Writer
 from ipgen.schedule.graph import BLOCKING, may_wait
 from ipgen.schedule.modulo import Schedule
@@ -48,7 +49,7 @@ def _grant(
         if uses[writer] != 1 or not _takes_words(writer, sink) or schedule.stages[write] < schedule.stages[waits[0]]:
             return
         words = source.latency + _OWN_CYCLES + schedule.depth + 2 * source.burst_words + sink.burst_words
-        reader.credits = writer.credits = 1 << (words - 1).bit_length()
+        reader.credits = writer.credits = power_of_two_from(words)
         writer.first_offset = _first_value(write.operands[1], loop)
     reader.unbuffered = True
 

@@ -10,7 +10,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ipgen.analysis.guards import literals
+from ipgen.analysis.graphs import reachable
+from ipgen.analysis.guards import in_order, literals
 from ipgen.ir.attributes import Storage
 from ipgen.ir.nodes import Op
 from ipgen.ir.units import Cache, cache_of
@@ -35,7 +36,7 @@ def add_interlocks(graph: Graph, fabric: Fabric) -> None:
     def address_of(access: Op) -> Address:
         if access not in addresses:
             # A condition that rests on such a read would lengthen its cycle, so it is taken to hold.
-            known = sorted((x for x in literals(access.guard) if x[0] not in late), key=lambda x: x[0].serial)
+            known = in_order((bit, holds) for bit, holds in literals(access.guard) if bit not in late)
             addresses[access] = address = Address(graph.indices[access], tuple(known))
             graph.order(Mark.START, address, Why.CONTROL, 0)
             graph.flow(address.index, address, _compare_ps(address, fabric))
@@ -90,10 +91,4 @@ def _downstream(graph: Graph, sources: Iterable[Task]) -> set[Task]:
     for edge in graph.edges:
         if edge.why in (Why.DATA, Why.CARRY) or not edge.distance:
             users[edge.source].append(edge.sink)
-    found: set[Task] = set()
-    pending = list(sources)
-    while pending:
-        if (task := pending.pop()) not in found:
-            found.add(task)
-            pending += users[task]
-    return found
+    return reachable(sources, users.__getitem__)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ipgen.analysis.counters import Counters
 from ipgen.analysis.widths import built_widths
-from ipgen.ir.nodes import Block, Function, Loop, Op, operations, walk
+from ipgen.ir.nodes import Block, Function, Loop, Op, loops_in, operations
 from ipgen.passes.scalar.cleanup import clean_up, replace_loop
 from ipgen.passes.scalar.split import SPLITTABLE, LoopSplitter, Splitter
 from ipgen.schedule.delays import Delays
@@ -45,7 +45,7 @@ def _prepare(splitter: Splitter, block: Block, widths: Mapping[Op, int], target:
 
     slow = [op for op in operations(block) if op.kind in SPLITTABLE and too_slow(op)]
     if slow:
-        loops = (node for node in walk(block) if isinstance(node, Loop) and node.innermost)
+        loops = (loop for loop in loops_in(block) if loop.innermost)
         control = {op for loop in loops for op in Counters(loop).control}
         slow = [op for op in slow if op not in control]
         splitter.prepare(block, slow, too_slow, adder_bits, widths)

@@ -14,8 +14,9 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from ipgen.analysis.cycles import components
+from ipgen.analysis.graphs import components
 from ipgen.ir.nodes import Op
+from ipgen.ir.rounding import ceil_div
 from ipgen.ir.units import CachePort
 from ipgen.schedule.graph import Edge, Graph, Task, Why, may_wait
 from ipgen.schedule.instances import Binding, OperatorType, Window
@@ -184,7 +185,7 @@ class Solver:
         time = 0
         for edge in cycle:
             time = self.earliest(edge, time, ii=0)
-        return -(-(time // self.period) // sum(edge.distance for edge in cycle))
+        return ceil_div(time // self.period, sum(edge.distance for edge in cycle))
 
 
 def _cycles(tasks: list[Task], causes: dict[Task, Edge]) -> list[tuple[Edge, ...]]:

@@ -16,6 +16,7 @@ from ipgen.analysis.recurrences import may_reorder
 from ipgen.analysis.uses import Needs
 from ipgen.ir.nodes import Block, Carry, Function, Kind, Loop, Op
 from ipgen.ir.ops import GUARDED
+from ipgen.ir.rounding import ceil_div
 from ipgen.passes.loops.early_exit import speculate_exit
 from ipgen.passes.loops.look_ahead import carry_functions, look_ahead
 from ipgen.passes.loops.precompute import precompute_comparisons
@@ -125,7 +126,7 @@ def _skew(trial: Trial, _: Function) -> Iterator[Block]:
     sums = (tasks for tasks in recurrences(trial.schedule.graph) if any(map(_is_adder, tasks)))
     carries = [task for tasks in sums for task in tasks if isinstance(task, Carry) and task.current not in control]
     for limbs in (2, 4):
-        if carries and (bits := -(-widest // limbs)) >= NARROWEST_LIMB:
+        if carries and (bits := ceil_div(widest, limbs)) >= NARROWEST_LIMB:
             yield skew_accumulators(trial.loop, carries, bits)
 
 

@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.ops import PURE
+from ipgen.ir.rounding import ceil_div
 from ipgen.schedule.graph import Edge, Mark, Task, Why
 from ipgen.schedule.instances import OPERATORS, Window
 from ipgen.schedule.modulo import Schedule, recurrences
@@ -128,5 +129,5 @@ def _register_bits(schedule: Schedule, uses: Mapping[Task, list[Edge]], widths: 
     for value, edges in uses.items():
         if isinstance(value, Op) and edges:
             wait = max(schedule.stages[edge.sink] for edge in edges) - schedule.result_stage(value)
-            bits += widths.get(value, 0) * -(-wait // spacing)
+            bits += widths.get(value, 0) * ceil_div(wait, spacing)
     return bits

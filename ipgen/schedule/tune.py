@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ipgen.errors import Span
-from ipgen.ir.nodes import Block, Function, Loop, Op, Parallel, operations, walk
+from ipgen.ir.nodes import Block, Function, Loop, Op, Parallel, loops_in, operations
 from ipgen.ir.units import CachePort
 from ipgen.ir.verifier import verify_replacement
 from ipgen.passes.loops.flatten import flatten
@@ -129,8 +129,7 @@ def _is_worth_holding(nest: Loop, flat: Loop, apart: list[Schedule]) -> bool:
     """Idle phases keep values in registers. Many do not pay for a restart of a few cycles."""
 
     def bits(block: Block) -> int:
-        loops = (node for node in walk(block) if isinstance(node, Loop))
-        return sum(carry.current.type.width for loop in loops for carry in loop.carries)
+        return sum(carry.current.type.width for loop in loops_in(block) for carry in loop.carries)
 
     quick = all(each.depth <= _QUICK_RESTART and not each.cuts and not each.blocking_reads for each in apart)
     return not quick or bits([flat]) - bits([nest]) <= _MOST_HELD_BITS

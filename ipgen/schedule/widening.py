@@ -13,9 +13,9 @@ from typing import Generic, Protocol, TypeVar
 from ipgen.area import Area
 from ipgen.errors import CompileError, Span
 from ipgen.ir.nodes import Function, Kind, Op, Parallel, walk
+from ipgen.ir.rounding import power_of_two_within
 from ipgen.passes.widen.allowance import Allowance, Limit
 from ipgen.passes.widen.area import logic_area
-from ipgen.passes.widen.limits import power_of_two_within
 from ipgen.report import KernelReport, LoopReport, WideningReport
 from ipgen.schedule.credits import live_bits
 from ipgen.schedule.instances import OPERATORS

@@ -4,10 +4,10 @@ while i < n: f(i); i += 2    ->    for k in range((n - i + 1) // 2): f(i + 2 * k
 """
 
 from ipgen.analysis.affine import Affine
-from ipgen.analysis.guards import comparison, literals
+from ipgen.analysis.guards import comparison, in_order, literals
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Function, Kind, Loop, Op, walk
+from ipgen.ir.nodes import Function, Kind, Loop, Op, loops_in
 from ipgen.ir.ops import GUARDED
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import BIT
@@ -16,7 +16,7 @@ from ipgen.passes.base import Context, compiler_pass
 
 @compiler_pass(Level.LOOPS)
 def count_whiles(function: Function, _: Context) -> Function:
-    whiles = any(isinstance(node, Loop) and node.trips is None for node in walk(function.body))
+    whiles = any(loop.trips is None for loop in loops_in(function.body))
     return _Counter(function).function(function) if whiles else function
 
 
@@ -31,7 +31,7 @@ class _Counter(Rewriter):
 
     def loop(self, loop: Loop) -> None:
         tests = literals(loop.again) if loop.trips is None and not self._resumes(loop) else ()
-        for test, holds in sorted(tests, key=lambda literal: literal[0].serial):
+        for test, holds in in_order(tests):
             countdown = self._countdown(loop, test, holds)
             if countdown and _no_effect_unless(loop, test, holds):
                 return self._count(loop, test, holds, *countdown)

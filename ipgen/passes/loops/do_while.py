@@ -7,7 +7,7 @@ Indices cannot be compared after this, so it also records how far apart a loop's
 
 from ipgen.analysis.distances import storage_distances
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Carry, Function, Kind, Loop, Op, operations, walk
+from ipgen.ir.nodes import Carry, Function, Kind, Loop, Op, loops_in, operations
 from ipgen.ir.ops import FLOATS
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import Range
@@ -24,8 +24,7 @@ def make_do_whiles(function: Function, _: Context) -> Function:
 class _Rotator(Rewriter):
     def __init__(self, function: Function) -> None:
         super().__init__(function.span)
-        loops = (node for node in walk(function.body) if isinstance(node, Loop))
-        self.in_loops = {node for loop in loops for node in loop.body}
+        self.in_loops = {node for loop in loops_in(function.body) for node in loop.body}
 
     def loop(self, loop: Loop) -> None:
         b = self.b
@@ -56,7 +55,7 @@ class _Rotator(Rewriter):
 
         A bound that changes within a nest comes too late for a comparator. That loop counts down, until the sign flips.
         """
-        name, most = loop.index.name or "trip", loop.index.type.hi + 1
+        name, most = loop.index.name or "trip", loop.most_trips
         if loop.trips in self.in_loops and most > 1:
             return self.b.carry(new, self.b.sub(trips, 2), Range(-1, most - 2), f"{name}_countdown")
         return self.b.carry(new, 1, Range(1, most), f"{name}_count")

@@ -17,6 +17,7 @@ from ipgen.analysis.affine import READS, Affine, Site, place_of, subscripts_of
 from ipgen.analysis.dependence import MAX_PAIRS, by_place, may_overlap
 from ipgen.analysis.iteration_sets import Interval, IterationSet, IterationSpace, Piece, iterations_where
 from ipgen.analysis.polynomial import Poly
+from ipgen.analysis.reuse import subscripts_at
 from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Function, Kind, Loop, Op, operations
 from ipgen.ir.rewriter import Rewriter
@@ -86,14 +87,14 @@ def _twins(affine: Affine) -> dict[Op, tuple[Site, Sequence[Poly]]]:
     """For each access that is made in one iteration only: an access that it may copy, and its new subscripts."""
     twins: dict[Op, tuple[Site, Sequence[Poly]]] = {}
     for sites in by_place(site for site in affine.sites.values() if site.nest).values():
-        pinned = {site: iteration for site in sites if (iteration := _only_iteration(affine, site)) is not None}
-        moving = [site for site in sites if site not in pinned and _moves_evenly(affine, site)]
-        if len(pinned) * len(moving) > MAX_PAIRS:
+        once = {site: iteration for site in sites if (iteration := _only_iteration(affine, site)) is not None}
+        moving = [site for site in sites if site not in once and _moves_evenly(affine, site)]
+        if len(once) * len(moving) > MAX_PAIRS:
             continue
-        for site, iteration in pinned.items():
-            element = _subscripts_in(site, iteration)
+        for site, iteration in once.items():
+            element = subscripts_at(site, iteration)
             alike = (other for other in moving if other.nest == site.nest)
-            twin = next((other for other in alike if _subscripts_in(other, iteration) == element), None)
+            twin = next((other for other in alike if subscripts_at(other, iteration) == element), None)
             if (polys := twin.subscripts if twin else element) != site.subscripts:
                 twins[site.op] = twin if twin and twin.wrap_bits else site, polys
     return twins
@@ -110,10 +111,6 @@ def _only_iteration(affine: Affine, site: Site) -> Poly | None:
 def _moves_evenly(affine: Affine, site: Site) -> bool:
     loop = site.nest[-1]
     return all(affine.slope(x, loop) for x in site.subscripts) and any(affine.varies(x, loop) for x in site.subscripts)
-
-
-def _subscripts_in(site: Site, iteration: Poly) -> tuple[Poly, ...]:
-    return tuple(subscript.substitute({site.nest[-1].index: iteration}) for subscript in site.subscripts)
 
 
 class _Joiner(Rewriter):

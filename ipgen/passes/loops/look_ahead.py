@@ -9,6 +9,7 @@ counter's path has one adder or one comparator, and a running maximum of floats 
 from collections.abc import Collection, Mapping
 
 from ipgen.analysis.counters import Counters, is_rewiring
+from ipgen.analysis.guards import arm_if
 from ipgen.ir.nodes import Block, Carry, Kind, Loop, Op, operations
 from ipgen.ir.ops import FLOATS, PURE
 from ipgen.ir.rewriter import LoopRewriter
@@ -43,8 +44,8 @@ def carry_functions(loop: Loop, carries: Collection[Carry]) -> Block | None:
 
 
 def _holds_or_loads(carry: Carry, functions: Collection[Op]) -> bool:
-    choice = _unassumed(carry.next)
-    arms = map(_unassumed, choice.operands[1:])
+    choice = carry.next.unassumed
+    arms = (arm.unassumed for arm in choice.operands[1:])
     return choice.kind is Kind.SELECT and [arm for arm in arms if arm in functions] == [carry.current]
 
 
@@ -92,7 +93,7 @@ class _Retimer(LoopRewriter):
 
     def _by_cases(self, op: Op, variables: Mapping[Op, Op], choices: int) -> Op:
         """As `_given`, by Shannon expansion."""
-        values = {variable: _unassumed(value) for variable, value in variables.items()}
+        values = {variable: value.unassumed for variable, value in variables.items()}
         if all(value is self[variable] for variable, value in values.items()):
             return self[op]
         choice = next((value for value in values.values() if value.kind is Kind.SELECT), None)
@@ -100,17 +101,6 @@ class _Retimer(LoopRewriter):
             return self._given(op, variables)
         condition = choice.operands[0]
         cases = (
-            {variable: _arm(value, condition, holds) for variable, value in values.items()} for holds in (True, False)
+            {variable: arm_if(value, condition, holds) for variable, value in values.items()} for holds in (True, False)
         )
         return self.b.select(condition, *(self._by_cases(op, case, choices - 1) for case in cases))
-
-
-def _unassumed(value: Op) -> Op:
-    while value.kind is Kind.ASSUME:
-        value = value.operands[0]
-    return value
-
-
-def _arm(value: Op, condition: Op, holds: bool) -> Op:
-    chooses = value.kind is Kind.SELECT and value.operands[0] is condition
-    return value.operands[1 if holds else 2] if chooses else value

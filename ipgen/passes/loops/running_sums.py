@@ -10,11 +10,12 @@ from math import gcd
 from typing import NamedTuple
 
 from ipgen.analysis.affine import Affine
+from ipgen.analysis.graphs import reachable
 from ipgen.analysis.polynomial import Monomial, Poly
 from ipgen.analysis.widths import ALL, wrapped_widths
 from ipgen.ir.attributes import Storage
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Carry, Function, Kind, Loop, Op, operations, walk
+from ipgen.ir.nodes import Carry, Function, Kind, Loop, Op, loops_in, operations
 from ipgen.ir.ops import PURE
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import Range
@@ -22,10 +23,12 @@ from ipgen.passes.base import Context, compiler_pass
 from ipgen.passes.scalar.digits import FEW_DIGITS, signed_digits
 from ipgen.targets import Target
 
+_POLYNOMIAL = (Kind.MUL, Kind.ADD, Kind.SUB, Kind.SHL, Kind.WRAP, Kind.ASSUME)
+
 
 @compiler_pass(Level.LOOPS, Level.UNITS)
 def make_running_sums(function: Function, context: Context) -> Function:
-    loops = [node for node in walk(function.body) if isinstance(node, Loop)]
+    loops = list(loops_in(function.body))
     products = [op for loop in loops for op in loop.body if isinstance(op, Op) and _takes_a_multiplier(op)]
     if not products:
         return function
@@ -128,14 +131,8 @@ def _worthwhile(expansions: dict[Op, _Expansion]) -> dict[Op, _Expansion]:
 
 def _count_products(ops: list[Op]) -> int:
     """These, and those that their polynomials are made of."""
-    seen = set(ops)
-    pending = list(ops)
-    while pending:
-        op = pending.pop()
-        if op.kind in (Kind.MUL, Kind.ADD, Kind.SUB, Kind.SHL, Kind.WRAP, Kind.ASSUME):
-            pending += [operand for operand in op.operands if operand not in seen]
-            seen.update(op.operands)
-    return sum(map(_takes_a_multiplier, seen))
+    parts = reachable(ops, lambda op: op.operands if op.kind in _POLYNOMIAL else ())
+    return sum(map(_takes_a_multiplier, parts))
 
 
 class _Summer(Rewriter):
@@ -150,7 +147,7 @@ class _Summer(Rewriter):
 
     def loop(self, loop: Loop) -> None:
         b, ramps = self.b, self.bits[loop]
-        new = self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard])
+        new = self.blank_copy(loop)
         name = f"{loop.index.name or 'index'}_times_step"
         self.sums.update((ramp, b.carry(new, 0, ramp.type(bits), name)) for ramp, bits in ramps.items())
         with self.copy_loop(loop, new):

@@ -123,7 +123,7 @@ class _StripMiner(Rewriter):
         if loop not in self.dependences or loop.trips is None:
             return super().loop(loop)
         b = self.b
-        counts = Range(1, loop.index.type.hi + 1)
+        counts = Range(1, loop.most_trips)
         length = trips = b.assume(self[loop.trips], counts)
         for dependence in self.dependences[loop]:
             length = b.op(Kind.MIN, length, self._distance(dependence, trips))

@@ -54,7 +54,7 @@ class _Stopper(Rewriter):
         if not _may_trap(loop.body):
             return super().loop(loop)
         b = self.b
-        new = self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard])
+        new = self.blank_copy(loop)
         sound = b.carry(new, 1, BIT, "sound")
         with self.copy_loop(loop, new):
             self.block(loop.body)

@@ -11,14 +11,14 @@ from ipgen import limits
 from ipgen.analysis.affine import Affine
 from ipgen.errors import CompileError, CompileWarning, Span
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Function, Kind, Loop, Op, walk
+from ipgen.ir.nodes import Function, Kind, Loop, Op, loops_in
 from ipgen.ir.rewriter import Rewriter
 from ipgen.passes.base import Context, compiler_pass
 
 
 @compiler_pass(Level.LOOPS, Level.UNITS, without=(Kind.NEXT,))
 def unroll_loops(function: Function, context: Context) -> Function:
-    asked = any(isinstance(node, Loop) and node.unroll > 1 for node in walk(function.body))
+    asked = any(loop.unroll > 1 for loop in loops_in(function.body))
     return _Unroller(function, context.rolled).function(function) if asked else function
 
 

@@ -13,6 +13,7 @@ from ipgen.errors import CompileError
 from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Function, Kind, Loop, Op, operations
 from ipgen.ir.rewriter import Rewriter
+from ipgen.ir.rounding import ceil_div
 from ipgen.ir.types import Range
 from ipgen.ir.units import Reader, Sweep
 from ipgen.limits import MAX_READ_BYTES
@@ -42,7 +43,7 @@ class _Stream:
     def prologue(self) -> int:
         """The most iterations that it can take to fill the window."""
         behind = self.sweep.reach - self.opening.operands[3].type.lo
-        return max(-(-behind // self.lanes), 0)
+        return max(ceil_div(behind, self.lanes), 0)
 
 
 class _Streamer(Rewriter):
@@ -118,7 +119,7 @@ class _Streamer(Rewriter):
             return self._next(stream, b.and_(self.when, self[stream.peeks[0].operands[0]]))
         opened, _, items, skipped = (self[operand] for operand in stream.opening.operands)
         delay = b.sub(skipped, stream.sweep.reach)  # in lanes: from the window's front to the first element fetched
-        iterations = Range(0, new.index.type.hi + 1)
+        iterations = Range(0, new.most_trips)
         start = b.assume(b.add(b.op(Kind.FLOORDIV, delay, stream.lanes), prologue), iterations)
         count = b.op(Kind.FLOORDIV, b.add(items, stream.lanes - 1), stream.lanes)
         end = b.select(opened, b.assume(b.add(start, count), iterations), 0)

@@ -219,7 +219,7 @@ class _Streamer(Rewriter):
             stream.open()
         for stream in starting:
             stream.fill_window()
-        new = self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard])
+        new = self.blank_copy(loop)
         carries: dict[_Stream, list[Carry]] = {}
         for stream, leg in legs:
             stream.move(leg.entry)

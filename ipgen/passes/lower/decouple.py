@@ -14,7 +14,7 @@ from ipgen.analysis.patterns import drain_in
 from ipgen.analysis.uses import Needs, keep_only
 from ipgen.ir.attributes import Channel, Global
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, Parallel, operations, walk
+from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, Parallel, loops_in, operations, walk
 from ipgen.ir.ops import GUARDED
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import Range
@@ -27,8 +27,7 @@ _SHORT_ROW = 4  # iterations. Bounds are queued deeply enough to hide the latenc
 
 @compiler_pass(Level.UNITS, without=(Kind.LOAD, Kind.STORE, Kind.PEEK))
 def decouple(function: Function, context: Context) -> Function:
-    loops = (node for node in walk(function.body) if isinstance(node, Loop))
-    nested = not all(loop.innermost for loop in loops)
+    nested = not all(loop.innermost for loop in loops_in(function.body))
     return _Decoupler(function, context.links).function(function) if nested and context.decouples else function
 
 

@@ -8,14 +8,13 @@ Scalar replacement leaves many, such as the `c[i, j] = 0` before a loop whose su
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import reduce
 
-from ipgen.analysis.affine import Affine, Site, place_of, subscripts_of
+from ipgen.analysis.affine import Affine, Site, narrowest_wrap, place_of, subscripts_of
 from ipgen.analysis.dependence import distance, may_overlap
-from ipgen.analysis.guards import emit_guard, implies, literals, rejoined
+from ipgen.analysis.guards import emit_any, implies
 from ipgen.ir.attributes import Channel
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Block, Function, Loop, Op, operations, walk
+from ipgen.ir.nodes import Block, Function, Op, loops_in, operations
 from ipgen.ir.rewriter import Rewriter
 from ipgen.passes.base import Context, compiler_pass
 
@@ -26,7 +25,7 @@ _MAX_BETWEEN = 64  # accesses to its array that a write may sink past
 @compiler_pass(Level.LOOPS)
 def merge_overwritten_stores(function: Function, _: Context) -> Function:
     affine = Affine(function.body)
-    blocks = [function.body, *(node.body for node in walk(function.body) if isinstance(node, Loop))]
+    blocks = [function.body, *(loop.body for loop in loops_in(function.body))]
     earlier = dict(pair for block in blocks for pair in _overwrites(affine, block, function.may_alias))
     return _Merger(function, affine, earlier).function(function) if earlier else function
 
@@ -78,12 +77,8 @@ class _Merger(Rewriter):
         data = self[writes[-1].operands[1]]
         for write in reversed(writes[:-1]):
             data = b.select(self[write.guard], self[write.operands[1]], data)
-        return b.effect(op.kind, self._any_guard(writes), data, *self._subscripts(writes), attr=op.attr)
-
-    def _any_guard(self, writes: list[Op]) -> Op:
-        guards = rejoined(literals(write.guard) for write in writes)
-        weakest = [guard for guard in guards if not any(other < guard for other in guards)]
-        return reduce(self.b.or_, (emit_guard(self.b, guard, self.__getitem__) for guard in weakest))
+        guard = emit_any(b, (write.guard for write in writes), self.__getitem__)
+        return b.effect(op.kind, guard, data, *self._subscripts(writes), attr=op.attr)
 
     def _subscripts(self, writes: list[Op]) -> list[Op]:
         """Each write's own may rest on its guard."""
@@ -91,5 +86,5 @@ class _Merger(Rewriter):
         if all(subscripts_of(write) == own for write in writes):
             return [self[subscript] for subscript in own]
         sites = [self.affine.sites[write] for write in writes]
-        wrap_bits = min(filter(None, (site.wrap_bits for site in sites)), default=None)
+        wrap_bits = narrowest_wrap(sites)
         return replace(sites[0], wrap_bits=wrap_bits).emit_subscripts(self.b, self.__getitem__)

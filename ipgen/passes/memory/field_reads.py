@@ -8,7 +8,7 @@ The fields then share a guard, so they share a stream or a request, whether or n
 from collections import defaultdict
 from dataclasses import replace
 
-from ipgen.analysis.affine import Affine, Site
+from ipgen.analysis.affine import Affine, Site, narrowest_wrap
 from ipgen.analysis.guards import Conjunction, emit_guard, literals
 from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Function, Kind, Op
@@ -29,7 +29,7 @@ def speculate_field_reads(function: Function, _: Context) -> Function:
     weakened: dict[Op, tuple[Site, Conjunction]] = {}
     for sites in records.values():
         guards = sorted(dict.fromkeys(literals(site.op.guard) for site in sites), key=len)
-        wrap_bits = min(filter(None, (site.wrap_bits for site in sites)), default=None)
+        wrap_bits = narrowest_wrap(sites)
         for site in sites:
             weaker = next((guard for guard in guards if guard < literals(site.op.guard)), None)
             if weaker is not None and site.subscripts[-1].constant is not None:

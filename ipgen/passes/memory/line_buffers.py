@@ -18,7 +18,7 @@ from ipgen.analysis.polynomial import Poly
 from ipgen.analysis.stencils import Row, Stencil, find_stencils
 from ipgen.ir.attributes import Global, Storage
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Function, Kind, Loop, Op, operations, walk
+from ipgen.ir.nodes import Function, Kind, Loop, Op, loops_in, operations
 from ipgen.ir.rewriter import Rewriter
 from ipgen.passes.base import Context, compiler_pass
 from ipgen.passes.lower.addresses import array_of
@@ -61,7 +61,7 @@ class _LineBuffers(Rewriter):
         self.allowance = context.allowance
         self.limits = Limits(function, context) if context.widens else None
         self.affine = self.limits.affine if self.limits else Affine(function.body)
-        loops = (node for node in walk(function.body) if isinstance(node, Loop) and node.innermost)
+        loops = (loop for loop in loops_in(function.body) if loop.innermost)
         self.stencils = {loop: found for loop in loops if (found := list(self._choose(loop)))}
         self.points: dict[Op, Op] = {}
 
@@ -164,7 +164,7 @@ class _LineBuffers(Rewriter):
             valid = b.and_(valid, b.lt(there, self[loop.trips]))
             written, read = b.add(b.mul(self[loop.index], size), written), b.add(b.mul(there, size), read)
             size = b.mul(size, self[loop.trips])
-        most = prod(loop.index.type.hi + 1 for loop in (new, *(loop for loop, _ in between)))
+        most = prod(loop.most_trips for loop in (new, *(loop for loop, _ in between)))
         depth = most if most <= _LONGEST else _UNBOUNDED[len(steps)]
         line = Storage(f"{site.place.name}_line", depth, 8 * site.size, site.op.span)
         fits = b.value(1) if most == depth else b.lt(size, depth + 1)

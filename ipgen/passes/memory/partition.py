@@ -22,6 +22,7 @@ from ipgen.ir.attributes import Storage
 from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Function, Kind, Op, operations
 from ipgen.ir.rewriter import Rewriter
+from ipgen.ir.rounding import ceil_div
 from ipgen.ir.types import Range
 from ipgen.passes.base import Context, compiler_pass
 
@@ -109,7 +110,7 @@ class _Layout:
         return range(self.banks)
 
     def split(self, storage: Storage) -> list[Storage]:
-        rows = -(-storage.depth // self.period)
+        rows = ceil_div(storage.depth, self.period)
         siblings = storage.siblings * self.banks
         bank = Storage(storage.name, rows * self.block, storage.width, storage.span, siblings=siblings)
         return [replace(bank, persistent=storage.persistent) for _ in range(self.banks)]

@@ -17,6 +17,7 @@ from ipgen.ir.builder import Builder
 from ipgen.ir.nodes import Kind, Loop, Op, operations
 from ipgen.ir.records import Record
 from ipgen.ir.rewriter import Rewriter
+from ipgen.ir.rounding import power_of_two_from
 from ipgen.ir.types import BIT, Range
 
 _OWN_CYCLES = 3  # to choose between a thread and a new one, and for what the estimate misses
@@ -50,7 +51,7 @@ class Barrel:
         self.queued = any(op not in hoisted for op in recurrences.loads)
         cycles = longest_path(self.body, latency) + _QUEUE_CYCLES if self.queued else recurrences.cycles
         self.slots = ceil(cycles) + _OWN_CYCLES
-        window = min(max(1 << (_CALLS_PER_SLOT * self.slots - 1).bit_length(), _FEWEST_CALLS), _MOST_CALLS)
+        window = min(max(power_of_two_from(_CALLS_PER_SLOT * self.slots), _FEWEST_CALLS), _MOST_CALLS)
         self.ticket = Range.of_bits(window.bit_length())
         self.call = Record([*(value.type for value in self.arguments), self.ticket])
         self.answer = Record([*(carry.final.type for carry in self.results), self.ticket])
@@ -73,7 +74,7 @@ class Barrel:
         if loop.index in used:
             variables.append(_Variable(loop.index, Builder(loop.span).value(0), step=1))
         if loop.trips is not None:
-            left = Op(Kind.CARRIED, (), Range(1, loop.index.type.hi + 1), loop.span, name="trips_left")
+            left = Op(Kind.CARRIED, (), Range(1, loop.most_trips), loop.span, name="trips_left")
             variables.append(_Variable(left, loop.trips, step=-1))
         return variables
 

@@ -18,8 +18,9 @@ from ipgen.analysis.recurrences import Recurrences
 from ipgen.errors import CompileError, Span
 from ipgen.ir.attributes import Global
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Function, Loop, walk
+from ipgen.ir.nodes import Function, Loop, loops_in, walk
 from ipgen.ir.rewriter import Rewriter
+from ipgen.ir.rounding import power_of_two_from
 from ipgen.limits import MAX_OPERATIONS
 from ipgen.passes.base import Context, compiler_pass
 from ipgen.passes.lower.addresses import alignment_of, array_of
@@ -69,8 +70,7 @@ class _Interleaver(Rewriter):
         self.patterns = Patterns(function, context.links)
         self.affine = self.patterns.affine
         self.most_tiles = context.target.part.room.block_rams // _RAMS_PER_TILE
-        loops = (node for node in walk(function.body) if isinstance(node, Loop))
-        self.loops = [loop for loop in loops if not context.allowance.is_blocked(loop)]
+        self.loops = [loop for loop in loops_in(function.body) if not context.allowance.is_blocked(loop)]
         self.jammed: dict[Loop, Lockstep] = {}
         self.stripped: dict[Loop, _Plan] = {}
         self._locksteps: dict[Loop, Lockstep] = {}
@@ -142,7 +142,7 @@ class _Interleaver(Rewriter):
             return None
         plan = _Plan(lockstep := self._lockstep(loop))
         hinted = loop.ii or any(inner.unroll > 1 or inner.ii for inner in lockstep.inner)
-        if hinted or loop.index.type.hi + 1 < _FEWEST_ITERATIONS or lockstep.obstacle:
+        if hinted or loop.most_trips < _FEWEST_ITERATIONS or lockstep.obstacle:
             return None
         for inner in (inner for inner in lockstep.inner if inner.innermost):
             recurrences = self._recurrences(inner)
@@ -206,7 +206,7 @@ class _Interleaver(Rewriter):
     def _row(self, sites: list[Site], loop: Loop) -> int:
         """The iterations in which each of those accesses makes a good burst."""
         elements = (_BURST_WORDS * self.context.links[array_of(site)].word_bytes // site.size for site in sites)
-        return min(_power_of_two(min(max([_SHORTEST, *elements]), _LONGEST)), _power_of_two(loop.index.type.hi + 1))
+        return power_of_two_from(min(max([_SHORTEST, *elements]), _LONGEST, loop.most_trips))
 
     def loop(self, loop: Loop) -> None:
         if lockstep := self.jammed.get(loop):
@@ -220,7 +220,7 @@ class _Interleaver(Rewriter):
 
     @staticmethod
     def _lanes(loop: Loop) -> int:
-        lanes = min(loop.unroll, loop.index.type.hi + 1)
+        lanes = min(loop.unroll, loop.most_trips)
         if lanes * sum(1 for _ in walk(loop.body)) > MAX_OPERATIONS:
             message = f"unrolling this loop {lanes} times makes more than {MAX_OPERATIONS:,} operations"
             raise CompileError(message, loop.span, "unroll it by a smaller factor")
@@ -228,9 +228,9 @@ class _Interleaver(Rewriter):
 
     def _strip(self, plan: _Plan, loop: Loop) -> None:
         lanes = self._lanes(loop)
-        turns = _power_of_two(plan.cycles + 2) if plan.staged else max(_power_of_two(2 * plan.cycles), _PLAIN_STRIP)
+        turns = power_of_two_from(plan.cycles + 2 if plan.staged else max(2 * plan.cycles, _PLAIN_STRIP))
         size = max(turns * lanes, self._row(plan.streams, loop))
-        size = min(size, _power_of_two(loop.index.type.hi + 1)) if lanes == 1 else size - size % lanes
+        size = min(size, power_of_two_from(loop.most_trips)) if lanes == 1 else size - size % lanes
         staging = {inner: Staging(self._row(sites, inner), sites) for inner, sites in plan.staged.items()}
         strips = Strips(self, plan.lockstep, size, staging)
         strips.emit()
@@ -242,7 +242,3 @@ class _Interleaver(Rewriter):
 
 def _innermost(lockstep: Lockstep) -> tuple[Span, ...]:
     return tuple(loop.span for loop in lockstep.inner if loop.innermost)
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()

@@ -46,7 +46,7 @@ class Jam(InStep):
 
     def _inner(self, loop: Loop) -> None:
         self.b.span = loop.span
-        new = self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard])
+        new = self.blank_copy(loop)
         carried = {key: carry.current for key, carry in self._variables(loop)}
         self.state.update([(key, self[carry.init]) for key, carry in self._variables(loop)])
         outer = self._lanes

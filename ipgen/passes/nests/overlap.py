@@ -14,9 +14,10 @@ from ipgen.analysis.affine import Affine
 from ipgen.analysis.uses import results_of
 from ipgen.ir.attributes import Channel, Storage
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Block, Function, Kind, Loop, Node, Op, Parallel, operations, walk
+from ipgen.ir.nodes import Block, Function, Kind, Loop, Node, Op, Parallel, loops_in, operations, walk
 from ipgen.ir.records import Record
 from ipgen.ir.rewriter import Rewriter
+from ipgen.ir.rounding import ceil_div, power_of_two_from
 from ipgen.ir.types import Range
 from ipgen.passes.base import Context, compiler_pass
 from ipgen.passes.nests.stages import Partition, Stage, Statement, is_spine
@@ -123,8 +124,8 @@ class _Buffers:
 
     def __init__(self, storage: Storage, ring: _Ring, apart: bool) -> None:
         self.ring = ring
-        rounding = min(1 << (storage.depth - 1).bit_length(), _WIDEST_BANKING)  # so that each starts in the same bank
-        self.stride = 0 if apart else -(-storage.depth // rounding) * rounding
+        rounding = min(power_of_two_from(storage.depth), _WIDEST_BANKING)  # so that each starts in the same bank
+        self.stride = 0 if apart else ceil_div(storage.depth, rounding) * rounding
         whole = replace(storage, depth=self.stride * ring.count, transient=False)
         self.rams = [replace(storage, transient=False) for _ in range(ring.count)] if apart else [whole]
 
@@ -183,9 +184,7 @@ class _Queues:
             self.buffers[storage] = _Buffers(storage, ring, apart=fills or len(writers) > 1)
 
     def report(self) -> OverlapReport:
-        loops = (
-            [node for node in walk(list(stage.statements)) if isinstance(node, Loop)] for stage in self.partition.stages
-        )
+        loops = (list(loops_in(list(stage.statements))) for stage in self.partition.stages)
         stages = tuple(tuple(dict.fromkeys(loop.span for loop in own if loop.innermost)) for own in loops)
         buffers = tuple(dict.fromkeys((storage.name, own.ring.count) for storage, own in self.buffers.items()))
         bits = sum(storage.depth * storage.width * (own.ring.count - 1) for storage, own in self.buffers.items())

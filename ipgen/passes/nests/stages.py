@@ -13,14 +13,14 @@ from itertools import combinations, pairwise
 from math import prod
 
 from ipgen.analysis.affine import Affine, Nest
-from ipgen.analysis.cycles import components
 from ipgen.analysis.dependence import MAX_PAIRS, common_loops, conflict_within, may_overlap
+from ipgen.analysis.graphs import components, reachable
 from ipgen.analysis.independence import sites_in
 from ipgen.analysis.integer_sets import within_budget
 from ipgen.analysis.liveness import Liveness
 from ipgen.analysis.uses import inputs_of, results_of
 from ipgen.ir.attributes import Access, Channel, Global, Storage
-from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, operations, walk
+from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, loops_in, operations, walk
 from ipgen.ir.ops import OBSERVED, PURE
 from ipgen.ir.units import Link, Unit
 
@@ -41,13 +41,12 @@ class Stage:
 
 
 def is_spine(loop: Loop) -> bool:
-    inner = [node for node in walk(loop.body) if isinstance(node, Loop)]
+    inner = list(loops_in(loop.body))
     return sum(node.innermost for node in inner) + any(op.kind is Kind.FILL for op in operations(loop.body)) > 1
 
 
 def _usual_trips(loop: Loop) -> int:
-    most = loop.index.type.hi + 1
-    return most if loop.trips and loop.trips.constant else min(most, _USUAL_TRIPS)
+    return loop.most_trips if loop.trips and loop.trips.constant else min(loop.most_trips, _USUAL_TRIPS)
 
 
 class Partition:
@@ -97,12 +96,7 @@ class Partition:
 
     def closure(self, roots: list[Op | Loop]) -> set[Op | Loop]:
         """The spine that they need, and the results of statements at which it stops."""
-        needed: set[Op | Loop] = set()
-        while roots:
-            if (node := roots.pop()) in self._sources and node not in needed:
-                needed.add(node)
-                roots += self._sources[node]
-        return needed
+        return reachable(roots, lambda node: self._sources.get(node, ())) & self._sources.keys()
 
     def needs_of(self, statement: Statement) -> set[Op | Loop]:
         inputs = (value for node in walk([statement]) for value in inputs_of(node))

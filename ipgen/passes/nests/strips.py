@@ -165,7 +165,7 @@ class Strips(InStep):
         if loop in self.staging:
             self._tiled(loop, carried, iterate)
         else:
-            iterate(self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard]), b.value(0))
+            iterate(self.blank_copy(loop), b.value(0))
         self.values.update((carry.final, self.state[carry]) for carry in uniform)
         self.state = {key: value for key, value in self.state.items() if key in flags}
 

@@ -10,13 +10,14 @@ from collections import Counter
 
 from ipgen.analysis.affine import Affine, place_of
 from ipgen.analysis.dependence import conflict_within, may_overlap
+from ipgen.analysis.graphs import spread
 from ipgen.analysis.guards import implies
-from ipgen.analysis.independence import conflict_across, data_flow, sites_in, spread
+from ipgen.analysis.independence import conflict_across, data_flow, sites_in
 from ipgen.analysis.recurrences import Recurrences
 from ipgen.analysis.uses import count_uses
 from ipgen.ir.attributes import Channel, Global, Storage
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Function, Kind, Loop, Op, Parallel, operations, walk
+from ipgen.ir.nodes import Function, Kind, Loop, Op, Parallel, loops_in, operations
 from ipgen.ir.ops import GUARDED, OBSERVED, PURE
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import Range
@@ -31,7 +32,7 @@ _IN_A_THREAD = {*PURE, Kind.LOAD, Kind.STORE, Kind.GET}
 
 @compiler_pass(Level.UNITS, without=(Kind.PEEK, Kind.NEXT))
 def thread_loops(function: Function, context: Context) -> Function:
-    callers = [node for node in walk(function.body) if isinstance(node, Loop) and _may_call(node)]
+    callers = [loop for loop in loops_in(function.body) if _may_call(loop)]
     if not callers or not context.reorders:
         return function
     threader = _Threader(function, context)
@@ -174,7 +175,7 @@ class _Threader(Rewriter):
         if not any(node in self.barrels for node in loop.body if isinstance(node, Loop)):
             return super().loop(loop)
         b = self.b
-        new = self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard])
+        new = self.blank_copy(loop)
         new.unroll = 1
         lane = b.carry(new, 0, Range(0, loop.unroll - 1), "lane")
         self.lanes[loop] = lane.current

@@ -8,7 +8,7 @@ So after `old, new = new, old`, the flag that picks the array to read is seen to
 from collections.abc import Hashable
 
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Carry, Function, Kind, Loop, Op, walk
+from ipgen.ir.nodes import Carry, Function, Kind, Loop, Op, loops_in
 from ipgen.ir.ops import PURE
 from ipgen.ir.rewriter import Rewriter
 from ipgen.passes.base import Context, compiler_pass
@@ -18,8 +18,8 @@ _MAX_ROUNDS = 6  # a shift register takes one for each stage, and has nothing to
 
 @compiler_pass(Level.LOOPS)
 def merge_congruent_carries(function: Function, _: Context) -> Function:
-    loops = (node for node in walk(function.body) if isinstance(node, Loop))
-    leaders = {carry: leader for loop in loops for carry, leader in _leaders(loop).items() if leader is not carry}
+    pairs = (pair for loop in loops_in(function.body) for pair in _leaders(loop).items())
+    leaders = {carry: leader for carry, leader in pairs if leader is not carry}
     return _Merger(function, leaders).function(function) if leaders else function
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from ipgen.analysis.uses import Needs, keep_only
 from ipgen.ir.attributes import Storage
-from ipgen.ir.nodes import Block, Kind, Loop, Op, operations, walk
+from ipgen.ir.nodes import Block, Kind, Loop, Op, loops_in, operations
 from ipgen.ir.ops import GUARDED, OPERATIONS, Effect
 from ipgen.ir.units import Reader
 
@@ -19,7 +19,7 @@ def eliminate_dead_code(block: Block, results: Iterable[Op | Loop], whole: bool 
         read = {op.attr for op in effects if op.kind is Kind.GET or (isinstance(op.attr, Storage) and op.attr.pinned)}
         effects = [op for op in effects if _is_visible(op) or (_effect(op) is Effect.WRITE and op.attr in read)]
     # A loop with no bound stays, or a launch that never returns in Python would report done.
-    endless = [node for node in walk(block) if isinstance(node, Loop) and node.trips is None]
+    endless = [loop for loop in loops_in(block) if loop.trips is None]
     return keep_only(block, Needs(block).closure([*results, *effects, *endless]))
 
 

@@ -13,6 +13,7 @@ from functools import reduce
 from ipgen.analysis.widths import built_widths
 from ipgen.ir.nodes import Block, Carry, Kind, Loop, Op, walk
 from ipgen.ir.rewriter import LoopRewriter, Rewriter
+from ipgen.ir.rounding import ceil_div
 from ipgen.ir.types import Range
 from ipgen.passes.scalar.cleanup import replace_loop
 
@@ -42,7 +43,7 @@ class LimbRewriter(Rewriter):
         while pending:
             value = pending.pop()
             if value not in self.counts and widths.get(value, 0) > bits:
-                self.counts[value] = -(-widths[value] // bits)
+                self.counts[value] = ceil_div(widths[value], bits)
                 pending += users.get(value, ())
 
     def op(self, op: Op) -> Op:
@@ -53,7 +54,7 @@ class LimbRewriter(Rewriter):
 
     def loop(self, loop: Loop) -> None:
         cut = [carry for carry in loop.carries if carry.current in self.counts]
-        new = self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard])
+        new = self.blank_copy(loop)
         registers = {carry: self._registers(new, carry) for carry in cut}
         with self.copy_loop(loop, new):
             for carry, parts in registers.items():

@@ -80,7 +80,7 @@ class _Promoter(Rewriter):
 
     def loop(self, loop: Loop) -> None:
         """Each element that the loop may write becomes a carried variable."""
-        new = self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard])
+        new = self.blank_copy(loop)
         carries: dict[tuple[Storage, int], Carry] = {}
         for storage, at in self._written_in(loop.body):
             init = self.contents[storage][at]

@@ -44,12 +44,6 @@ def _peel_casts(value: Op) -> tuple[list[Op], Op]:
     return casts, value
 
 
-def _unassumed(value: Op) -> Op:
-    while value.kind is Kind.ASSUME:
-        value = value.operands[0]
-    return value
-
-
 def _is_transparent(cast: Op, kind: Kind, width: int | None) -> bool:
     """Whether an operand of `kind` can do without this WRAP or ASSUME, if only `width` bits of the result matter.
 
@@ -95,16 +89,16 @@ class _PredicateSinker(Rewriter):
             return new
         condition, if_set, if_clear = new.operands
         better = (
-            self._min_or_max(condition, _unassumed(if_set), _unassumed(if_clear))
-            or self._sunk(condition, if_set, _unassumed(if_clear))
-            or self._sunk(self.b.not_(condition), if_clear, _unassumed(if_set))
+            self._min_or_max(condition, if_set.unassumed, if_clear.unassumed)
+            or self._sunk(condition, if_set, if_clear.unassumed)
+            or self._sunk(self.b.not_(condition), if_clear, if_set.unassumed)
         )
         return self.b.assume(better, new.type) if better else new
 
     def _min_or_max(self, condition: Op, if_set: Op, if_clear: Op) -> Op | None:
         if condition.kind is not Kind.LT:
             return None
-        compared = tuple(map(_unassumed, condition.operands))
+        compared = tuple(operand.unassumed for operand in condition.operands)
         if compared == (if_set, if_clear):
             return self.b.op(Kind.MIN, if_set, if_clear)
         if compared == (if_clear, if_set):

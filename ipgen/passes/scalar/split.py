@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from ipgen.ir.nodes import Block, Kind, Op
 from ipgen.ir.rewriter import LoopRewriter
+from ipgen.ir.rounding import ceil_div
 from ipgen.passes.scalar.limbs import ADDERS, LimbRewriter
 
 SPLITTABLE = ADDERS | {Kind.MIN, Kind.MAX, Kind.LT, Kind.EQ, Kind.SHL, Kind.SHR, Kind.BIT_LENGTH}
@@ -28,8 +29,8 @@ class Splitter(LimbRewriter):
         self.too_slow = too_slow
         adders = [op for op in slow if op.kind in ADDERS]
         widest = max((widths[op] for op in adders), default=1)
-        limbs = -(-widest // adder_bits)
-        self.choose(block, adders, -(-widest // limbs), widths)
+        limbs = ceil_div(widest, adder_bits)
+        self.choose(block, adders, ceil_div(widest, limbs), widths)
 
     def op(self, op: Op) -> Op:
         new = super().op(op)

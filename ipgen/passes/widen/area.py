@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from math import ceil
 
+from ipgen.analysis.affine import READS, WRITES
+from ipgen.analysis.graphs import reachable
 from ipgen.analysis.uses import inputs_of
 from ipgen.analysis.widths import built_widths
 from ipgen.area import RESOURCES, Area
@@ -127,10 +129,11 @@ class Areas:
 def datapath(loop: Loop) -> list[Op]:
     """What each lane needs a copy of: all but the subscripts, which its streams and banks make needless."""
     own = dict.fromkeys(operations(loop.body))
-    pending = [*inputs_of(loop), *(op for op in own if op.kind not in PURE)]
-    needed: set[Op] = set()
-    while pending:
-        if (op := pending.pop()) in own and op not in needed:
-            needed.add(op)
-            pending += op.operands[: {Kind.LOAD: 0, Kind.GET: 0, Kind.STORE: 2, Kind.SET: 2}.get(op.kind)]
+
+    def data_of(op: Op) -> tuple[Op, ...]:
+        if op not in own or op.kind in READS:
+            return ()
+        return op.operands[:2] if op.kind in WRITES else op.operands
+
+    needed = reachable([*inputs_of(loop), *(op for op in own if op.kind not in PURE)], data_of)
     return [op for op in own if op in needed]

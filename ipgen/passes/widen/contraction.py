@@ -11,10 +11,11 @@ from itertools import product
 
 from ipgen.analysis.affine import Site
 from ipgen.analysis.dependence import may_overlap
-from ipgen.analysis.independence import conflict_across, data_flow, sites_in, spread
+from ipgen.analysis.graphs import reachable, spread
+from ipgen.analysis.independence import conflict_across, data_flow, sites_in
 from ipgen.analysis.patterns import Patterns
 from ipgen.analysis.uses import inputs_of
-from ipgen.ir.nodes import Kind, Loop, Op, operations, walk
+from ipgen.ir.nodes import Kind, Loop, Op, loops_in, operations
 from ipgen.ir.ops import PURE
 from ipgen.passes.lower.addresses import alignment_of, array_of
 
@@ -52,13 +53,10 @@ class Contraction:
     def step(self) -> list[Op]:
         """What the inner loop's variables need, down to the reads and to what is loaded before the loop."""
         own = dict.fromkeys([*self.before, *operations(self.inner.body)])
-        pending = [value for carry in self.inner.carries for value in (carry.next, carry.init)]
-        needed: set[Op] = set()
-        while pending:
-            if (op := pending.pop()) in own and op not in needed and not self._is_given(op):
-                needed.add(op)
-                pending += op.operands
-        return [op for op in own if op in needed]
+        computed = {op for op in own if not self._is_given(op)}
+        roots = [value for carry in self.inner.carries for value in (carry.next, carry.init)]
+        needed = reachable(roots, lambda op: op.operands if op in computed else ())
+        return [op for op in own if op in needed and op in computed]
 
     def _is_given(self, op: Op) -> bool:
         return op.kind is Kind.LOAD or (op in self.loaded and op in self.before)
@@ -146,7 +144,7 @@ def _contraction(
 
 def _is_dense(patterns: Patterns, site: Site, loop: Loop) -> bool:
     """Whether it would burst, with its neighbours, if that loop were the innermost."""
-    indices = {node.index for node in walk([site.nest[0]]) if isinstance(node, Loop)}
+    indices = {each.index for each in loops_in([site.nest[0]])}
     if any(patterns.affine.varies(atom, loop) for atom in site.offset.atoms - indices):
         return False
     stride = stride_along(site, loop)

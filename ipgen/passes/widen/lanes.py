@@ -10,8 +10,9 @@ from ipgen.analysis.affine import Affine
 from ipgen.area import Area
 from ipgen.ir.attributes import Storage
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Function, Kind, Loop, operations, walk
+from ipgen.ir.nodes import Function, Kind, Loop, loops_in, operations
 from ipgen.ir.rewriter import Rewriter
+from ipgen.ir.rounding import ceil_div
 from ipgen.passes.base import Context, compiler_pass
 from ipgen.passes.widen.allowance import Limit
 from ipgen.passes.widen.area import Areas, datapath, less, ram_area, shortage, times
@@ -26,7 +27,7 @@ def widen_loops(function: Function, context: Context) -> Function:
     if not context.widens:
         return function
     allowance, limits, areas = context.allowance, Limits(function, context), Areas(function, context)
-    loops = [node for node in walk(function.body) if isinstance(node, Loop) and _is_open(node, limits.affine, context)]
+    loops = [loop for loop in loops_in(function.body) if _is_open(loop, limits.affine, context)]
     bids = [_Bid(loop, limits.of(loop), _work(loop, limits.affine), areas) for loop in loops]
     spare = areas.share()
     while growing := [bid for bid in bids if bid.lanes < bid.limit.lanes]:
@@ -55,7 +56,7 @@ def _is_open(loop: Loop, affine: Affine, context: Context) -> bool:
 
 def _work(loop: Loop, affine: Affine) -> int:
     def trips(each: Loop) -> int:
-        return (each.trips and each.trips.constant) or min(each.index.type.hi + 1, _USUAL_TRIPS)
+        return (each.trips and each.trips.constant) or min(each.most_trips, _USUAL_TRIPS)
 
     return prod(map(trips, (loop, *affine.nests[loop])))
 
@@ -70,13 +71,13 @@ class _Bid:
 
     @property
     def built(self) -> int:
-        return min(self.lanes, self.loop.index.type.hi + 1)
+        return min(self.lanes, self.loop.most_trips)
 
     def area(self, lanes: int) -> Area:
         """Small banks waste more of their RAMs."""
         area = times(self.areas.of(datapath(self.loop)), lanes)
         for ram in {op.attr for op in operations(self.loop.body) if isinstance(op.attr, Storage)}:
-            area += times(ram_area(-(-ram.depth // lanes), ram.width, self.areas.part), lanes)
+            area += times(ram_area(ceil_div(ram.depth, lanes), ram.width, self.areas.part), lanes)
         return area
 
 

@@ -8,13 +8,15 @@ from ipgen.analysis.affine import Site
 from ipgen.analysis.congruence import congruence
 from ipgen.analysis.cycles import on_cycles
 from ipgen.analysis.dependence import by_place, distance
+from ipgen.analysis.graphs import spread
 from ipgen.analysis.guards import literals
-from ipgen.analysis.independence import data_flow, sites_in, spread
+from ipgen.analysis.independence import data_flow, sites_in
 from ipgen.analysis.patterns import Patterns
 from ipgen.analysis.recurrences import Recurrences
 from ipgen.ir.attributes import Channel, Global, Storage
 from ipgen.ir.nodes import Carry, Function, Kind, Loop, Op, operations
 from ipgen.ir.ops import PURE
+from ipgen.ir.rounding import ceil_div, power_of_two_from, power_of_two_within
 from ipgen.ir.units import cache_of
 from ipgen.passes.base import Context
 from ipgen.passes.loops.reductions import KINDS
@@ -33,14 +35,6 @@ _MOST_APPENDS = 8  # their multiplexers grow with the square
 _FULL = 0.8  # of a port's bytes. The rest is not worth twice the lanes
 _COPIABLE = {*PURE, Kind.LOAD, Kind.STORE, Kind.GET, Kind.SET} - {Kind.EXTERN}
 _BITWISE = {Kind.AND, Kind.OR, Kind.XOR, Kind.WRAP, Kind.ASSUME, Kind.SELECT}
-
-
-def power_of_two_within(most: float) -> int:
-    return 1 << max(int(most).bit_length() - 1, 0)
-
-
-def power_of_two_from(least: int) -> int:
-    return 1 << (least - 1).bit_length()
 
 
 def lanes_to_fill(word_bytes: int, bytes_a_lane: int) -> int:
@@ -83,7 +77,7 @@ class Limits:
         yield from self._scattered(loop)
 
     def _sizes(self, loop: Loop) -> Iterator[Limit]:
-        trips = loop.index.type.hi + 1
+        trips = loop.most_trips
         yield Limit(power_of_two_from(trips), f"it has at most {trips} iteration{'s' * (trips > 1)}")
         sites = sites_in(self.affine, loop.body)
         for place, own in by_place(sites).items():
@@ -159,7 +153,7 @@ class Limits:
         for (_, writes), streams in ports.items():
             link = self.context.links[array_of(streams[0][1])]
             steady = sum(stride for stride, site in streams if not self._is_optional(site, loop))
-            traffic = max(steady if writes else -(-steady // link.banks), *(stride for stride, _ in streams))
+            traffic = max(steady if writes else ceil_div(steady, link.banks), *(stride for stride, _ in streams))
             word = link.word_bytes
             yield Limit(lanes_to_fill(word, traffic), full_port((array_of(site) for _, site in streams), word))
 

@@ -5,7 +5,7 @@ from math import prod
 
 from ipgen.analysis.affine import Affine
 from ipgen.ir.levels import Level
-from ipgen.ir.nodes import Function, Loop, walk
+from ipgen.ir.nodes import Function, Loop, loops_in
 from ipgen.ir.rewriter import Rewriter
 from ipgen.passes.base import Context, compiler_pass
 from ipgen.passes.memory.scalar_replace import scalar_replace
@@ -27,7 +27,7 @@ def widen_nests(function: Function, context: Context) -> Function:
     """A nest is reordered only if it then gets its array."""
     if not context.widens or not context.reorders or function.max_operators:
         return function
-    affine, loops = Affine(function.body), _loops(function)
+    affine, loops = Affine(function.body), list(loops_in(function.body))
     sunk = [loop for loop in loops if may_sink(affine, loop, function.may_alias)]
     distributed = [loop for loop in loops if may_distribute(affine, loop, function.may_alias)]
     while True:
@@ -45,15 +45,11 @@ def widen_nests(function: Function, context: Context) -> Function:
         sunk, distributed = gaining
 
 
-def _loops(function: Function) -> list[Loop]:
-    return [node for node in walk(function.body) if isinstance(node, Loop)]
-
-
 class _Blocker(Rewriter):
     def __init__(self, function: Function, context: Context) -> None:
         super().__init__(function.span)
         self.allowance, self.limits, self.areas = context.allowance, Limits(function, context), Areas(function, context)
-        innermost = [loop for loop in _loops(function) if loop.innermost]
+        innermost = [loop for loop in loops_in(function.body) if loop.innermost]
         offers = {loop: nests for loop in innermost if (nests := list(self._nests(loop)))}
         fraction = 1 if len(offers) == len(innermost) else _FOR_NESTS
         self.spare = times(self.areas.share(), fraction / max(len(offers), 1))
@@ -62,7 +58,7 @@ class _Blocker(Rewriter):
 
     def _nests(self, inner: Loop) -> Iterator[Nest]:
         for contraction in contractions(self.limits.patterns, inner):
-            if prod(loop.index.type.hi + 1 for loop in (*contraction.axes, inner)) >= _FEWEST_ITERATIONS:
+            if prod(loop.most_trips for loop in (*contraction.axes, inner)) >= _FEWEST_ITERATIONS:
                 yield Nest(contraction, self.limits.patterns, self.areas)
 
     def _best(self, inner: Loop, nests: list[Nest]) -> Shape | None:

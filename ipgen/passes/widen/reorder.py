@@ -11,7 +11,7 @@ from itertools import product
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.dependence import may_overlap
 from ipgen.analysis.independence import conflict_across, sites_in
-from ipgen.ir.nodes import Function, Kind, Loop, Op, operations, walk
+from ipgen.ir.nodes import Function, Kind, Loop, Op, loops_in, operations
 from ipgen.ir.ops import PURE
 from ipgen.ir.rewriter import Rewriter
 
@@ -35,7 +35,7 @@ def _may_repeat(affine: Affine, loops: list[Loop], may_alias: bool) -> bool:
     ops, sites = list(operations(loops[0].body)), sites_in(affine, loops[0].body)
     if any(op.kind not in _MOVABLE or (op.kind is Kind.LOAD and op.access.stale_in) for op in ops):
         return False
-    hinted = any(isinstance(node, Loop) and (node.unroll > 1 or node.ii) for node in walk([loops[0]]))
+    hinted = any(loop.unroll > 1 or loop.ii for loop in loops_in([loops[0]]))
     own, writes = (site for site in sites if site.nest[-1] in loops), [site for site in sites if site.writes]
     changed = any(may_overlap(a.place, b.place, may_alias) for a, b in product(own, writes))
     return not hinted and not changed and all(loop.counted and not loop.carries for loop in loops)

@@ -14,11 +14,12 @@ from ipgen.analysis.recurrences import Recurrences
 from ipgen.area import Area
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Kind, Loop, Op
+from ipgen.ir.rounding import power_of_two_from
 from ipgen.passes.lower.addresses import MAX_ITEM_BYTES, array_of
 from ipgen.passes.memory.partition import MAX_BANKS
 from ipgen.passes.widen.area import Areas, ram_area, shortage, times
 from ipgen.passes.widen.contraction import Contraction, Feed, stride_along
-from ipgen.passes.widen.limits import MOST_OPERATIONS, TOO_LARGE, full_port, lanes_to_fill, power_of_two_from
+from ipgen.passes.widen.limits import MOST_OPERATIONS, TOO_LARGE, full_port, lanes_to_fill
 
 _SIDES = (64, 32, 16)  # of a block
 _LANES = [1 << n for n in range(MAX_BANKS.bit_length())]
@@ -58,7 +59,7 @@ class Shape:
         if loop is None:
             return 1
         turns = power_of_two_from(self.nest.latency + 1) if self.nest.contraction.axes == [loop] else 1
-        return min(max(self.side, turns * self.lanes(loop)), power_of_two_from(loop.index.type.hi + 1))
+        return min(max(self.side, turns * self.lanes(loop)), power_of_two_from(loop.most_trips))
 
     def copy_lanes(self, feed: Feed) -> int:
         """Enough to fill a tile in half the time that it lasts. More, if their banks are few, start a block sooner."""
@@ -80,7 +81,7 @@ class Shape:
         return max(prod(ceil(self._used(axis) / self.lanes(axis)) for axis in axes), self.nest.latency, 1)
 
     def _used(self, loop: Loop) -> int:
-        return min(self.extent(loop), loop.index.type.hi + 1)
+        return min(self.extent(loop), loop.most_trips)
 
     def _beats(self, moves: list[tuple[Site, int]]) -> tuple[float, list[Global]]:
         """Of the busiest port, to move that many bytes for each access, and its arrays. Neighbours share a stream."""
@@ -104,7 +105,7 @@ class Shape:
         contraction = self.nest.contraction
         columns, elements = contraction.columns, prod(map(self._used, contraction.axes))
         copies = (self._used(feed.axis) / self.copy_lanes(feed) for feed in contraction.feeds)
-        trips = min(contraction.inner.index.type.hi + 1, _USUAL_TRIPS)
+        trips = min(contraction.inner.most_trips, _USUAL_TRIPS)
         beats, _ = self._beats([(site, stride_along(site, columns) * elements) for site in self.nest.round])
         passes = 1 + any(not site.writes for site in self.nest.round)
         ends = passes * max(elements / self.lanes(columns), beats)

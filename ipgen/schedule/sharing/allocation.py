@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ipgen.ir.nodes import Op
+from ipgen.ir.rounding import ceil_div
 from ipgen.schedule.graph import Task, Why
 from ipgen.schedule.instances import OperatorType
 from ipgen.schedule.modulo import Schedule, recurrences
@@ -56,7 +57,7 @@ class Allocator:
 
         pipelined = needs(1)
         operators = max(pipelined.values())
-        inputs = sum(-(-len(own) // operators) for own in by_job.values())
+        inputs = sum(ceil_div(len(own), operators) for own in by_job.values())
         type = plain._replace(multiplexer_ps=multiplexer_ps(inputs, self.target.part.fabric))
         if (iterative := self.scheduler.iterative(type)) and max(needs(iterative.interval).values()) == operators:
             type = type._replace(iterative=True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from ipgen.ir.nodes import Op
+from ipgen.ir.rounding import ceil_div
 from ipgen.schedule.instances import Binding, Instance, OperatorType
 from ipgen.schedule.modulo import Schedule, Solver
 from ipgen.schedule.pipelines import Pipeline
@@ -17,7 +18,7 @@ Demand = tuple[OperatorType, int]  # a type of operator, in one segment
 
 
 def fewest_operators(uses: int, interval: int, ii: int) -> int:
-    return -(-uses // max(ii // interval, 1))
+    return ceil_div(uses, max(ii // interval, 1))
 
 
 class Search:
@@ -80,7 +81,7 @@ class Search:
 
     def _cycles(self, demand: Demand) -> int:
         """For which its operators are busy in each iteration, if it has all that it may."""
-        return -(-len(self.demands[demand]) // self._most(demand)) * self.intervals[demand[0]]
+        return ceil_div(len(self.demands[demand]), self._most(demand)) * self.intervals[demand[0]]
 
     def at_any_cost(self) -> Schedule:
         loop, least = self.problem.graph.loop, self.unconstrained

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
 from ipgen.analysis.affine import Affine
+from ipgen.analysis.graphs import spread
 from ipgen.analysis.guards import implies, literals
-from ipgen.analysis.independence import spread
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Access, ItemId, Storage
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, operations

@@ -9,10 +9,10 @@ computed once for the group if it is uniform, rematerialised if that is cheap, a
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ipgen.analysis.independence import spread
+from ipgen.analysis.graphs import spread
 from ipgen.analysis.uses import inputs_of
 from ipgen.ir.attributes import Storage
-from ipgen.ir.nodes import Block, Carry, Function, Kind, Loop, Node, Op, operations, walk
+from ipgen.ir.nodes import Block, Carry, Function, Kind, Loop, Node, Op, loops_in, operations, walk
 from ipgen.ir.ops import FLOATS, PURE
 from ipgen.ir.types import NOTHING
 from ipgen.passes.loops.ndrange.nests import ItemRewriter
@@ -33,7 +33,7 @@ class Splitter(ItemRewriter):
 
     def __init__(self, function: Function) -> None:
         super().__init__(function)
-        group_loops = [node for node in walk(function.body) if isinstance(node, Loop) and has_barrier(node)]
+        group_loops = [loop for loop in loops_in(function.body) if has_barrier(loop)]
         carries = [carry for loop in group_loops for carry in loop.carries]
         self.variable_of = {carry.final: carry.current for carry in carries}  # the two share a RAM
         self.per_item = _live_across_barriers(function.body, group_loops)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ipgen.analysis.independence import spread
+from ipgen.analysis.graphs import spread
 from ipgen.errors import CompileError
 from ipgen.ir.attributes import ItemId, Storage
 from ipgen.ir.nodes import Block, Kind, Loop, Node, Op, operations, walk

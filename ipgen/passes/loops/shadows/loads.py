@@ -147,7 +147,7 @@ def _turned(read: Op) -> Op | None:
     """The index of an on-chip read as the source has it, if a negative one is made to count from the end."""
     if read.kind is not Kind.GET:
         return None
-    index, depth = _unassumed(read.operands[-1]), read.storage.depth
+    index, depth = read.operands[-1].unassumed, read.storage.depth
     if index.kind is Kind.WRAP and index.range == Range(0, depth - 1):
         return index.operands[0]
     if index.kind is not Kind.SELECT:
@@ -156,10 +156,6 @@ def _turned(read: Op) -> Op | None:
     negative = test.kind is Kind.LT and test.operands[0] is plain and test.operands[1].constant == 0
     from_end = turned.kind is Kind.ADD and turned.operands[0] is plain and turned.operands[1].constant == depth
     return plain if negative and from_end else None
-
-
-def _unassumed(value: Op) -> Op:
-    return _unassumed(value.operands[0]) if value.kind is Kind.ASSUME else value
 
 
 def _unturned(affine: Affine, site: Site) -> Site:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ipgen.analysis.affine import Affine
-from ipgen.analysis.cycles import components
-from ipgen.analysis.guards import Conjunction, literals
+from ipgen.analysis.graphs import components
+from ipgen.analysis.guards import Conjunction, arm_if, literals
 from ipgen.errors import Span
 from ipgen.ir.nodes import Carry, Kind, Loop, Op
 from ipgen.ir.rewriter import Rewriter
@@ -94,7 +94,8 @@ class HeldVariables:
     def _explain(self, web: Web, state: State, held: list[Op]) -> list[tuple[State, Conjunction | None]]:
         if selects := [value for value in held if value.kind is Kind.SELECT]:
             condition = max(selects, key=lambda select: select.serial).operands[0]
-            if_set, if_clear = (self.state(_arm(value, condition, arm) for value in state) for arm in (1, 2))
+            if_set = self.state(arm_if(value, condition, True) for value in state)
+            if_clear = self.state(arm_if(value, condition, False) for value in state)
             web.choices[state] = Choice(condition, if_set, if_clear)
             return [(if_set, literals(condition)), (if_clear, literals(condition, False))]
         if len(held) < len(state):
@@ -110,10 +111,6 @@ class HeldVariables:
         phi = Phi(loops[0], self.state(carry.init for carry in carries), self.state(carry.next for carry in carries))
         web.phis[state] = phi
         return [(phi.init, None if phi.loop is web.region else frozenset()), (phi.next, frozenset())]
-
-
-def _arm(value: Op, condition: Op, position: int) -> Op:
-    return value.operands[position] if value.kind is Kind.SELECT and value.operands[0] is condition else value
 
 
 @dataclass(eq=False)
@@ -156,7 +153,7 @@ class Shadower(Rewriter):
         return self.known[shadow, state]
 
     def loop(self, loop: Loop) -> None:
-        new = self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard])
+        new = self.blank_copy(loop)
         for shadow, state, phi in self.phis[loop]:
             outermost = loop is shadow.web.region
             init = shadow.compute(self, phi.init, initial=True) if outermost else self.shadow_of(shadow, phi.init)

@@ -10,7 +10,7 @@ from ipgen.analysis.dependence import MAX_PAIRS, feeds, may_overlap
 from ipgen.analysis.patterns import Patterns, drain_in
 from ipgen.analysis.round_trips import recurrent_loads
 from ipgen.ir.attributes import Global
-from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, Parallel, operations, walk
+from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, Parallel, loops_in, operations, walk
 from ipgen.passes.base import Context
 from ipgen.passes.lower.addresses import array_of
 from ipgen.passes.lower.caches.cells import Cells
@@ -59,14 +59,14 @@ def fenced_scopes(function: Function, context: Context, *, any_ports: bool = Fal
     def outermost(block: Block, arrays: list[Global], process: object) -> Iterator[Scope]:
         """The cache then stays warm."""
         for loop, own in _outermost_loops(block, process):
-            if any(_waits_often(inner, arrays, patterns) for inner in _loops(loop)):
+            if any(_waits_often(inner, arrays, patterns) for inner in loops_in([loop])):
                 scope = _scope(loop, arrays, patterns, own)
                 if scope and _is_granted(scope, context, any_ports=any_ports):
                     yield scope
                 else:
                     yield from outermost(loop.body, arrays, own)
             else:
-                for array in (array for inner in _loops(loop) for array in _fenced(inner, arrays)):
+                for array in (array for inner in loops_in([loop]) for array in _fenced(inner, arrays)):
                     context.uncached.setdefault(
                         array, f"if the waits are close together, give `{array.name}` a `Cache`"
                     )
@@ -74,10 +74,6 @@ def fenced_scopes(function: Function, context: Context, *, any_ports: bool = Fal
     arrays = [array for array in function.parameters if isinstance(array, Global)]
     alias_classes = [arrays] if function.may_alias else [[array] for array in arrays]
     return [scope for members in alias_classes for scope in outermost(function.body, members, None)]
-
-
-def _loops(nest: Loop) -> Iterator[Loop]:
-    return (node for node in walk([nest]) if isinstance(node, Loop))
 
 
 def _fenced(loop: Loop, arrays: list[Global]) -> list[Global]:
@@ -90,7 +86,7 @@ def _waits_often(loop: Loop, arrays: list[Global], patterns: Patterns) -> bool:
     fenced, nest = _fenced(loop, arrays), patterns.affine.nests[loop.index]
     if any(array.cache_entries for array in fenced):
         return True
-    if not fenced or prod(each.index.type.hi + 1 for each in nest) <= _FEW_FENCES:
+    if not fenced or prod(each.most_trips for each in nest) <= _FEW_FENCES:
         return False
     if loop.trips is None and any(op.kind is Kind.LOAD and op.access.stale_in for op in operations(loop.body)):
         return False  # strips, which are as long as they can be

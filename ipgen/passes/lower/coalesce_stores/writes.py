@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import reduce
 
-from ipgen.analysis.guards import emit_guard, literals, rejoined
+from ipgen.analysis.guards import emit_any
 from ipgen.analysis.patterns import Patterns
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Function, Kind, Op, operations
@@ -77,18 +76,11 @@ class _StoreLowering(Rewriter):
                 piece = b.field(self[data], part * bits, bits)
                 lanes[lane] = b.select(self[guard], piece, lanes[lane]) if lane in lanes else piece
                 enables[lane].append(guard)
-        guard = self._any([site.op.guard for site in batch.sites])
-        enabled = {lane: self._any(guards) for lane, guards in enables.items()}
+        guard = emit_any(b, (site.op.guard for site in batch.sites), self.__getitem__)
+        enabled = {lane: emit_any(b, guards, self.__getitem__) for lane, guards in enables.items()}
         data = self._concatenate({lane * bits: piece for lane, piece in lanes.items()})
         mask = self._concatenate({lane: b.value(1) if bit is guard else bit for lane, bit in enabled.items()})
         b.effect(Kind.WRITE, guard, self._offset(batch, enabled[0] is guard), data, mask, attr=writer)
-
-    def _any(self, guards: list[Op]) -> Op:
-        weakest = []
-        for guard in rejoined(map(literals, guards)):
-            if not any(other <= guard for other in weakest):
-                weakest.append(guard)
-        return reduce(self.b.or_, (emit_guard(self.b, guard, self.__getitem__) for guard in weakest))
 
     def _concatenate(self, fields: dict[int, Op]) -> Op:
         return self.b.tree(Kind.OR, [self.b.shl(fields[start], start) for start in sorted(fields)])

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 
-from ipgen.analysis.affine import Site
+from ipgen.analysis.affine import Site, narrowest_wrap
 from ipgen.analysis.iteration_sets import IterationSet, iterations_where
 from ipgen.analysis.patterns import Patterns
 from ipgen.analysis.polynomial import Poly
@@ -69,7 +69,7 @@ class ClippedSweep:
     def _nearest(self, copy: Rewriter, origin: Op) -> Op:
         """Of the values that wrapping arithmetic allows for `origin`, the one from which the loop meets the array."""
         b, loop = copy.b, self.outermost
-        bits = min(filter(None, (site.wrap_bits for site in self.sites)), default=None)
+        bits = narrowest_wrap(self.sites)
         if bits is None:
             return origin
         assert loop.trips is not None

@@ -7,7 +7,7 @@ from ipgen.analysis.dependence import comparable_sites
 from ipgen.analysis.guards import Conjunction, literals, rejoined
 from ipgen.analysis.reuse import Element, Reuse, ReuseGroup, is_stale
 from ipgen.ir.attributes import Global
-from ipgen.ir.nodes import Function, Loop, Op, walk
+from ipgen.ir.nodes import Function, Loop, Op, loops_in
 from ipgen.passes.memory.scalar_replace.delay_lines import MAX_CHAIN, MAX_RING
 from ipgen.passes.memory.scalar_replace.speculation import can_preload
 
@@ -30,7 +30,7 @@ class Plan:
         self.live_in: set[Element] = set()  # the carried elements that an iteration may read before it writes them
         self.preloaded = True
 
-        loops = [node for node in walk(function.body) if isinstance(node, Loop)]
+        loops = list(loops_in(function.body))
         sites = {loop: comparable_sites(self.reuse.affine, loop) for loop in loops}
         candidates = {loop: self._candidates(loop, sites[loop]) for loop in loops}
         for loop in loops:

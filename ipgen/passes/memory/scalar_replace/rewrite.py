@@ -69,7 +69,7 @@ class Replacer(Speculator):
         self.scalars[element] = _Scalar(value, guard)
 
     def loop(self, loop: Loop) -> None:
-        new = self.blank_loop(loop, loop.trips and self[loop.trips], self[loop.guard])
+        new = self.blank_copy(loop)
         carriers: list[_Register | _Line] = []
         for group in self.plan.groups.get(loop, []):
             if self.plan.promotes(group):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import reduce
 
-from ipgen.analysis.affine import Affine, Site, subscripts_of
+from ipgen.analysis.affine import Affine, Site, narrowest_wrap, subscripts_of
 from ipgen.analysis.guards import literals
 from ipgen.analysis.iteration_sets import iterations_where
 from ipgen.analysis.patterns import can_test_bounds, emit_bounds_test, in_range
@@ -45,7 +45,7 @@ class Speculator(Rewriter):
         if spelt_alike and not (hoisted and any(self.affine.varies(subscript, site.nest[-1]) for subscript in own)):
             return [self[subscript] for subscript in own]
         # Each spelling may rest on its own guard, and may be the only one that wraps.
-        wrap_bits = min(filter(None, (other.wrap_bits for other in element.sites)), default=None)
+        wrap_bits = narrowest_wrap(element.sites)
         return replace(site, wrap_bits=wrap_bits).emit_subscripts(self.b, self.__getitem__)
 
     def preload_invariant(self, group: ReuseGroup) -> Op:
@@ -63,7 +63,7 @@ class Speculator(Rewriter):
         return self.read(element.reads[0], predicate, self.subscripts(element, hoisted=True))
 
     def _preload_if_it_exists(self, element: Element, loop: Loop) -> Op:
-        wrap_bits = min(filter(None, (site.wrap_bits for site in element.sites)), default=None)
+        wrap_bits = narrowest_wrap(element.sites)
         site = replace(element.reads[0], wrap_bits=wrap_bits)
         subscripts = site.emit_subscripts(self.b, self.__getitem__)
         if site.nest[:-1] and in_range(self.affine, replace(site, nest=site.nest[:-1])):
