@@ -36,6 +36,13 @@ def subscripts_of(op: Op) -> tuple[Op, ...]:
     return op.operands[2:] if op.kind in WRITES else op.operands[1:]
 
 
+class AxisParts(NamedTuple):
+    """A subscript's variable terms, in a form that is quick to compare, and its constant."""
+
+    terms: frozenset[object]
+    offset: int
+
+
 @dataclass(frozen=True, eq=False)
 class Site:
     """One access. `axes` has a subscript per axis; for a Global the last counts bytes, and it touches `size`.
@@ -62,9 +69,8 @@ class Site:
         return self.place, self.axes, self.size
 
     @cached_property
-    def parts(self) -> list[tuple[frozenset[object], int]]:
-        """The variable terms and the constant of each axis."""
-        return [(frozenset(axis.variable.terms.items()), axis.offset) for axis in self.axes]
+    def parts(self) -> list[AxisParts]:
+        return [AxisParts(frozenset(axis.variable.terms.items()), axis.offset) for axis in self.axes]
 
     @cached_property
     def element(self) -> Poly:

@@ -192,8 +192,9 @@ class _Finder:
                 site = self.affine.sites[op]
                 *row, column, byte = site.subscripts
                 offset = amount_of(self.affine, column - cursor.base - position, literals(op.guard))
-                if offset is not None and (*row,) == cursor.row and byte.constant is not None:
-                    reads += [] if site in self.taken else [Read(site, offset)]
+                in_row = tuple(row) == cursor.row and byte.constant is not None
+                if offset is not None and in_row and site not in self.taken:
+                    reads.append(Read(site, offset))
         return reads
 
     def _ends(self, cursor: Cursor) -> list[Poly]:
@@ -207,7 +208,8 @@ class _Finder:
         tests = in_order(literals(site.op.guard))
         orders = filter(None, (comparison(test, holds) for test, holds in tests))
         slacks = [affine.poly(high) - affine.poly(low) - int(strict) for low, high, strict in orders]
-        slacks += [affine.poly(loop.trips) - loop.index - 1] if loop.trips else []
+        if loop.trips:
+            slacks.append(affine.poly(loop.trips) - loop.index - 1)
         for slack in slacks:
             limit = affine.poly(site.op.operands[-2]) + slack * cursor.direction
             if all(self._precedes(atom, cursor.root) for atom in limit.atoms):

@@ -29,7 +29,7 @@ def plainly_apart(a: Site, b: Site) -> bool:
     """A quick test for two accesses of one iteration: whether some axis differs by a constant that keeps them apart."""
     if a.place is not b.place:
         return False
-    gaps = [y[1] - x[1] if x[0] == y[0] else 0 for x, y in zip(a.parts, b.parts, strict=True)]
+    gaps = [y.offset - x.offset if x.terms == y.terms else 0 for x, y in zip(a.parts, b.parts, strict=True)]
     if (a.wrap_bits or b.wrap_bits) and max(map(abs, gaps)) > MAX_WRAPPING_EXTENT:
         return False
     return any(gaps[:-1]) or not -b.size < gaps[-1] < a.size
@@ -47,7 +47,7 @@ def distance(affine: Affine, first: Site, second: Site, carrier: Loop | None) ->
     if _never_both(affine, first, second, carrier):
         return None
     still = carrier is None and first.nest == second.nest
-    if all(a[0] == b[0] and (still or not a[0]) for a, b in zip(first.parts, second.parts, strict=True)):
+    if all(a.terms == b.terms and (still or not a.terms) for a, b in zip(first.parts, second.parts, strict=True)):
         return None if plainly_apart(first, second) else least
     bounds, later, gap = _pair_of_iterations(affine, first, second, carrier)
     for axis, (a, b) in enumerate(zip(first.axes, second.axes, strict=True)):
@@ -142,7 +142,7 @@ def feeds(affine: Affine, write: Site, read: Site, loop: Loop) -> bool:
 
 
 def comparable_sites(affine: Affine, loop: Loop) -> list[Site]:
-    """The loop's accesses in order, but for arrays that it fills or fences. None if there are too many to compare."""
+    """The loop's accesses in order, but for arrays that it fills or fences. Empty if they are too many to compare."""
     ops = list(operations(loop.body))
     excluded = {op.attr for op in ops if op.kind is Kind.FILL}
     if any(isinstance(op.attr, Channel) and op.attr.barrier for op in ops):

@@ -43,7 +43,8 @@ def _least_distance(timeline: "_Timeline", sets: list[Site], gets: list[Site]) -
     for carrier, apart, write, read in dependences:
         if all(apart < other for other in distances):
             flat = apart if carrier and carrier.innermost else timeline.between(write, read, carrier)
-            distances += [] if flat is None else [max(flat, apart)]
+            if flat is not None:
+                distances.append(max(flat, apart))
     return min(distances, default=None)
 
 

@@ -79,7 +79,8 @@ class LoopBounds:
         found: list[Bound] = []
         if self.affine.wrap_bits(loop.trips):
             unwrapped = Wrapping(self.affine, self.affine.nests[loop.index]).trips(loop)
-            found += [] if unwrapped is None else [(unwrapped, 1)]
+            if unwrapped is not None:
+                found.append((unwrapped, 1))
         pending = [(loop.trips, 1)]
         while pending:
             trips, divisor = pending.pop()

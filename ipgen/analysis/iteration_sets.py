@@ -72,7 +72,7 @@ class IterationSet:
 
 
 @dataclass(frozen=True)
-class Test:
+class IndexTest:
     """A condition on the loop's index, in normal form. Equal conditions give the same operations."""
 
     space: IterationSpace
@@ -112,7 +112,7 @@ class Test:
 class Piece:
     """Where `test` holds, a value equals `poly`."""
 
-    test: Test
+    test: IndexTest
     poly: Poly
 
 
@@ -165,7 +165,7 @@ class IterationSpace:
         intervals = self._intervals(points)
         return None if intervals is None else IterationSet(wrapping, conditions, intervals)
 
-    def test(self, bit: Op) -> Test | None:
+    def test(self, bit: Op) -> IndexTest | None:
         """The normal form of a condition that follows the index."""
         return self._test(self._sets.where(bit))
 
@@ -230,12 +230,12 @@ class IterationSpace:
             return {}
         return {atom: atom.type.meet(Range(1 - trips.offset, atom.type.hi)) or atom.type}
 
-    def _test(self, points: Points) -> Test | None:
+    def _test(self, points: Points) -> IndexTest | None:
         forms = []
         for negated, side in ((False, points), (True, self._domain - points)):
             intervals = self._intervals(self._sets.simplified(side & self._domain, self._domain))
             if intervals is not None:
-                forms.append(Test(self, intervals, negated))
+                forms.append(IndexTest(self, intervals, negated))
         return min(forms, key=lambda test: (test.comparisons, len(test.intervals)), default=None)
 
     def _intervals(self, points: Points) -> tuple[Interval, ...] | None:

@@ -14,7 +14,7 @@ class Ordered(NamedTuple):
     at: Op  # the index or the offset
 
 
-def place_of(op: Op) -> Storage | Cache | None:
+def ram_or_cache_of(op: Op) -> Storage | Cache | None:
     return op.attr if isinstance(op.attr, Storage) else cache_of(op.attr)
 
 
@@ -22,7 +22,7 @@ def ordered_accesses(ops: Iterable[Op]) -> Iterator[Ordered]:
     """Of one block. A REPLY's index is the offset of its REQUEST."""
     asked: dict[object, Op] = {}
     for op in ops:
-        if (place := place_of(op)) is None:
+        if (place := ram_or_cache_of(op)) is None:
             continue
         match op.kind:
             case Kind.GET | Kind.SET:

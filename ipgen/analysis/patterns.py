@@ -145,12 +145,12 @@ class Patterns:
             return f"the loop may read what it has just written to {array.name}"
         if loop.trips is None:
             return "the number of iterations is not known when the loop starts"
-        if not self.sure(site) and not in_range(self.affine, site):
+        if not self.is_all_or_none(site) and not in_range(self.affine, site):
             why = "it is made only under a condition" if loop.counted else "the loop may end early"
             return f"{why}, and the loop's bounds do not keep it within len({array.name})"
         return stride
 
-    def sure(self, site: Site) -> bool:
+    def is_all_or_none(self, site: Site) -> bool:
         """Whether the access is made in all of its loop's iterations or in none."""
         return site.nest[-1].counted and not self.affine.varies(site.op.guard, site.nest[-1])
 

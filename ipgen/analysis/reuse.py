@@ -39,7 +39,7 @@ class Element:
         return any(earlier.writes and not later.writes for earlier, later in pairwise(self.sites))
 
 
-class Link(NamedTuple):
+class ReuseEdge(NamedTuple):
     """`sink` is the element that `source` was, `distance` iterations before."""
 
     source: Element
@@ -76,10 +76,10 @@ class ReuseGroup:
         return all(stride == 0 for stride in self.strides)
 
     @property
-    def links(self) -> list[Link]:
+    def edges(self) -> list[ReuseEdge]:
         if self.invariant:
-            return [Link(self.root, self.root, 1)]
-        return [Link(source, sink, far - near) for (near, source), (far, sink) in pairwise(self.elements.items())]
+            return [ReuseEdge(self.root, self.root, 1)]
+        return [ReuseEdge(source, sink, far - near) for (near, source), (far, sink) in pairwise(self.elements.items())]
 
 
 class Reuse:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ipgen.analysis.graphs import components
-from ipgen.analysis.ordered import place_of
+from ipgen.analysis.ordered import ram_or_cache_of
 from ipgen.ir.nodes import Block, Kind, Loop, Op, Parallel, operations
 
 
@@ -16,7 +16,7 @@ class _Request(NamedTuple):
 def recurrent_loads(loop: Loop, together: Collection[Op] = ()) -> set[Op]:
     """The LOADs on a cycle of variables, RAMs, caches and exits. The accesses of `together` keep their order."""
     sources: dict[object, list[object]] = defaultdict(list)
-    written = {place_of(op) for op in operations(loop.body) if op.kind in (Kind.SET, Kind.WRITE)}
+    written = {ram_or_cache_of(op) for op in operations(loop.body) if op.kind in (Kind.SET, Kind.WRITE)}
     asked: dict[object, Op] = {}
 
     def enter(block: Block, around: list[Loop]) -> None:
@@ -45,4 +45,4 @@ def recurrent_loads(loop: Loop, together: Collection[Op] = ()) -> set[Op]:
 
 def _ordered_place(op: Op, written: Collection[object]) -> object:
     """The RAM or the cache whose reads and writes tie this one to those of other iterations."""
-    return place_of(op) if op.kind is not Kind.REQUEST and place_of(op) in written else None
+    return ram_or_cache_of(op) if op.kind is not Kind.REQUEST and ram_or_cache_of(op) in written else None

@@ -27,16 +27,18 @@ class Stencil:
 
     @property
     def is_within_array(self) -> bool:
-        """Whether the box round it is: each row has all its columns, or rows and columns have axes of their own."""
+        """Whether its bounding box is, too: each row has all its columns, or rows and columns have their own axes."""
         if not all(map(self._keeps_to_one_row, self.rows.values())):
             return False
         columns = self.columns
         if all((min(row.values()), max(row.values())) == (columns[0], columns[-1]) for row in self.rows.values()):
             return True
         points = [(site, at, lead) for at, row in self.rows.items() for site, lead in row.items()]
-        by_row, by_column = {(at, site.axes[:-1]) for site, at, _ in points}, {(x, s.axes[-1]) for s, _, x in points}
+        by_row = {(at, site.axes[:-1]) for site, at, _ in points}
+        by_column = {(lead, site.axes[-1]) for site, _, lead in points}
+        leads = {lead for _, _, lead in points}
         along_last_axis = all(self.nest[-1].index not in axis.atoms for axis in points[0][0].axes[:-1])
-        return along_last_axis and len(by_row) == len(self.rows) and len(by_column) == len({x for *_, x in points})
+        return along_last_axis and len(by_row) == len(self.rows) and len(by_column) == len(leads)
 
     def _keeps_to_one_row(self, row: dict[Site, int]) -> bool:
         """Whether its reads line up axis by axis, as the dependence test will take them to.

@@ -90,30 +90,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     def compiling(name: str, summary: str, *, lists: bool = False) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        command.add_argument(
-            "source",
-            type=Source.parse,
-            metavar="FILE.py[:KERNEL,...]",
-            help="all of the file's kernels, or those named",
-        )
-        if not lists:
-            command.add_argument(
-                "--dump-ir", type=Path, metavar="DIR", help="write the compiler's IR there after each pass"
-            )
-        group = command.add_argument_group("build options")
-        for option, settings in BUILD_OPTIONS.items():
-            group.add_argument(flag(option), **(_listed(option, settings) if lists else settings))
-        for switch, meaning in BUILD_SWITCHES.items():
-            group.add_argument(flag(switch), action="store_true", help=meaning)
-        group.add_argument(
-            "-D",
-            "--define",
-            type=defines if lists else define,
-            action="append",
-            default=[],
-            metavar="NAME=VALUE" + ",..." * lists,
-            help="replaces the value that the file's top level gives to NAME, such as a number of lanes",
-        )
+        _add_source(command, lists=lists)
         return command
 
     build = compiling("build", "write Verilog, drivers, packaging and the report")
@@ -151,6 +128,34 @@ def make_parser() -> argparse.ArgumentParser:
     parts = commands.add_parser("parts", help="list the parts, or show how a name is read")
     parts.add_argument("parts", nargs="*", metavar="PART", help="with or without its package and speed grade")
     return parser
+
+
+def _add_source(command: argparse.ArgumentParser, *, lists: bool) -> None:
+    """The kernels, and how to build them. With `lists`, an option takes several values."""
+    command.add_argument(
+        "source",
+        type=Source.parse,
+        metavar="FILE.py[:KERNEL,...]",
+        help="all of the file's kernels, or those named",
+    )
+    if not lists:
+        command.add_argument(
+            "--dump-ir", type=Path, metavar="DIR", help="write the compiler's IR there after each pass"
+        )
+    group = command.add_argument_group("build options")
+    for option, settings in BUILD_OPTIONS.items():
+        group.add_argument(flag(option), **(_listed(option, settings) if lists else settings))
+    for switch, meaning in BUILD_SWITCHES.items():
+        group.add_argument(flag(switch), action="store_true", help=meaning)
+    group.add_argument(
+        "-D",
+        "--define",
+        type=defines if lists else define,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE" + ",..." * lists,
+        help="replaces the value that the file's top level gives to NAME, such as a number of lanes",
+    )
 
 
 def _add_simulation(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:

@@ -52,6 +52,7 @@ class Header:
         for register in arguments:
             register["set"] = claim(f"{prefix}_set_{register['name']}")
         arrays = [_array(kernel, each) for each in kernel.function.parameters if isinstance(each, Global)]
+        axes = range(len(grid.global_size) if grid else 0)
         return functions | {
             "name": kernel.name,
             "index": self._interface.kernels.index(kernel),
@@ -61,17 +62,7 @@ class Header:
             "arguments": arguments,
             "returns": next((register for register in registers if register["role"] == "return"), None),
             "arrays": [array for array in arrays if array["used"]],
-            "dimensions": [
-                (
-                    claim(f"{prefix}_range{axis}"),
-                    {
-                        size["role"]: size["macro"]
-                        for size in registers
-                        if size["role"] in SIZES and size["axis"] == axis
-                    },
-                )
-                for axis in range(len(grid.global_size) if grid else 0)
-            ],
+            "dimensions": [(claim(f"{prefix}_range{axis}"), _size_macros(registers, axis)) for axis in axes],
         }
 
     def _live(self, value: LiveValue) -> dict[str, Any]:
@@ -100,6 +91,11 @@ class Header:
             "fault_offset": words["fault"].offset,
             "counters": [(functions[role], word.offset) for role, word in words.items() if role != "fault"],
         }
+
+
+def _size_macros(registers: list[dict[str, Any]], axis: int) -> dict[str, str]:
+    """Those of one dimension of an ND-range, by their roles."""
+    return {each["role"]: each["macro"] for each in registers if each["role"] in SIZES and each["axis"] == axis}
 
 
 def _array(kernel: KernelInterface, array: Global) -> dict[str, Any]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from ipgen.errors import Span
 from ipgen.ir.nodes import MAX_ITERATIONS, Attribute, Block, Carry, Kind, Loop, Op, index_range
@@ -25,7 +24,7 @@ class Builder:
         self.span = span
         self.block: Block = []
         self._constants: dict[int, Op] = {}
-        self._known: ChainMap[tuple[Any, ...], Op] = ChainMap()  # value numbering, with a map for each open scope
+        self._known: ChainMap[tuple[object, ...], Op] = ChainMap()  # value numbering, with a map for each open scope
 
     def value(self, operand: Operand) -> Op:
         """The operand as a value. An input or a loop's variable whose type has one member is that constant."""

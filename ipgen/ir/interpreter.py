@@ -316,9 +316,8 @@ class _Machine:
     def _get(self, storage: Storage, index: int) -> int:
         if self.runs and self.runs[-1].may_miss(storage, index):
             return _NOISE
-        return self.storage[storage.end or storage].get(
-            index, initial_word(storage, max(index, 0)) if storage.initial else _NOISE
-        )
+        unwritten = initial_word(storage, max(index, 0)) if storage.initial else _NOISE
+        return self.storage[storage.end or storage].get(index, unwritten)
 
     def _set(self, op: Op, data: int, index: int) -> None:
         if not 0 <= index < op.storage.depth:

@@ -30,8 +30,8 @@ from ipgen.runtime.arrays import DeviceArray, LocalAccessor, Shape, address, che
 from ipgen.runtime.buffers import Buffer, BufferKeeper
 from ipgen.runtime.commands import Access, Command, Copy, Device, Launch
 from ipgen.runtime.cpu.device import CpuDevice
+from ipgen.runtime.hardware.connection import checked_hardware, name_of
 from ipgen.runtime.hardware.device import HardwareDevice
-from ipgen.runtime.hardware.link import checked_hardware, name_of
 from ipgen.runtime.hardware.protocol import Hardware
 from ipgen.runtime.hardware.replay import HardwareReplay
 from ipgen.runtime.heap import Allocation, Heap, Kind

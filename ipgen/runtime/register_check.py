@@ -41,10 +41,8 @@ class RegisterCheck:
             return
         is_pins = self._interface.control == "wires" and not access.value.shape  # then only a change is a write
         for position, element in zip(access.positions, access.elements, strict=True):
-            if (
-                not is_pins
-                or element.tobytes() != history.element(0, Moment(history.host_writes, OWN_WRITES)).tobytes()
-            ):
+            now = Moment(history.host_writes, OWN_WRITES)
+            if not is_pins or element.tobytes() != history.element(0, now).tobytes():
                 history.host_write(position, element)
 
     def caught_up(self) -> bool:

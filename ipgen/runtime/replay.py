@@ -82,9 +82,10 @@ class ReplayedDevice:
     def start(self, command: Command) -> None:
         self._hardware.start(command)
         if isinstance(command, Launch | Read):
-            check = (
-                self._open(command) if isinstance(command, Launch) else _Check(command, dataclasses.replace(command))
-            )
+            if isinstance(command, Launch):
+                check = self._open(command)
+            else:
+                check = _Check(command, dataclasses.replace(command))
             self._checks[command] = check
             self._python.start(check.twin)
 

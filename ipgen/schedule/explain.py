@@ -1,6 +1,7 @@
 """Says, in the source's terms, what holds a loop back and what would help."""
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from ipgen.errors import Span
 from ipgen.ir.attributes import Channel, Global, LiveRegister, Storage
@@ -40,6 +41,11 @@ _WORDS = {
 }
 
 
+class Diagnosis(NamedTuple):
+    cause: str
+    remedy: str
+
+
 def is_wiring(op: Op) -> bool:
     return op.kind in _WIRING or (op.kind in (Kind.SHL, Kind.SHR) and op.operands[1].kind is Kind.CONST)
 
@@ -53,36 +59,32 @@ def subject(op: Op) -> str:
     return op.array.name if isinstance(op.attr, Unit) else getattr(op.attr, "name", op.name)
 
 
-def waits_for_memory(schedule: Schedule, uncached: Mapping[Global, str]) -> tuple[str, str] | None:
-    """Why each pass waits a round trip to memory, and a remedy. `uncached` has those that would give a cache."""
-    ops = [task for task in schedule.graph.timings if isinstance(task, Op)]
+def waits_for_memory(schedule: Schedule, uncached: Mapping[Global, str]) -> Diagnosis | None:
+    """Why each pass waits a round trip to memory. `uncached` has the remedies that would give an array a cache."""
+    ops = schedule.graph.operations
     for op in ops:
         if op.kind is Kind.FENCE:
             cause = f"the pipe on {_lines([op.span])} may pass `{subject(op)}` between kernels, so accesses to it wait"
-            return (
-                cause,
-                "if the kernels share no array, give each its own buffer location; else signal once a block",
-            )
+            remedy = "if the kernels share no array, give each its own buffer location; else signal once a block"
+            return Diagnosis(cause, remedy)
     for op in ops:
         if op.kind is Kind.DRAIN and isinstance(op.attr, Writer):
             cause = f"the access on {_lines([op.span])} may need an earlier write to `{subject(op)}`, and waits for it"
             by_hand = f"work on an on-chip copy of `{subject(op)}`, or write the results to another array"
-            return cause, _either(uncached.get(op.array), by_hand)
+            return Diagnosis(cause, _either(uncached.get(op.array), by_hand))
     for trip in schedule.round_trips:
         assert isinstance(trip.sink, Op)
         name, needs = subject(trip.sink), "the next iteration needs" if schedule.graph.loop else "all else waits for"
         cause = f"{needs} the read of `{name}` on {_lines([trip.sink.span])}"
         if not schedule.graph.loop and trip.sink.array not in uncached:
-            return (
-                cause,
-                f"if its elements are read again, annotate `{name}` with a `Cache`; else copy it on chip first",
-            )
+            remedy = f"if its elements are read again, annotate `{name}` with a `Cache`; else copy it on chip first"
+            return Diagnosis(cause, remedy)
         by_hand = f"copy `{name}` to an on-chip array first, or loop over the array itself"
-        return cause, _either(uncached.get(trip.sink.array), by_hand)
+        return Diagnosis(cause, _either(uncached.get(trip.sink.array), by_hand))
     return None
 
 
-def waits_between_runs(code: Iterable[Schedule], uncached: Mapping[Global, str]) -> tuple[str, str] | None:
+def waits_between_runs(code: Iterable[Schedule], uncached: Mapping[Global, str]) -> Diagnosis | None:
     """The same, of the code that a loop has round its inner loops. A stream that is opened there starts empty."""
     code = list(code)
     if waits := next(filter(None, (waits_for_memory(schedule, uncached) for schedule in code)), None):
@@ -90,7 +92,9 @@ def waits_between_runs(code: Iterable[Schedule], uncached: Mapping[Global, str])
     for op in (task for schedule in code for task in schedule.stages if isinstance(task, Op)):
         if op.kind is Kind.OPEN:
             cause = f"the stream of `{subject(op)}` on {_lines([op.span])} cannot be opened ahead of its loop"
-            return cause, "make the loop's bounds independent of what the nest computes, and give it no early exit"
+            return Diagnosis(
+                cause, "make the loop's bounds independent of what the nest computes, and give it no early exit"
+            )
     return None
 
 
@@ -98,8 +102,8 @@ def _either(first: str | None, second: str) -> str:
     return f"{first}; else {second}" if first else second
 
 
-def limit_of(schedule: Schedule) -> tuple[str, str] | None:
-    """What sets the II, and a remedy."""
+def limit_of(schedule: Schedule) -> Diagnosis | None:
+    """What sets the II."""
     if schedule.scarce:
         return _scarce_operator(schedule)
     cycle = schedule.limit
@@ -116,27 +120,28 @@ def limit_of(schedule: Schedule) -> tuple[str, str] | None:
         took += " because operations on pipes keep their order"
     if stored := next((edge.sink for edge in cycle if edge.why is Why.STORED and isinstance(edge.sink, Op)), None):
         cause = f"a read of `{subject(stored)}` may need the write just before it, {took}"
-        return cause, "order the loops so that neighbouring iterations use different elements"
+        return Diagnosis(cause, "order the loops so that neighbouring iterations use different elements")
     if live := next((edge.source for edge in cycle if edge.why is Why.LIVE and isinstance(edge.source, Op)), None):
         cause = f"the Register `{subject(live)}` is written after it is read, {took}"
-        return cause, "keep the running value in a variable or a State, and only write it to the Register"
+        return Diagnosis(cause, "keep the running value in a variable or a State, and only write it to the Register")
     if Why.CONTROL in reasons:
-        return f"whether the loop goes on is decided {took}", "loop over a range, and put the test in an `if` inside it"
+        cause = f"whether the loop goes on is decided {took}"
+        return Diagnosis(cause, "loop over a range, and put the test in an `if` inside it")
     names = [edge.sink.current.name for edge in cycle if isinstance(edge.sink, Carry) and edge.sink.current.name]
     cause = f"{f'`{names[0]}`' if names else 'a value'} depends on its value in an earlier iteration {took}"
     for kind, whole in ((Kind.FADD, "sum"), (Kind.FMUL, "product")):
         if all(op.kind is kind for op in slow):
-            return cause, f"if the order of the {whole} does not matter, use @kernel(reassociate=True)"
-    return cause, "move work out of this cycle, interleave independent problems, or lower clock_mhz"
+            return Diagnosis(cause, f"if the order of the {whole} does not matter, use @kernel(reassociate=True)")
+    return Diagnosis(cause, "move work out of this cycle, interleave independent problems, or lower clock_mhz")
 
 
-def _scarce_operator(schedule: Schedule) -> tuple[str, str]:
+def _scarce_operator(schedule: Schedule) -> Diagnosis:
     users = {op: instance for op, (instance, _) in schedule.binding.items() if instance.type == schedule.scarce}
     first, count = next(iter(users)), len(set(users.values()))
     operators = f"{count} {'iterative ' * users[first].type.iterative}operator{'s' * (count > 1)}"
     work = f"{len(users)} {describe(first)} operations" if len(users) > 1 else f"the {describe(first)}"
     cause = f"there {'are' if count > 1 else 'is'} only {operators} for {work} ({_lines(op.span for op in users)})"
-    return cause, 'allow more operators: raise `max_operators`, or build with optimize="balanced"'
+    return Diagnosis(cause, 'allow more operators: raise `max_operators`, or build with optimize="balanced"')
 
 
 def _keeps_pipes_in_order(cycle: Iterable[Edge]) -> bool:
@@ -144,16 +149,16 @@ def _keeps_pipes_in_order(cycle: Iterable[Edge]) -> bool:
     return any(isinstance(a, Op) and isinstance(b, Op) and a.attr != b.attr for a, b in pairs)
 
 
-def _shared_port(ops: list[Op]) -> tuple[str, str]:
+def _shared_port(ops: list[Op]) -> Diagnosis:
     first = ops[0]
     cause = f"{len(ops)} {describe(first)}s of `{subject(first)}` ({_lines(op.span for op in ops)}) share one port"
     if isinstance(first.attr, Channel):
-        return cause, "pass the values as one record, or use a pipe for each"
+        return Diagnosis(cause, "pass the values as one record, or use a pipe for each")
     if isinstance(first.attr, LiveRegister):
-        return cause, "write one element in each iteration, or use separate registers"
+        return Diagnosis(cause, "write one element in each iteration, or use separate registers")
     if isinstance(first.attr, Storage):
-        return cause, "index at constant distances, so that the array can be banked, or use separate arrays"
-    return cause, "access neighbouring elements, which merge, or use separate arrays"
+        return Diagnosis(cause, "index at constant distances, so that the array can be banked, or use separate arrays")
+    return Diagnosis(cause, "access neighbouring elements, which merge, or use separate arrays")
 
 
 def _lines(spans: Iterable[Span]) -> str:

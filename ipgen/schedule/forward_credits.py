@@ -26,7 +26,8 @@ def grant_forward_credits(
 ) -> None:
     """Marks the units of each loop that can run so. Such a loop then needs no cut for a credited queue."""
     uses = Counter(op.attr for op in operations(function.body) if op.kind in BLOCKING - {Kind.DRAIN})
-    straight = {op: schedule for schedule in schedules.values() if not schedule.graph.loop for op in _ops(schedule)}
+    runs = (schedule for schedule in schedules.values() if not schedule.graph.loop)
+    straight = {op: schedule for schedule in runs for op in schedule.graph.operations}
     for block in (function.body, *(node.body for node in walk(function.body) if not isinstance(node, Op))):
         for before, loop in pairwise(block):
             if isinstance(loop, Loop) and loop in schedules and before in straight:
@@ -62,12 +63,8 @@ def credit_loops(schedules: Mapping[Op | Loop, Schedule]) -> Iterator[tuple[Read
                 yield reader, writer
 
 
-def _ops(schedule: Schedule) -> Iterator[Op]:
-    return (task for task in schedule.graph.timings if isinstance(task, Op))
-
-
 def _waits(schedule: Schedule) -> list[Op]:
-    return [op for op in _ops(schedule) if may_wait(op)]
+    return [op for op in schedule.graph.operations if may_wait(op)]
 
 
 def _gives_words(reader: Reader, link: Link) -> bool:

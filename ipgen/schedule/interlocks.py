@@ -25,7 +25,7 @@ _MOST_STAGES = 256  # from a comparison to a write. Each takes a comparator
 def add_interlocks(graph: Graph, fabric: Fabric) -> None:
     """In place of the edges from one iteration's writes to the next one's reads, where the loop asks for that."""
     places = graph.loop.interlocks if graph.loop else ()
-    carried = [edge for edge in graph.edges if is_carried_by_memory(edge) and place_of(edge) in places]
+    carried = [edge for edge in graph.edges if is_carried_by_memory(edge) and written_place(edge) in places]
     if not carried:
         return
     replaced = set(carried)
@@ -75,7 +75,7 @@ def is_carried_by_memory(edge: Edge) -> bool:
     return edge.why is Why.STORED and edge.distance > 0
 
 
-def place_of(edge: Edge) -> Storage | Cache:
+def written_place(edge: Edge) -> Storage | Cache:
     """What the write at the start of such an edge goes to."""
     assert isinstance(edge.source, Op)
     return cache_of(edge.source.attr) or edge.source.storage

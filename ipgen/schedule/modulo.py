@@ -224,6 +224,11 @@ def recurrences(graph: Graph) -> list[list[Task]]:
     return [component for component in _components(graph) if len(component) > 1]
 
 
+def recurrence_numbers(graph: Graph) -> dict[Task, int]:
+    """Of each task that lies on a cycle."""
+    return {task: number for number, tasks in enumerate(recurrences(graph)) for task in tasks}
+
+
 def _components(graph: Graph) -> list[list[Task]]:
     """The strongly connected components, sources first, each in the graph's order."""
     sources: dict[Task, list[Task]] = {task: [] for task in graph.timings}

@@ -14,7 +14,7 @@ from ipgen.ir.nodes import Carry, Kind, Op
 from ipgen.schedule.explain import is_wiring
 from ipgen.schedule.graph import Edge, Graph, Task, Why
 from ipgen.schedule.hard_blocks import hard_block_timing
-from ipgen.schedule.modulo import Schedule, recurrences
+from ipgen.schedule.modulo import Schedule, recurrence_numbers
 from ipgen.schedule.timing import Timing
 from ipgen.targets import Target
 
@@ -54,7 +54,7 @@ class _Packer:
     def __init__(self, graph: Graph, widths: Mapping[Op, int], target: Target) -> None:
         self.graph, self.widths, self.target = graph, widths, target
         self.retimed: dict[Edge, Edge] = {}
-        self.cycle_of = {task: number for number, tasks in enumerate(recurrences(graph)) for task in tasks}
+        self.cycle_of = recurrence_numbers(graph)
         self.uses: dict[Task, list[Edge]] = defaultdict(list)
         self.inputs: dict[Task, list[Edge]] = defaultdict(list)
         for edge in graph.edges:

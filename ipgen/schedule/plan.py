@@ -9,7 +9,7 @@ from ipgen.analysis.widths import built_widths
 from ipgen.area import Area
 from ipgen.errors import CompileError, Span
 from ipgen.ir.attributes import Global
-from ipgen.ir.nodes import Function, Kind, Loop, Op, Parallel, operations, walk
+from ipgen.ir.nodes import Function, Kind, Loop, Op, Parallel, loops_in, operations, walk
 from ipgen.ir.units import Gatherer, Link, Reader, Unit
 from ipgen.ir.verifier import verify
 from ipgen.passes import Context, optimize
@@ -102,9 +102,9 @@ def _plan(function: Function, target: Target, links: Mapping[Global, Link], allo
     schedules = _schedule_pipelines(function, scheduler, widths, policy)
     grant_forward_credits(function, schedules, context.links)
     schedules = {key: scheduler.final(schedule, widths) for key, schedule in schedules.items()}
-    for node in walk(function.body):
-        if isinstance(node, Loop) and node.ii:
-            _insist(node, schedules.get(node), context)
+    for loop in loops_in(function.body):
+        if loop.ii:
+            _check_asked_ii(loop, schedules.get(loop), context)
     warn_of_slow_paths(schedules.values(), scheduler, function.span)
     units = _size_units(function, schedules)
     size_caches(schedules.values(), units, context.links)
@@ -148,21 +148,22 @@ def _schedule_pipelines(
     return schedules
 
 
-def _insist(loop: Loop, schedule: Schedule | None, context: Context) -> None:
+def _check_asked_ii(loop: Loop, schedule: Schedule | None, context: Context) -> None:
     span = loop.merged[-1] if loop.merged else loop.span
     if schedule is None:
         message = f"cannot reach ii={loop.ii}: the loop has another loop inside"
         raise CompileError(message, span, "put pipeline() on the inner loop, or unroll() that one fully")
     if waits := waits_for_memory(schedule, context.uncached):
-        raise CompileError(f"cannot reach ii={loop.ii}: {waits[0]}", span, waits[1])
+        raise CompileError(f"cannot reach ii={loop.ii}: {waits.cause}", span, waits.remedy)
     if limit := limit_of(schedule):
-        raise CompileError(f"cannot reach ii={loop.ii}: {limit[0]}", span, f"ask for ii={schedule.ii}, or {limit[1]}")
+        remedy = f"ask for ii={schedule.ii}, or {limit.remedy}"
+        raise CompileError(f"cannot reach ii={loop.ii}: {limit.cause}", span, remedy)
 
 
 def _size_units(function: Function, schedules: dict[Op | Loop, Schedule]) -> list[Unit]:
     """Fill in what is known only now: how wide each unit's operands are, and how many requests it must hold."""
     for schedule in schedules.values():
-        ops = [task for task in schedule.graph.timings if isinstance(task, Op) and isinstance(task.attr, Unit)]
+        ops = [op for op in schedule.graph.operations if isinstance(op.attr, Unit)]
         requests = Counter(op.unit for op in ops if op.kind is Kind.REQUEST)
         waited_for = {trip.source for trip in schedule.blocking_reads}
         for op in ops:

@@ -24,7 +24,15 @@ from ipgen.report import (
     StorageReport,
 )
 from ipgen.schedule.caches import cached_reads
-from ipgen.schedule.explain import describe, is_wiring, limit_of, subject, waits_between_runs, waits_for_memory
+from ipgen.schedule.explain import (
+    Diagnosis,
+    describe,
+    is_wiring,
+    limit_of,
+    subject,
+    waits_between_runs,
+    waits_for_memory,
+)
 from ipgen.schedule.graph import Why
 from ipgen.schedule.instances import Instance, OperatorType
 from ipgen.schedule.modulo import Schedule
@@ -90,13 +98,13 @@ class _Loops:
         flat, uncached = self.refusals.get(loop.span), self.context.uncached
         code = (self.schedules[step[0]] for step in steps(loop.body) if isinstance(step, list))
         if waits := waits_between_runs(code, uncached):
-            cause = f"each iteration waits a round trip to memory, since {waits[0]}"
-            return LoopReport(loop.span, None, 0, cause=cause, remedy=waits[1], waits=True)
+            cause = f"each iteration waits a round trip to memory, since {waits.cause}"
+            return LoopReport(loop.span, None, 0, cause=cause, remedy=waits.remedy, waits=True)
         why = flat and (waits_for_memory(flat, uncached) or limit_of(flat) or _blocks_on_misses(flat))
         if not flat or not why:
             return LoopReport(loop.span, None, 0, cause="its inner loops start afresh in each iteration")
-        cause = f"as one pipeline with its inner loops it would be slower, at II {flat.ii}: {why[0]}"
-        return LoopReport(loop.span, None, 0, cause=cause, remedy=why[1])
+        cause = f"as one pipeline with its inner loops it would be slower, at II {flat.ii}: {why.cause}"
+        return LoopReport(loop.span, None, 0, cause=cause, remedy=why.remedy)
 
 
 def _restarted(loop: LoopReport, around: LoopReport) -> LoopReport:
@@ -105,11 +113,11 @@ def _restarted(loop: LoopReport, around: LoopReport) -> LoopReport:
     return replace(loop, cause=cause, remedy=loop.remedy or around.remedy, restarts=True)
 
 
-def _blocks_on_misses(schedule: Schedule) -> tuple[str, str] | None:
+def _blocks_on_misses(schedule: Schedule) -> Diagnosis | None:
     if not (names := _blocking(schedule)):
         return None
     cause = f"a miss in the cache of `{names[0]}` holds up the pipeline, since that read depends on an earlier one"
-    return cause, f"if a simulation shows many misses, give `{names[0]}` a larger `Cache`"
+    return Diagnosis(cause, f"if a simulation shows many misses, give `{names[0]}` a larger `Cache`")
 
 
 def _blocking(schedule: Schedule) -> tuple[str, ...]:
@@ -182,7 +190,7 @@ def _caches(function: Function) -> Iterator[CacheReport]:
 def _operators(schedules: Iterable[Schedule], widths: Mapping[Op, int]) -> Iterator[OperatorReport]:
     users: dict[tuple[OperatorType, Instance | Op], list[Span]] = defaultdict(list)
     for schedule in schedules:
-        for op in (task for task in schedule.graph.timings if isinstance(task, Op) and is_costly(task, widths)):
+        for op in (op for op in schedule.graph.operations if is_costly(op, widths)):
             binding = schedule.binding.get(op)
             users[(binding.instance.type, binding.instance) if binding else (own_type(op, widths), op)].append(op.span)
     for (type, _), spans in users.items():

@@ -24,7 +24,7 @@ from ipgen.passes.loops.reductions import KINDS, Reduction, shorten_reductions
 from ipgen.passes.memory.bypass import bypass_reads, interlock_reads, merge_writes
 from ipgen.passes.scalar.limbs import ADDERS, LIMBWISE, skew_accumulators
 from ipgen.schedule.graph import Task, Why
-from ipgen.schedule.interlocks import is_carried_by_memory, place_of
+from ipgen.schedule.interlocks import is_carried_by_memory, written_place
 from ipgen.schedule.legalize import NARROWEST_LIMB
 from ipgen.schedule.modulo import Schedule, recurrences
 
@@ -54,7 +54,7 @@ class Trial:
 
     def _is_keyed_by_data(self, read: Op) -> bool:
         graph = self.built.graph
-        sources = Needs([op for op in graph.timings if isinstance(op, Op)]).closure([graph.indices[read]])
+        sources = Needs([*graph.operations]).closure([graph.indices[read]])
         return any(isinstance(op, Op) and op.kind in GUARDED and op in graph.timings for op in sources)
 
     @property
@@ -161,7 +161,7 @@ def _bypass(trial: Trial, _: Function) -> Iterator[Block]:
     if not any(map(is_carried_by_memory, trial.schedule.limit)):
         return
     carried = filter(is_carried_by_memory, trial.schedule.graph.edges)
-    reads = Counter(place_of(edge) for edge in carried if edge.distance <= _MAX_BYPASSED_ITERATIONS)
+    reads = Counter(written_place(edge) for edge in carried if edge.distance <= _MAX_BYPASSED_ITERATIONS)
     storages = [storage for storage, count in reads.items() if count <= _MAX_BYPASSED_READS]
     if storages:
         for iterations in range(1, _MAX_BYPASSED_ITERATIONS + 1):
@@ -174,9 +174,9 @@ def _interlock(trial: Trial, _: Function) -> Iterator[Block]:
     if "bypass" in trial.history or not any(map(is_carried_by_memory, schedule.limit)):
         return
     carried = list(filter(is_carried_by_memory, schedule.graph.edges))
-    reads, stages = Counter(map(place_of, carried)), schedule.stages
+    reads, stages = Counter(map(written_place, carried)), schedule.stages
     late = (e for e in carried if stages[e.source] + e.latency > stages[e.sink] + e.distance * goal)
-    if places := [place for place in dict.fromkeys(map(place_of, late)) if reads[place] <= _MAX_BYPASSED_READS]:
+    if places := [place for place in dict.fromkeys(map(written_place, late)) if reads[place] <= _MAX_BYPASSED_READS]:
         yield interlock_reads(trial.loop, places)
 
 

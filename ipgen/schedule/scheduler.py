@@ -12,13 +12,14 @@ from ipgen.analysis.counters import Counters
 from ipgen.analysis.widths import built_widths
 from ipgen.ir.nodes import Kind, Loop, Op, operations
 from ipgen.schedule.check import check_schedule
+from ipgen.schedule.constraints import build_graph
 from ipgen.schedule.control import control_ps, in_one_stage, is_plain_control
 from ipgen.schedule.credits import free_running_segments, live_bits
 from ipgen.schedule.delays import Delays
-from ipgen.schedule.graph import Edge, Graph, Task, Why, build_graph
+from ipgen.schedule.graph import Edge, Graph, Task, Why
 from ipgen.schedule.instances import OPERATORS, Instance, OperatorType, private_type
 from ipgen.schedule.interlocks import add_interlocks, with_reads_within
-from ipgen.schedule.modulo import Schedule, recurrences, schedule
+from ipgen.schedule.modulo import Schedule, recurrence_numbers, schedule
 from ipgen.schedule.operators import OperatorPlan, plan_iterative, plan_pipelined
 from ipgen.schedule.packing import align_products, pack_hard_blocks
 from ipgen.schedule.sharing.reservation import reserve_again
@@ -69,7 +70,7 @@ class Scheduler:
         """`apart`, unless the stages between its pipe operations set its II."""
         if not any(edge.why is Why.PIPES for edge in apart.graph.edges):
             return apart
-        cycle_of = {task: number for number, tasks in enumerate(recurrences(apart.graph)) for task in tasks}
+        cycle_of = recurrence_numbers(apart.graph)
 
         def relaxed(edge: Edge) -> Edge:
             on_a_cycle = edge.source in cycle_of and cycle_of[edge.source] == cycle_of.get(edge.sink)

@@ -27,48 +27,76 @@ def sink_operations(schedule: Schedule, widths: Mapping[Op, int], budget_ps: int
 
     With `tables`, clocked reads of constant tables move too.
     """
-    uses: dict[Task, list[Edge]] = defaultdict(list)
-    followers: dict[Task, list[Edge]] = defaultdict(list)
-    for edge in schedule.graph.edges:
-        (uses if edge.why is Why.DATA else followers)[edge.source].append(edge)
-    stages = dict(schedule.stages)
-    finish_ps = dict(schedule.finish_ps)
-    start_ps: dict[Task, int] = {}  # of the operations that have moved
-
-    def deadline(user: Task) -> tuple[int, int]:
-        """The stage and the time by which an operand must be ready. A user that stays put takes it from a register."""
-        return (stages[user], start_ps[user]) if user in start_ps else (stages[user], 0)
-
-    windows = window_of_each(schedule)
-    counters = _independent_recurrences(schedule)
+    sinker = _Sinker(schedule, budget_ps)
+    uses, counters = sinker.uses, _independent_recurrences(schedule)
     sinking, rootless = _worth_sinking(schedule, uses, widths, {task for tasks in counters for task in tasks}, tables)
     for op in reversed(sinking):
-        delay = schedule.graph.timings[op].setup_ps
-        stage, ready_ps = min(deadline(edge.sink) for edge in uses[op])
         if schedule.graph.timings[op].latency:
-            if (later := _latest_start(schedule, op, stage - (finish_ps[op] > ready_ps), windows.get(op))) > stages[op]:
-                stages[op], start_ps[op] = later, 0
-            continue
-        if ready_ps < delay:
-            stage, ready_ps = stage - 1, budget_ps
-        if op not in rootless and (cuts := [cut for cut in schedule.cuts if stages[op] < cut <= stage]):
-            stage, ready_ps = cuts[0] - 1, budget_ps
-        if stage > stages[op]:
-            stages[op] = stage
-            finish_ps[op] = ready_ps
-            start_ps[op] = ready_ps - delay
+            sinker.sink_operator(op)
+        else:
+            sinker.sink_logic(op, past_queues=op in rootless)
     for tasks in counters:
-        leaving = [edge for task in tasks for edge in uses[task] if edge.sink not in tasks]
-        deadlines = ((edge.source, *deadline(edge.sink)) for edge in leaving)
-        slack = min((stage - stages[value] - (finish_ps[value] > ps) for value, stage, ps in deadlines), default=0)
-        for edge in (edge for task in tasks for edge in followers[task] if edge.sink not in tasks):
+        sinker.sink_counter(tasks)
+    sunk = replace(schedule, stages=sinker.stages, finish_ps=sinker.finish_ps)
+    return sunk if _register_bits(sunk, uses, widths) < _register_bits(schedule, uses, widths) else schedule
+
+
+class _Sinker:
+    """Moves tasks as late as their users allow, so those must have moved first."""
+
+    def __init__(self, schedule: Schedule, budget_ps: int) -> None:
+        self.schedule = schedule
+        self.budget_ps = budget_ps
+        self.windows = window_of_each(schedule)
+        self.stages = dict(schedule.stages)
+        self.finish_ps = dict(schedule.finish_ps)
+        self.start_ps: dict[Task, int] = {}  # of the operations that have moved
+        self.uses: dict[Task, list[Edge]] = defaultdict(list)
+        self.followers: dict[Task, list[Edge]] = defaultdict(list)
+        for edge in schedule.graph.edges:
+            (self.uses if edge.why is Why.DATA else self.followers)[edge.source].append(edge)
+
+    def sink_operator(self, op: Op) -> None:
+        stage, ready_ps = min(self._deadline(edge) for edge in self.uses[op])
+        needed = stage - (self.finish_ps[op] > ready_ps)
+        later = _latest_start(self.schedule, op, needed, self.windows.get(op))
+        if later > self.stages[op]:
+            self.stages[op] = later
+            self.start_ps[op] = 0
+
+    def sink_logic(self, op: Op, *, past_queues: bool) -> None:
+        delay = self.schedule.graph.timings[op].setup_ps
+        stage, ready_ps = min(self._deadline(edge) for edge in self.uses[op])
+        if ready_ps < delay:
+            stage, ready_ps = stage - 1, self.budget_ps
+        cuts = [cut for cut in self.schedule.cuts if self.stages[op] < cut <= stage]
+        if cuts and not past_queues:
+            stage, ready_ps = cuts[0] - 1, self.budget_ps
+        if stage > self.stages[op]:
+            self.stages[op] = stage
+            self.finish_ps[op] = ready_ps
+            self.start_ps[op] = ready_ps - delay
+
+    def sink_counter(self, tasks: set[Task]) -> None:
+        """As a whole, unless a queue would then cut it."""
+        stages = self.stages
+        leaving = (edge for task in tasks for edge in self.uses[task] if edge.sink not in tasks)
+        slack = min(map(self._slack, leaving), default=0)
+        for edge in (edge for task in tasks for edge in self.followers[task] if edge.sink not in tasks):
             slack = min(slack, stages[edge.sink] - edge.latency - stages[edge.source])
         moved = {task: stages[task] + max(slack, 0) for task in tasks}
         first, last = min(moved.values()), max(moved.values())
-        if last < schedule.depth and not any(first < cut <= last for cut in schedule.cuts):
+        if last < self.schedule.depth and not any(first < cut <= last for cut in self.schedule.cuts):
             stages.update(moved)
-    sunk = replace(schedule, stages=stages, finish_ps=finish_ps)
-    return sunk if _register_bits(sunk, uses, widths) < _register_bits(schedule, uses, widths) else schedule
+
+    def _deadline(self, use: Edge) -> tuple[int, int]:
+        """The stage and the time by which an operand must be ready. A user that stays put takes it from a register."""
+        return self.stages[use.sink], self.start_ps.get(use.sink, 0)
+
+    def _slack(self, use: Edge) -> int:
+        """The stages by which the operand could be later."""
+        stage, ready_ps = self._deadline(use)
+        return stage - self.stages[use.source] - (self.finish_ps[use.source] > ready_ps)
 
 
 def _latest_start(schedule: Schedule, op: Op, needed: int, window: Window | None) -> int:

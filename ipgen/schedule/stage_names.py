@@ -31,10 +31,10 @@ def stage_name(stage: Parallel) -> str:
         if span is not None and span.text[: span.column].rstrip().endswith("lambda:"):
             return span.text[span.column : span.end_column].strip()
         names += [span] if span else []
-    return _function_round(names[0]) if names else ""
+    return _enclosing_function(names[0]) if names else ""
 
 
-def _function_round(span: Span) -> str:
+def _enclosing_function(span: Span) -> str:
     if "lambda" in span.text[: span.column]:
         return "lambda"
     indent = len(span.text) - len(span.text.lstrip())

@@ -41,7 +41,7 @@ def allowance_for(function: Function, target: Target, spare: Area | None = None)
 
 def _operator_area(target: Target, op: Op) -> Area:
     plan = Scheduler(target).operator(op)
-    ops = (task for task in plan.schedule.graph.timings if isinstance(task, Op) and task.operands)
+    ops = (each for each in plan.schedule.graph.operations if each.operands)
     logic = sum((logic_area(each, plan.widths, target.part) for each in ops), Area())
     return replace(logic, flip_flops=sum(live_bits(plan.schedule, plan.widths)) + op.type.width * (plan.latency + 1))
 

@@ -164,9 +164,8 @@ class _Module:
                 attributes += f"`{self.printer.keep} "
             kind = "reg" if wire in registers else "wire"
             text = f"{attributes}{direction}{kind} {declaration(wire.width)}{name(wire)}{init}"
-            return (
-                _VENDOR_NAME.format(text) if direction and scope.parent is None and wire.name == "interrupt" else text
-            )
+            is_pin = direction and scope.parent is None
+            return _VENDOR_NAME.format(text) if is_pin and wire.name == "interrupt" else text
 
         head = [declare(wire, "input " if wire in inputs else "output ") for wire in ports]
         internal = needed.keys() - ports
@@ -180,9 +179,7 @@ class _Module:
             *(self.ram(ram) for ram in scope.rams),
             *(self.child(child, needed) for child in self.children),
         ]
-        body = "".join(
-            "\n" + "".join(f"{_fit(line)}\n" for line in _indent(section)) for section in sections if section
-        )
+        body = "".join(_paragraph(section) for section in sections if section)
         return "(\n" + ",\n".join(_indent(head)) + f"\n);\n{body}\nendmodule\n"
 
     def combinational(self) -> list[tuple[Section | None, list[str]]]:
@@ -255,8 +252,14 @@ class _Module:
         return lines
 
     def ram(self, ram: Ram) -> list[str]:
-        name, depth = self.identify(ram), len(ram.contents)
+        name = self.identify(ram)
+        return self.ram_words(ram, name) + self.ram_ports(ram, name)
+
+    def ram_words(self, ram: Ram, name: str) -> list[str]:
+        """Its declaration and its first contents. A simulator's copy has a word for every address."""
+        depth = len(ram.contents)
         addresses = 1 << ram.reads[0].address.width
+        zero = literal(0, ram.width)
         attributes = dict(ram.attributes)
         if "no_rw_check" in attributes:
             attributes |= {"no_rw_check": 1, "ramstyle": "no_rw_check"}  # as Yosys and Quartus spell it
@@ -265,20 +268,17 @@ class _Module:
         given = depth if any(ram.contents) or not ram.writes else 0
 
         simulated = [f"{words} [0:{addresses - 1}];"]
-        simulated += [f"initial {self.name(read.data)} = {literal(0, ram.width)};" for read in ram.reads if read.enable]
+        simulated += [f"initial {self.name(read.data)} = {zero};" for read in ram.reads if read.enable]
         zeroing = []
         if zeroed:
             k = self.namespace.fresh(f"{name}_index")
             runs = ((first, min(first + _LONGEST_LOOP, depth)) for first in range(0, depth, _LONGEST_LOOP))
-            loops = (
-                f"for ({k} = {first}; {k} < {end}; {k} = {k} + 1) {name}[{k}] = {literal(0, ram.width)};"
-                for first, end in runs
-            )
+            loops = (f"for ({k} = {first}; {k} < {end}; {k} = {k} + 1) {name}[{k}] = {zero};" for first, end in runs)
             zeroing = [f"integer {k};", "initial begin", *(f"  {loop}" for loop in loops), "end"]
         elif given < addresses:
             k = self.namespace.fresh(f"{name}_index")
             loop = f"for ({k} = {given}; {k} < {addresses}; {k} = {k} + 1)"
-            simulated += [f"integer {k};", f"initial {loop} {name}[{k}] = {literal(0, ram.width)};"]
+            simulated += [f"integer {k};", f"initial {loop} {name}[{k}] = {zero};"]
         lines = [
             f"`ifdef {self.printer.simulation}",
             *simulated,
@@ -291,8 +291,10 @@ class _Module:
         lines += [
             f"initial {name}[{k}] = {literal(word & ones, ram.width)};" for k, word in enumerate(ram.contents[:given])
         ]
+        return lines
 
-        clocked = []
+    def ram_ports(self, ram: Ram, name: str) -> list[str]:
+        lines, clocked = [], []
         for write in ram.writes:
             clocked += self.write(write, f"{name}[{self.expression(write.address)}]", ram.width)
         for read in ram.reads:
@@ -345,6 +347,10 @@ def _attributes(attributes: Attributes) -> str:
 
 def _indent(lines: Sequence[str]) -> list[str]:
     return [line and f"  {line}" for line in lines]
+
+
+def _paragraph(lines: Sequence[str]) -> str:
+    return "\n" + "".join(f"{_fit(line)}\n" for line in _indent(lines))
 
 
 def _fit(line: str) -> str:

@@ -7,7 +7,7 @@ if first: ...; first = False                 ->    if i == 0:
 
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.guards import literals
-from ipgen.analysis.iteration_sets import IterationSpace, Test
+from ipgen.analysis.iteration_sets import IndexTest, IterationSpace
 from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Function, Kind, Loop, Op, operations
 from ipgen.ir.ops import PURE
@@ -55,7 +55,7 @@ class _FlagRemover(Rewriter):
             self.block(loop.body)
 
 
-def _normal_forms(function: Function, affine: Affine) -> dict[Op, Test]:
+def _normal_forms(function: Function, affine: Affine) -> dict[Op, IndexTest]:
     conditions = [op for op in operations(function.body) if _is_condition(op) and affine.nests[op]]
     spaces = {op: IterationSpace.of(affine, affine.nests[op][-1]) for op in conditions}
     on_index = [op for op in conditions if spaces[op].loop.trips and spaces[op].follows_index(op)]
@@ -73,7 +73,7 @@ def _is_condition(op: Op) -> bool:
 
 
 class _Canonicalizer(Rewriter):
-    def __init__(self, function: Function, tests: dict[Op, Test]) -> None:
+    def __init__(self, function: Function, tests: dict[Op, IndexTest]) -> None:
         super().__init__(function.span)
         self.tests = tests
 

@@ -104,14 +104,16 @@ class _Gatherers(Rewriter):
         array = array_of(first)
         cluster = self.clusters[first.op]
         starts, size = placement(cluster)
-        # A unit answers in order, so a read that waits for another must not queue behind it in the same unit.
         alignment = alignment_of(cluster)
-        key, blank = (array, size, hops if first.nest else 0), Gatherer(array=array, alignment=alignment, size=size)
+        # A unit answers in order, so a read that waits for another must not queue behind it in the same unit.
+        key = array, size, hops if first.nest else 0
+        blank = Gatherer(array=array, alignment=alignment, size=size)
         if pace := self._pace(first, size, alignment):
             self.walks[first.nest[-1], array] += 1
             key = (*key, pace < 0, self.walks[first.nest[-1], array])
             blank = replace(blank, patience=PATIENCE, descending=pace < 0)
-            self.bursting |= {first.op.span} if first.op.guard.constant == 1 else set()
+            if first.op.guard.constant == 1:
+                self.bursting.add(first.op.span)
         unit = self.units.setdefault(key, blank)
         unit.alignment = min(unit.alignment, alignment)
         offset = b.sub(own_offset(self, first), starts[first])

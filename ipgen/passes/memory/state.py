@@ -42,12 +42,11 @@ class _Initializer(Rewriter):
             return
         loop = b.new_loop(ram.depth, fresh, "element")
         with b.body(loop):
-            word = b.op(
-                Kind.LOOKUP, b.op(Kind.MIN, loop.index, len(words) - 1), attr=Table(f"{ram.name}_initial", words)
-            )
+            index = b.op(Kind.MIN, loop.index, len(words) - 1)
+            word = b.op(Kind.LOOKUP, index, attr=Table(f"{ram.name}_initial", words))
             b.effect(Kind.SET, 1, word, loop.index, attr=self.blank[ram])
 
     def op(self, op: Op) -> Op:
-        return self.copy(
-            replace(op, attr=self.blank[op.attr]) if isinstance(op.attr, Storage) and op.attr in self.blank else op
-        )
+        if isinstance(op.attr, Storage) and op.attr in self.blank:
+            op = replace(op, attr=self.blank[op.attr])
+        return self.copy(op)

@@ -6,7 +6,7 @@ Scalar replacement then saves the second read. Only nests whose iterations could
 neither holds the other back.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import product
@@ -100,14 +100,17 @@ class _Fuser(Rewriter):
             return False
         if any(conflict_across(affine, loop, sites, may_alias) for loop in fused):
             return False
-        return not any(self._needs_fence(affine, earlier, later))
+        return not self._needs_fence(affine, earlier, later)
 
-    def _needs_fence(self, affine: Affine, earlier: list[Site], later: list[Site]) -> Iterator[bool]:
-        """For each read of global memory, whether it may see a write that cannot simply be forwarded to it."""
+    def _needs_fence(self, affine: Affine, earlier: list[Site], later: list[Site]) -> bool:
+        """Whether a read of global memory may see a write that cannot simply be forwarded to it."""
         for write, read in product(earlier, later):
             overlaps = may_overlap(write.place, read.place, self.source.may_alias) and isinstance(read.place, Global)
-            if write.writes and not read.writes and overlaps and distance(affine, write, read, None) is not None:
-                yield write.address != read.address or write.op.guard.constant != 1
+            forwarded = write.address == read.address and write.op.guard.constant == 1
+            hazard = write.writes and not read.writes and overlaps and not forwarded
+            if hazard and distance(affine, write, read, None) is not None:
+                return True
+        return False
 
     def _have_same_bounds(self, one: Sequence[Loop], other: Sequence[Loop]) -> bool:
         def bounds(loop: Loop) -> tuple[object, ...]:

@@ -208,9 +208,8 @@ class Strips(InStep):
         if self.lockstep.has_formula(op.guard, loop):
             data = self.copy(replace(op, attr=op.access.fresh))
         else:
-            data = b.effect(
-                Kind.LOAD, 1, *site.emit_subscripts(b, self.__getitem__), attr=op.access.fresh, type=op.type
-            )
+            subscripts = site.emit_subscripts(b, self.__getitem__)
+            data = b.effect(Kind.LOAD, 1, *subscripts, attr=op.access.fresh, type=op.type)
         b.effect(Kind.SET, 1, data, self._place(tile), attr=tile)
 
     def _flush(self, site: Site) -> None:

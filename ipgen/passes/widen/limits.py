@@ -162,10 +162,8 @@ class Limits:
 
     def _banks(self, loop: Loop, ram: Storage, sites: list[Site]) -> Iterator[Limit]:
         """Each lane needs a bank of its own. A small array that is only read here can be copied instead."""
-        if (
-            all(not site.writes for site in sites)
-            and ram.depth * ram.width <= self.context.target.part.ram.lut_ram_bits
-        ):
+        is_small = ram.depth * ram.width <= self.context.target.part.ram.lut_ram_bits
+        if is_small and not any(site.writes for site in sites):
             return
         if ram.pinned or ram.end:
             yield Limit(1, f"other stages use `{ram.name}`, so it cannot be split into banks")

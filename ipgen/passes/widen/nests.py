@@ -15,7 +15,7 @@ from ipgen.passes.widen.blocks import Blocks
 from ipgen.passes.widen.contraction import contractions
 from ipgen.passes.widen.limits import Limits
 from ipgen.passes.widen.reorder import Reorderer, may_distribute, may_sink
-from ipgen.passes.widen.shapes import Nest, Shape, choose_shape
+from ipgen.passes.widen.shapes import Candidate, Shape, choose_shape
 from ipgen.report import WideningReport
 
 _FOR_NESTS = 0.8  # of the spare room, if there are other loops to widen
@@ -38,11 +38,13 @@ def widen_nests(function: Function, context: Context) -> Function:
             trial = scalar_replace(trial, context)
         blocker = _Blocker(trial, context)
         nests = [shape.nest.contraction for shape in blocker.shapes.values()]
-        inner, axes = {nest.inner.span for nest in nests}, {axis.span for nest in nests for axis in nest.axes}
-        gaining = [loop for loop in sunk if loop.span in inner], [loop for loop in distributed if loop.span in axes]
-        if gaining == (sunk, distributed):
+        inner = {nest.inner.span for nest in nests}
+        axes = {axis.span for nest in nests for axis in nest.axes}
+        worth_sinking = [loop for loop in sunk if loop.span in inner]
+        worth_distributing = [loop for loop in distributed if loop.span in axes]
+        if worth_sinking == sunk and worth_distributing == distributed:
             return blocker.function(trial) if nests else function
-        sunk, distributed = gaining
+        sunk, distributed = worth_sinking, worth_distributing
 
 
 class _Blocker(Rewriter):
@@ -56,12 +58,12 @@ class _Blocker(Rewriter):
         shapes = (self._best(loop, nests) for loop, nests in offers.items())
         self.shapes = {shape.nest.contraction.outer[0]: shape for shape in shapes if shape}
 
-    def _nests(self, inner: Loop) -> Iterator[Nest]:
+    def _nests(self, inner: Loop) -> Iterator[Candidate]:
         for contraction in contractions(self.limits.patterns, inner):
             if prod(loop.most_trips for loop in (*contraction.axes, inner)) >= _FEWEST_ITERATIONS:
-                yield Nest(contraction, self.limits.patterns, self.areas)
+                yield Candidate(contraction, self.limits.patterns, self.areas)
 
-    def _best(self, inner: Loop, nests: list[Nest]) -> Shape | None:
+    def _best(self, inner: Loop, nests: list[Candidate]) -> Shape | None:
         """Lanes in the inner loop cost less, so one axis must beat them by far."""
         plain = self.limits.of(inner).lanes
         shapes = filter(None, (choose_shape(nest, self.spare) for nest in nests))

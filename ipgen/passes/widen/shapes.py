@@ -30,7 +30,7 @@ _FEW_BANKS = 16
 _BUFFERS = 2  # of each tile: one is filled while the other is used
 
 
-class Nest:
+class Candidate:
     """A contraction, with what the choice of its shape needs to know."""
 
     def __init__(self, contraction: Contraction, patterns: Patterns, areas: Areas) -> None:
@@ -39,7 +39,7 @@ class Nest:
         self.latency = Recurrences(inner, areas.context.latency).cycles
         self.step = [op for op in contraction.step if op.kind not in (Kind.WRAP, Kind.ASSUME)]
         self.kept = [*(carry.current for carry in inner.carries), *contraction.held]
-        self.round = sites_in(patterns.affine, [*contraction.before, *contraction.after])
+        self.around = sites_in(patterns.affine, [*contraction.before, *contraction.after])
         fed = {site for feed in contraction.feeds for site in feed.sites}
         self.uniform = [site for site in sites_in(patterns.affine, inner.body) if site not in fed]
         self.area_of = {op: areas.of([op]) for op in (*self.step, *contraction.before, *contraction.after)}
@@ -47,7 +47,7 @@ class Nest:
 
 @dataclass(frozen=True)
 class Shape:
-    nest: Nest
+    nest: Candidate
     side: int
     counts: tuple[int, ...]  # of lanes, for each axis
 
@@ -86,7 +86,8 @@ class Shape:
     def _beats(self, moves: list[tuple[Site, int]]) -> tuple[float, list[Global]]:
         """Of the busiest port, to move that many bytes for each access, and its arrays. Neighbours share a stream."""
         links, beats = self.nest.links, Counter[tuple[int, bool]]()
-        for site, count in {(s.place, s.writes, s.offset.variable): (s, count) for s, count in moves}.values():
+        streams = {(site.place, site.writes, site.offset.variable): (site, count) for site, count in moves}
+        for site, count in streams.values():
             beats[links[array_of(site)].location, site.writes] += count
         arrays = {port: [array_of(s) for s, _ in moves if links[array_of(s)].location == port[0]] for port in beats}
         loads = ((count / links[arrays[port][0]].word_bytes, arrays[port]) for port, count in beats.items())
@@ -106,8 +107,8 @@ class Shape:
         columns, elements = contraction.columns, prod(map(self._used, contraction.axes))
         copies = (self._used(feed.axis) / self.copy_lanes(feed) for feed in contraction.feeds)
         trips = min(contraction.inner.most_trips, _USUAL_TRIPS)
-        beats, _ = self._beats([(site, stride_along(site, columns) * elements) for site in self.nest.round])
-        passes = 1 + any(not site.writes for site in self.nest.round)
+        beats, _ = self._beats([(site, stride_along(site, columns) * elements) for site in self.nest.around])
+        passes = 1 + any(not site.writes for site in self.nest.around)
         ends = passes * max(elements / self.lanes(columns), beats)
         return elements * trips / (trips * max(self._turns, self.feeding[0], *copies) + ends)
 
@@ -139,7 +140,7 @@ class Shape:
         nest, contraction = self.nest, self.nest.contraction
         if any(self.lanes(axis) > self.extent(axis) for axis in contraction.axes):
             return "a block has no more iterations"
-        widths = [stride_along(site, contraction.columns) * self.lanes(contraction.columns) for site in nest.round]
+        widths = [stride_along(site, contraction.columns) * self.lanes(contraction.columns) for site in nest.around]
         widths += [stride_along(s, f.along) * self.copy_lanes(f) for f in contraction.feeds for s in f.sites]
         if max(widths) > MAX_ITEM_BYTES:
             return f"a stream moves at most {MAX_ITEM_BYTES} bytes at once"
@@ -164,7 +165,7 @@ class Shape:
         return larger.obstacle(spare) or "more would mostly wait for the tiles, or for their own results"
 
 
-def choose_shape(nest: Nest, spare: Area) -> Shape | None:
+def choose_shape(nest: Candidate, spare: Area) -> Shape | None:
     counts = list(product(_LANES, repeat=len(nest.contraction.axes)))
     shapes = (Shape(nest, side, each) for side in _SIDES for each in counts)
     fitting = [shape for shape in shapes if shape.total > 1 and not shape.obstacle(spare)]

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import FrameType
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import greenlet
 import numpy as np
@@ -30,7 +30,7 @@ from ipgen.lang.stages import Stage, run_stages
 from ipgen.lang.state import Elements, Register, array_of, elements_of
 from ipgen.limits import MAX_FRUITLESS_POLLS, MAX_UNREAD_ELEMENTS
 from ipgen.runtime.commands import Access, Command, Copy, Launch, Read
-from ipgen.runtime.cpu.depths import WaitGraph
+from ipgen.runtime.cpu.depths import Process, WaitGraph
 from ipgen.runtime.cpu.frames import is_users, position, span_of
 from ipgen.runtime.cpu.ndrange import run_ndrange
 from ipgen.runtime.cpu.registers import Polled
@@ -63,6 +63,14 @@ class Overseer(Protocol):
         """Called now and then while its Python runs. It may raise."""
 
 
+class _Refusal(NamedTuple):
+    """Why a task has given way at a pipe."""
+
+    channel: Channel
+    reading: bool
+    polling: bool  # whether it only tried, and so may yet go on
+
+
 class _Task:
     """A launch that is under way, or one of its stages."""
 
@@ -72,7 +80,11 @@ class _Task:
         self.polls = False  # whether it gave way at a register, and so may yet go on
         self.is_released = False  # whether an overseer has let it use registers
         self.suspended = self.root  # or one of its work-items
-        self.refused: tuple[Channel, bool, bool] | None = None  # the pipe, and whether it reads and polls
+        self.refused: _Refusal | None = None
+
+    @property
+    def process(self) -> Process:
+        return self.launch.kernel, self.path
 
     def stop(self) -> None:
         if self.root:
@@ -91,7 +103,7 @@ class _Fifo:
 
     def put(self, beat: Beat, *, wait: bool) -> bool:
         while len(self.beats) >= (self.room or self._awaited) and not self.overflows:
-            self._device.give_way((self._channel, False, not wait))
+            self._device.give_way(_Refusal(self._channel, reading=False, polling=not wait))
             if not wait:
                 return False
         self.beats.append(beat)
@@ -106,7 +118,7 @@ class _Fifo:
             if not self.room and not self._awaited:
                 self._awaited = True
                 self._device.moves += 1
-            self._device.give_way((self._channel, True, not wait))
+            self._device.give_way(_Refusal(self._channel, reading=True, polling=not wait))
             if not wait:
                 return None
         self._awaited = False
@@ -231,7 +243,7 @@ class CpuDevice:
         self._quiet = True
         with contextlib.suppress(Error):
             for _ in range(_MOST_DEEPENINGS):
-                waits = {(task.launch.kernel, task.path): task.refused[:2] for task in self._heads() if task.refused}
+                waits = {task.process: (why.channel, why.reading) for task in self._heads() if (why := task.refused)}
                 if (channel := graph.to_deepen(waits, lambda each: self._fifos[each.pipe].room)) is None:
                     break
                 depths[channel] = self._fifos[channel.pipe].room = depths.get(channel, channel.depth) + 1
@@ -264,7 +276,7 @@ class CpuDevice:
             tell = self._listener.sent if sent else self._listener.received
             tell(self._running.launch.kernel, channel)
 
-    def give_way(self, refused: tuple[Channel, bool, bool] | None, *, polls: bool = False) -> None:
+    def give_way(self, refused: _Refusal | None, *, polls: bool = False) -> None:
         """Called by the running kernel. It goes on in the next round."""
         task = self._running
         assert task is not None
@@ -331,7 +343,7 @@ class CpuDevice:
             self._serve_reads()
             fruitless = 0 if self.moves != before else fruitless + 1
             # A poll that fails is over, so its kernel may yet go on. After a wait, it cannot.
-            polls = any(task.polls or (task.refused and task.refused[2]) for task in tasks)
+            polls = any(task.polls or (task.refused and task.refused.polling) for task in tasks)
             if fruitless > (patience if polls else 0) and not self._follow_hardware():
                 return satisfied()
         return True
@@ -343,8 +355,9 @@ class CpuDevice:
         """
         ahead = {key[1:] for key, timeline in (self._timelines or {}).items() if timeline.replayed < timeline.count}
         for task in self._heads():
-            if (task.launch.kernel, task.path) in ahead and task.refused and not any(task.refused[1:]):
-                self._fifos[task.refused[0].pipe].overflows = True
+            refused = task.refused
+            if task.process in ahead and refused and not (refused.reading or refused.polling):
+                self._fifos[refused.channel.pipe].overflows = True
                 return True
         return False
 
@@ -433,10 +446,7 @@ class CpuDevice:
         except Exception as error:
             if isinstance(error, Error) and not isinstance(error, NumberError):
                 raise
-            what = (
-                error
-                if isinstance(error, KernelFault)
-                else f"raises on this input: {type(error).__name__}: {reason(error)}"
-            )
+            raised = f"raises on this input: {type(error).__name__}: {reason(error)}"
+            what = error if isinstance(error, KernelFault) else raised
             span = span_of(traceback.walk_tb(error.__traceback__)) or function.span
             raise SimulationError(diagnostic("error", f"the Python function {function.name!r} {what}", span)) from None

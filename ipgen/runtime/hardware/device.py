@@ -15,7 +15,7 @@ from ipgen.ip import IP
 from ipgen.runtime.commands import Access, Command, Copy, Launch
 from ipgen.runtime.control import bus_error, failed_check, register_map
 from ipgen.runtime.deadlock import Deadlock, pipe_users
-from ipgen.runtime.hardware.link import Link
+from ipgen.runtime.hardware.connection import Connection
 from ipgen.runtime.hardware.memory import BoardSpace, Stretch
 from ipgen.runtime.hardware.protocol import PROBE, Hardware
 from ipgen.runtime.heap import Heap
@@ -45,9 +45,9 @@ class HardwareDevice:
         if interface.control == "wires":
             raise LaunchError(f'a host has no way to the wires of {ip.name!r}; build it with control="registers"')
         self._timeout, self._checked = timeout, checked
-        self._link = Link(hardware, ip, timeout)
-        self._map = register_map(interface, self._link, interrupts=False)
-        self._spaces = {port: BoardSpace(self._link, port) for port in interface.memories}
+        self._connection = Connection(hardware, ip, timeout)
+        self._map = register_map(interface, self._connection, interrupts=False)
+        self._spaces = {port: BoardSpace(self._connection, port) for port in interface.memories}
         self._waiting: list[Command] = []
         self._running: list[Launch] = []
         self._finished: list[Command] = []
@@ -58,7 +58,7 @@ class HardwareDevice:
             self.heap = Heap(interface, None, self._spaces.__getitem__)
             self.leftovers = self._start_afresh()
         except BaseException:
-            self._link.close()
+            self._connection.close()
             raise
 
     def traffic(self) -> dict[int, Traffic]:
@@ -107,10 +107,10 @@ class HardwareDevice:
 
     def close(self, *, orderly: bool) -> None:
         try:
-            if orderly and self._link.is_up:
+            if orderly and self._connection.is_up:
                 self._check_faults()
         finally:
-            with contextlib.closing(self._link), contextlib.suppress(DeviceError):
+            with contextlib.closing(self._connection), contextlib.suppress(DeviceError):
                 kernels = self._interface.kernels
                 busy = [launch for launch in self._running if not self._map.is_idle(kernels[launch.kernel])]
                 for space in self._spaces.values():
@@ -118,13 +118,13 @@ class HardwareDevice:
 
     def _start_afresh(self) -> str | None:
         """Bring the IP as near to its state after reset as can be. Returns what may be left of an earlier queue."""
-        interface, name = self._interface, self._link.name
+        interface, name = self._interface, self._connection.name
         lasting = [f"the State {state.name!r}" for state in interface.states]
         lasting += [f"the pipe {channel.name!r}" for channel in interface.pipes]
         lasting += [f"the autorun kernel {interface.label(interface.kernels[index])!r}" for index in self._begun]
         self._probe()
         busy = self._busy_kernel()
-        was_reset = bool(busy or lasting) and self._link.reset()
+        was_reset = bool(busy or lasting) and self._connection.reset()
         if busy := self._busy_kernel() if was_reset else busy:
             raise DeviceError(
                 f"{busy!r} on {name} is not idle: an earlier program has left it running, or this is not "
@@ -146,8 +146,10 @@ class HardwareDevice:
 
     def _probe(self) -> None:
         """Wait for earlier writes, which a link may post, and see that it is still the IP that answers."""
-        if (word := self._link.read(PROBE)) > 1:
-            raise DeviceError(f"{self._link.name} answers {word:#x} where the IP has 0 or 1, so the IP is not there")
+        if (word := self._connection.read(PROBE)) > 1:
+            raise DeviceError(
+                f"{self._connection.name} answers {word:#x} where the IP has 0 or 1, so the IP is not there"
+            )
 
     def _note_progress(self) -> None:
         self._progress_at, self._has_hinted = time.monotonic(), False
@@ -262,9 +264,9 @@ class HardwareDevice:
         """The first failed check of a debug build."""
         for index in sorted(self._begun) if self._interface.debug else ():
             kernel = self._interface.kernels[index]
-            if number := self._link.read(self._interface.debug_words(index)["fault"].offset):
+            if number := self._connection.read(self._interface.debug_words(index)["fault"].offset):
                 if number > len(kernel.checks):
-                    return DeviceError(f"{self._link.name} has another build of {self._interface.name!r}")
+                    return DeviceError(f"{self._connection.name} has another build of {self._interface.name!r}")
                 return failed_check(self._interface, kernel, number)
         return None
 
@@ -280,7 +282,9 @@ class HardwareDevice:
         names = [repr(interface.label(kernel)) for kernel in interface.kernels]
         running = {launch.kernel for launch in self._running}
         subject = " and ".join(names[index] for index in sorted(running))
-        lines = [f"time-out: the hardware of {subject} on {self._link.name} has not ended after {self._timeout:g} s"]
+        lines = [
+            f"time-out: the hardware of {subject} on {self._connection.name} has not ended after {self._timeout:g} s"
+        ]
         idle = {index for index, kernel in enumerate(interface.kernels) if not kernel.function.autorun} - running
         for channel, ends in pipe_users(interface).items():
             for absent in ends & idle if ends & running else ():

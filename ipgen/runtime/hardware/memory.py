@@ -13,7 +13,7 @@ from numpy.lib.array_utils import byte_bounds
 from ipgen.errors import DeviceError, LaunchError
 from ipgen.interface.model import MemoryPort
 from ipgen.runtime.arrays import address, round_up
-from ipgen.runtime.hardware.link import Link
+from ipgen.runtime.hardware.connection import Connection
 from ipgen.runtime.hardware.protocol import LINE
 from ipgen.runtime.heap import Allocation
 
@@ -27,9 +27,13 @@ class Mirror:
     only on demand. Either side may write host memory, so there the host's writes are found by comparison.
     """
 
-    def __init__(self, link: Link, allocation: Allocation) -> None:
+    def __init__(self, connection: Connection, allocation: Allocation) -> None:
         assert allocation.port is not None
-        self._link, self._location, self._address = link, allocation.port.buffer_location, allocation.address
+        self._connection, self._location, self._address = (
+            connection,
+            allocation.port.buffer_location,
+            allocation.address,
+        )
         self._contents = contents = allocation.contents
         self._sent = np.zeros(round_up(contents.size, LINE) // LINE, bool)
         self._agreed = None if allocation.kind == "device" else np.zeros(contents.size, np.uint8)
@@ -58,7 +62,7 @@ class Mirror:
         for run in runs:
             part = self._contents[_bytes(run)]
             data = part.tobytes().ljust(len(run) * LINE, b"\0")
-            self._link.write_memory(self._location, self._address + run.start * LINE, data)
+            self._connection.write_memory(self._location, self._address + run.start * LINE, data)
             self._sent[run.start : run.stop] = True
             if self._agreed is not None:
                 self._agreed[_bytes(run)] = part
@@ -67,7 +71,7 @@ class Mirror:
         """Bytes that the host has changed meanwhile stay as they are."""
         for run in _runs(lines.start + np.flatnonzero(self._sent[lines.start : lines.stop])):
             part = self._contents[_bytes(run)]
-            data = self._link.read_memory(self._location, self._address + run.start * LINE, len(run) * LINE)
+            data = self._connection.read_memory(self._location, self._address + run.start * LINE, len(run) * LINE)
             fetched = np.frombuffer(data, np.uint8, part.size)
             if self._agreed is None:
                 part[:] = fetched
@@ -107,17 +111,17 @@ class Stretch(NamedTuple):
 class BoardSpace:
     """The memory behind one port. The hardware picks the addresses, each at the start of a line."""
 
-    def __init__(self, link: Link, port: MemoryPort) -> None:
+    def __init__(self, connection: Connection, port: MemoryPort) -> None:
         self.free = port.size  # only the hardware knows better, and `claim` raises with what it says
-        self._link, self._port = link, port
+        self._connection, self._port = connection, port
         self._mirrors: dict[int, Mirror | None] = {}  # by address; made at first use
 
     def claim(self, size: int, alignment: int, shift: int) -> int:
         size, port = round_up(max(size, 1), LINE), self._port
-        start = self._link.allocate(port.buffer_location, size)
+        start = self._connection.allocate(port.buffer_location, size)
         if start % LINE or start < 0 or start + size > 1 << port.live_address_bits:
-            self._link.free(port.buffer_location, start)
-            given = f"{self._link.name} gave the address {start:#x} for {size:,} bytes"
+            self._connection.free(port.buffer_location, start)
+            given = f"{self._connection.name} gave the address {start:#x} for {size:,} bytes"
             if start % LINE:
                 raise DeviceError(f"{given}, which is not a multiple of {LINE}")
             raise LaunchError(
@@ -128,11 +132,11 @@ class BoardSpace:
         return start
 
     def release(self, start: int) -> None:
-        if self._mirrors.pop(start, False) is not False and self._link.is_up:
-            self._link.free(self._port.buffer_location, start)
+        if self._mirrors.pop(start, False) is not False and self._connection.is_up:
+            self._connection.free(self._port.buffer_location, start)
 
     def mirror_of(self, allocation: Allocation) -> Mirror:
-        mirror = self._mirrors[allocation.address] or Mirror(self._link, allocation)
+        mirror = self._mirrors[allocation.address] or Mirror(self._connection, allocation)
         self._mirrors[allocation.address] = mirror
         return mirror
 

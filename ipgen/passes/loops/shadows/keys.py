@@ -68,9 +68,9 @@ class _Planner:
     def uses(self) -> Iterator[tuple[Op, tuple[_Key, _Contest]]]:
         families: dict[object, list[_Contest]] = defaultdict(list)
         for op in self.ops:
-            if op.kind is Kind.LT and (
-                contest := self._contest(op, *op.operands) or self._contest(op, *op.operands[::-1])
-            ):
+            if op.kind is not Kind.LT:
+                continue
+            if contest := self._contest(op, *op.operands) or self._contest(op, *op.operands[::-1]):
                 families[self.affine.nests[op], self._shape(contest)].append(contest)
         for contests in families.values():
             keys = (self._key(contests, region) for region in self.affine.nests[contests[0].test])

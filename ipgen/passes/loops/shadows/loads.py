@@ -55,7 +55,7 @@ class _Element(Shadow):
         subscripts = self.site(state).emit_subscripts(b, copy.__getitem__)
         if not isinstance(array, Global):
             guard = b.value(1)
-            if _turned(op):
+            if _signed_index(op):
                 (index,), depth = subscripts, array.depth
                 from_end = b.select(b.lt(index, 0), b.add(index, depth), index)
                 subscripts = [b.op(Kind.MOD, index, depth) if depth.bit_count() == 1 else from_end]
@@ -76,7 +76,7 @@ class _Planner:
         self.may_alias = function.may_alias
         reads = (site for site in self.affine.sites.values() if site.nest and not site.writes)
         reads = (site for site in reads if not (isinstance(site.place, Storage) and site.place.pinned))
-        self.reads = [_unturned(self.affine, site) for site in reads]
+        self.reads = [_with_signed_index(self.affine, site) for site in reads]
 
     def uses(self) -> Iterator[tuple[Op, tuple[_Element, State]]]:
         variable_of = self.held.variable_of
@@ -89,7 +89,7 @@ class _Planner:
                 state = tuple(sorted(moving, key=variable_of.__getitem__))
                 names = {atom: holes.setdefault(variable_of[atom], Poly.of(atom)) for atom in state}
                 shape = tuple(subscript.substitute(names) for subscript in site.subscripts)
-                families[site.nest, site.op.attr, shape, site.wrap_bits, bool(_turned(site.op))][site] = state
+                families[site.nest, site.op.attr, shape, site.wrap_bits, bool(_signed_index(site.op))][site] = state
         for family in families.values():
             elements = (self._element(family, region) for region in next(iter(family)).nest)
             if element := next(filter(None, elements), None):
@@ -143,7 +143,7 @@ class _Planner:
         return self.reads_early and moving <= phis and wanted.op in on_cycles(wanted.nest[-1])
 
 
-def _turned(read: Op) -> Op | None:
+def _signed_index(read: Op) -> Op | None:
     """The index of an on-chip read as the source has it, if a negative one is made to count from the end."""
     if read.kind is not Kind.GET:
         return None
@@ -152,14 +152,14 @@ def _turned(read: Op) -> Op | None:
         return index.operands[0]
     if index.kind is not Kind.SELECT:
         return None
-    test, turned, plain = index.operands
+    test, moved, plain = index.operands
     negative = test.kind is Kind.LT and test.operands[0] is plain and test.operands[1].constant == 0
-    from_end = turned.kind is Kind.ADD and turned.operands[0] is plain and turned.operands[1].constant == depth
+    from_end = moved.kind is Kind.ADD and moved.operands[0] is plain and moved.operands[1].constant == depth
     return plain if negative and from_end else None
 
 
-def _unturned(affine: Affine, site: Site) -> Site:
-    index = _turned(site.op)
+def _with_signed_index(affine: Affine, site: Site) -> Site:
+    index = _signed_index(site.op)
     return replace(site, subscripts=(affine.poly(index),)) if index else site
 
 

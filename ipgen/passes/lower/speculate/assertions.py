@@ -78,7 +78,6 @@ class Assertions:
         text = ""
         for monomial, coefficient in sorted(poly.terms.items(), key=lambda term: (term[1] < 0, not term[0])):
             factors = [str(abs(coefficient))] * (abs(coefficient) != 1 or not monomial)
-            text += (
-                f" {'-' if coefficient < 0 else '+'} {' * '.join([*factors, *map(self.names.__getitem__, monomial)])}"
-            )
+            factors += (self.names[atom] for atom in monomial)
+            text += f" {'-' if coefficient < 0 else '+'} {' * '.join(factors)}"
         return text.removeprefix(" + ").strip() or "0"

@@ -82,7 +82,7 @@ def whole_sweeps(patterns: Patterns, reads: Iterable[Site]) -> tuple[list[WholeS
         if isinstance(stride, str):
             refusals[site.op] = stride
             continue
-        guard = site.op.guard if patterns.sure(site) and site.op.guard.constant != 1 else None
+        guard = site.op.guard if patterns.is_all_or_none(site) and site.op.guard.constant != 1 else None
         groups[site.nest[-1], site.place, site.offset.variable, guard, stride].append(site)
     plans = []
     for (loop, _, _, guard, stride), sites in groups.items():

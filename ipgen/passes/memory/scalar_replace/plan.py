@@ -35,7 +35,7 @@ class Plan:
         candidates = {loop: self._candidates(loop, sites[loop]) for loop in loops}
         for loop in loops:
             for group in candidates[loop]:
-                if group.links and can_preload(self.reuse.affine, group) and self._is_legal(group, sites[loop]):
+                if group.edges and can_preload(self.reuse.affine, group) and self._is_legal(group, sites[loop]):
                     self._carry(group)
         for element in self.reuse.elements:
             if element.first.op not in self.replaced:
@@ -77,7 +77,7 @@ class Plan:
 
     def _carry(self, group: ReuseGroup) -> None:
         self.groups.setdefault(group.loop, []).append(group)
-        fed = {link.sink for link in group.links}
+        fed = {edge.sink for edge in group.edges}
         for element in group.elements.values():
             self.replaced.update((site.op, element) for site in element.sites)
             if element not in fed:

@@ -6,7 +6,7 @@ from operator import or_
 
 from ipgen.analysis.affine import Site, subscripts_of
 from ipgen.analysis.guards import Conjunction, arm_taken, emit_guard, literals
-from ipgen.analysis.reuse import Element, Link, ReuseGroup
+from ipgen.analysis.reuse import Element, ReuseEdge, ReuseGroup
 from ipgen.ir.nodes import Function, Kind, Loop, Op
 from ipgen.ir.types import BIT
 from ipgen.passes.memory.scalar_replace.delay_lines import delay_line
@@ -77,7 +77,7 @@ class Replacer(Speculator):
                 carriers.append(_Register(self, new, group))
             else:
                 self.commoned.update(group.elements.values())
-                carriers += [_Line(self, new, group, link) for link in group.links]
+                carriers += [_Line(self, new, group, edge) for edge in group.edges]
         with self.copy_loop(loop, new):
             for carrier in carriers:
                 self.scalars[carrier.sink] = carrier.take()
@@ -121,18 +121,18 @@ class _Register:
 
 
 class _Line:
-    """One link of a commoned group. Unless the line is preloaded, each word has a valid bit on top."""
+    """One edge of a commoned group. Unless the line is preloaded, each word has a valid bit on top."""
 
-    def __init__(self, replacer: Replacer, new: Loop, group: ReuseGroup, link: Link) -> None:
+    def __init__(self, replacer: Replacer, new: Loop, group: ReuseGroup, edge: ReuseEdge) -> None:
         self.b = replacer.b
-        self.source = link.source
-        self.sink = link.sink
+        self.source = edge.source
+        self.sink = edge.sink
         self.read = group.read.op
         self.preloaded = replacer.plan.preloaded
-        preload = partial(replacer.preload_link, group, link) if self.preloaded else None
+        preload = partial(replacer.preload_edge, group, edge) if self.preloaded else None
         width = self.read.type.width + (0 if self.preloaded else 1)
         self.b.span = self.read.span
-        self.line = delay_line(self.b, new, link.distance, width, group.place.name, preload)
+        self.line = delay_line(self.b, new, edge.distance, width, group.place.name, preload)
 
     def take(self) -> _Scalar:
         word = self.line.take()

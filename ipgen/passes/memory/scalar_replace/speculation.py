@@ -8,7 +8,7 @@ from ipgen.analysis.guards import literals
 from ipgen.analysis.iteration_sets import iterations_where
 from ipgen.analysis.patterns import can_test_bounds, emit_bounds_test, in_range
 from ipgen.analysis.polynomial import Poly
-from ipgen.analysis.reuse import Element, Link, ReuseGroup, subscripts_at
+from ipgen.analysis.reuse import Element, ReuseEdge, ReuseGroup, subscripts_at
 from ipgen.errors import Span
 from ipgen.ir.attributes import Global, Storage
 from ipgen.ir.nodes import Kind, Loop, Op
@@ -22,7 +22,7 @@ def can_preload(affine: Affine, group: ReuseGroup) -> bool:
         if isinstance(group.place, Storage) or group.root.always_touched:
             return True
         return _knows_if_touched(affine, group) or _knows_if_it_exists(group)
-    safe = _can_check_bounds(group) or all(_loop_touches(group, link) for link in group.links)
+    safe = _can_check_bounds(group) or all(_loop_touches(group, edge) for edge in group.edges)
     return safe and group.root.always_touched
 
 
@@ -78,15 +78,15 @@ class Speculator(Rewriter):
         assert iterations is not None
         return self.b.and_(self[loop.guard], iterations.emit(self.b, self.__getitem__)[0])
 
-    def preload_link(self, group: ReuseGroup, link: Link, iteration: Op) -> Op:
+    def preload_edge(self, group: ReuseGroup, edge: ReuseEdge, iteration: Op) -> Op:
         """Reads what the sink is in one of the first iterations, which the source never is."""
         b = self.b
         wraps = any(site.wrap_bits for site in group.sites)
         wanted = subscripts_at(
-            link.sink.first, Poly.of(iteration if iteration.constant is None else iteration.constant)
+            edge.sink.first, Poly.of(iteration if iteration.constant is None else iteration.constant)
         )
         subscripts = self._from_root(group, wanted) if wraps else [poly.emit(b, self.__getitem__) for poly in wanted]
-        if _loop_touches(group, link):
+        if _loop_touches(group, edge):
             predicate = self.reaches(group.loop, iteration)
         else:
             predicate = self.reaches(group.loop, 0)
@@ -125,9 +125,9 @@ def _weakest_guards(element: Element) -> list[Op]:
     return [guard for predicate, guard in guards.items() if not any(other < predicate for other in guards)]
 
 
-def _loop_touches(group: ReuseGroup, link: Link) -> bool:
+def _loop_touches(group: ReuseGroup, edge: ReuseEdge) -> bool:
     """Whether a preload for each iteration that the loop may reach is safe: the loop would touch the same, or a RAM."""
-    return isinstance(group.place, Storage) or (link.sink.always_touched and (group.loop.counted or link.distance == 1))
+    return isinstance(group.place, Storage) or (edge.sink.always_touched and (group.loop.counted or edge.distance == 1))
 
 
 def _can_check_bounds(group: ReuseGroup) -> bool:

@@ -13,7 +13,7 @@ from ipgen.runtime.hardware.protocol import Hardware
 T = TypeVar("T")
 
 _METHODS = [name for name in vars(Hardware) if not name.startswith("_")]
-_OPEN: weakref.WeakValueDictionary[int, "Link"] = weakref.WeakValueDictionary()  # by the id of the hardware
+_OPEN: weakref.WeakValueDictionary[int, "Connection"] = weakref.WeakValueDictionary()  # by the id of the hardware
 
 
 def checked_hardware(device: Any) -> Hardware:
@@ -30,7 +30,7 @@ def name_of(hardware: Hardware) -> str:
     return kind.__name__ if kind.__str__ is object.__str__ else str(hardware)
 
 
-class Link:
+class Connection:
     """Once a call has failed, the two ends may be out of step, so no later one is made."""
 
     word_bytes = 4
