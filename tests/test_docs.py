@@ -15,6 +15,7 @@ from ipgen.cli.parser import make_parser
 
 ROOT = Path(__file__).parent.parent
 PAGES = {page.name: page for page in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES |= {name: ROOT / name for name in ("CHANGELOG.md", "examples/README.md")}
 WALKTHROUGHS = ("README.md", "tutorial.md")
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 

@@ -17,7 +17,7 @@ BUILD_OPTIONS: dict[str, dict[str, Any]] = {
     "board": {"help": "a built-in board's name, or the path of a board_spec.xml"},
     "part": {"help": "the FPGA, such as xc7z020 or XC7Z020CLG400-1 (default: the board's, else lfe5u-85f)"},
     "clock_mhz": {"type": float, "metavar": "F", "help": "the clock that pipelines are cut for (default: 100)"},
-    "optimize": {"metavar": "balanced|area|speed", "help": "how far operators are shared (default: balanced)"},
+    "optimize": {"metavar": "balanced|area|speed", "help": "share operators, or add lanes (default: balanced)"},
     "data_width": {"type": int, "metavar": "BITS", "help": "of a memory port (default: 64)"},
     "address_width": {"type": int, "metavar": "BITS", "help": "of a memory port (default: 64)"},
     "max_burst": {"type": int, "metavar": "BEATS", "help": "the longest burst (default: 16)"},
@@ -106,7 +106,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_exploration(compiling("explore", "try every combination of options, and show the Pareto front", lists=True))
 
     report = compiling("report", "show loops, accesses, storage, interfaces and registers")
-    report.add_argument("--json", action="store_true", help="print loops, accesses and storage as JSON")
+    report.add_argument("--json", action="store_true", help="print the compiler's report as JSON")
     report.add_argument("--open", action="store_true", help="also write report.html, and show it in a browser")
     report.add_argument(
         "-o", "--output", type=Path, metavar="DIR", help="write report.html there (default with --open: build/NAME)"

@@ -8,6 +8,7 @@ from tests.fuzz import contractions
 from tests.fuzz.arithmetic import ArithmeticKernel
 from tests.fuzz.arrays import ArrayKernel
 from tests.fuzz.caches import CacheKernel
+from tests.fuzz.collisions import CollisionKernel
 from tests.fuzz.contests import ContestKernel
 from tests.fuzz.corners import CornerKernel
 from tests.fuzz.cursors import CursorKernel
@@ -78,12 +79,13 @@ FAMILIES = {
     "ranges": (RangeKernel, 8, 7),
     "contractions": (contractions.ContractionKernel, contractions.EVERY, contractions.FIRST),
     "arrays": (ArrayKernel, 16, 8),
+    "collisions": (CollisionKernel, 64, 48),
     "statements": (TaskKernel, 1, 0),
 }
 # The others are of a steady size.
 WEIGHED = {"nests", "sweeps", "pipes", "corners", "ranges", "statements", "lasting", "forks", "floats"}
 _NOT_RETROFITTED = ("retrofits", "lasting", "forks", "live", "handoffs", "sized", "floats", "complex", "contractions")
-_NOT_RETROFITTED += ("arrays",)
+_NOT_RETROFITTED += ("arrays", "collisions")
 RETROFITTED = [name for name in FAMILIES if name not in _NOT_RETROFITTED]
 # A large kernel costs as much as ten small ones, and has fewer ways to go wrong than they do. But some faults need one.
 USUAL_WEIGHTS = range(20, 110)
