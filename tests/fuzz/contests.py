@@ -51,6 +51,7 @@ class ContestKernel:
             [f"if at < 0 or {test}:", f"    {move}"],
             [f"if {test}:", f"    {move}", f"out[i] = {self.array}[{held}]"],
             [f"if {test}:", "    at = n"],
+            ["if n & 1:", f"    out[i] = {self.array}[{held}]", f"if i > 0 and ({test}):", f"    {move}"],
         )
 
     def by_neighbour(self):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ipgen.analysis.affine import READS, Affine, Site, place_of
 from ipgen.analysis.cycles import on_cycles
 from ipgen.analysis.dependence import may_overlap
-from ipgen.analysis.guards import Conjunction, emit_guard, literals
+from ipgen.analysis.guards import Conjunction, emit_guard, implies, literals
 from ipgen.analysis.patterns import emit_bounds_test, in_range
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Global, Storage
@@ -37,7 +37,7 @@ class _Element(Shadow):
     affine: Affine
     model: Site  # one of the reads
     variables: State  # what its subscripts are made of
-    sure: Op | None  # a guard, known before the region, under which its first iteration reads the element
+    sure: Op | None  # a guard of all the reads, known before the region, under which its first iteration makes one
     guards: dict[State, Conjunction]  # under which each term's element is in range
 
     def site(self, state: State) -> Site:
@@ -104,7 +104,8 @@ class _Planner:
         if web is None:
             return None
         first = (site.op.guard for site, state in family.items() if site.nest[-1] is region and state in web.phis)
-        sure = next((guard for guard in first if not affine.varies(guard, region)), None)
+        steady = (guard for guard in first if not affine.varies(guard, region))
+        sure = next((guard for guard in steady if all(implies(site.op.guard, guard) for site in family)), None)
         if isinstance(model.place, Global) and not sure and not all(model.place.shape):
             return None
         element = _Element(web, model.op.type, model.place.name, affine, model, variables, sure, {})
