@@ -79,9 +79,36 @@ def through_one_mailbox():
     return produce, consume
 
 
+def as_the_bound_of_a_loop():
+    ready = Pipe(i32)
+
+    @kernel
+    def produce(rows: Array[i32]):
+        for y in range(ROWS):
+            rows[y, 0] = 9 + 2 * y
+            ready.write(y)
+
+    @kernel
+    def consume(rows: Array[i32], sums: Array[i32]):
+        for y in range(ROWS):
+            ready.read()
+            total = i32(0)
+            for _ in range(rows[y, 0]):
+                total += 4
+            sums[y] = total
+
+    return produce, consume
+
+
 @pytest.mark.parametrize(
     ("make", "bus"),
-    [(by_rows, "axi4"), (by_rows, "avalon"), (by_elements_through_a_third, "axi4"), (through_one_mailbox, "axi4")],
+    [
+        (by_rows, "axi4"),
+        (by_rows, "avalon"),
+        (by_elements_through_a_third, "axi4"),
+        (through_one_mailbox, "axi4"),
+        (as_the_bound_of_a_loop, "axi4"),
+    ],
 )
 def test_the_consumer_sees_what_was_written_before_the_token(make, bus):
     produce, consume, *others = make()

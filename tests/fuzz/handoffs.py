@@ -13,6 +13,7 @@ READS = [
     ["total = total * 31 + u32(shared[y, x])"],
     ["if shared[y, x] & 1:", "    total += u32(x) + 1"],
     ["total = total * 3 + u32(shared[y, x] ^ other[y, x])"],
+    ["for _ in range(shared[y, x] & 3):", "    total = total * 5 + 1"],
 ]
 WRITES = [
     ["shared[y, x] = other[y, x] ^ {constant}"],

@@ -45,7 +45,7 @@ class _Slice:
         self.needs = Needs([*opened, loop])
         self.inside = list(walk(loop.body))
         self.ops = dict.fromkeys(operations(loop.body))
-        self.written = {op.array for op in self.ops if op.kind is Kind.WRITE}
+        self.written = {op.array for op in self.ops if op.kind in (Kind.WRITE, Kind.FENCE)}  # by the nest, or by others
         self.openable = {op.attr for op in (*opened, *self.ops) if op.kind is Kind.OPEN}
         taken = {op.attr for op in self.ops if op.kind is Kind.NEXT}
         self.opens = [op for op in self.ops if op.kind is Kind.OPEN and op.attr in taken and self._may_open(op)]
