@@ -11,6 +11,7 @@ from ipgen.analysis.affine import READS, Affine, Place, Site, place_of
 from ipgen.analysis.dependence import feeds, may_overlap, plainly_apart
 from ipgen.analysis.guards import Conjunction, literals, rejoined
 from ipgen.analysis.polynomial import Poly
+from ipgen.ir.attributes import Channel, Storage
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, operations
 
 _MAX_LIVE = 64  # elements of one array in a block; every write is compared with each
@@ -146,6 +147,10 @@ class Reuse:
                 if op.kind not in READS and (changed := place_of(op)):
                     for place in live:
                         if self.may_overlap(place, changed):
+                            live[place].clear()
+                elif isinstance(op.attr, Channel) and op.attr.barrier:  # another process has its turn
+                    for place in live:
+                        if isinstance(place, Storage) and place.pinned:
                             live[place].clear()
 
     def _visit(self, site: Site, live: dict[Place, list[Element]]) -> None:

@@ -1,0 +1,30 @@
+"""What a stage writes to an on-chip array outlasts the stage."""
+
+import numpy as np
+import pytest
+
+from tests.compiler.snippets import checked, kernel_of
+
+STAGES = """
+from ipgen import concurrently
+
+def idle():
+    pass
+
+def overwrite(t, n):
+    for i in range(n):
+        t[i] = 9
+"""
+
+ROUND_A_CALL = """\
+t = np.zeros(100, i32)
+t[n] = 1
+{before}
+concurrently(lambda: overwrite(t, n), idle)
+return seen + t[j]"""
+
+
+@pytest.mark.parametrize("before", ["t[j] = seen = i32(3)", "seen = t[j]"])
+def test_an_element_is_read_again_after_a_stage_may_have_written_it(tmp_path, before):
+    kernel = kernel_of(tmp_path, "(n: u8, j: u8) -> i32", ROUND_A_CALL.format(before=before), STAGES)
+    checked(kernel, [np.uint8(5), np.uint8(2)], [np.uint8(1), np.uint8(2)])
