@@ -39,9 +39,13 @@ class Liveness:
         self._loops = {loop for op in accesses for loop in affine.nests[op]}
         self._summaries: dict[Op | Loop, _Summary] = {}
 
-    def dead_fills(self, body: Block) -> Iterator[Op]:
-        """The FILLs of a kernel's body that no GET can see, and the SENDs after which no element is read again."""
-        return self._dead_fills(body, self._none)
+    def dead_fills(self, body: Block, repeats: bool = False) -> Iterator[Op]:
+        """The FILLs of a kernel's body that no GET can see, and the SENDs after which no element is read again.
+
+        If the body `repeats`, its next run may read what this one leaves.
+        """
+        read_again = repeats and self._sets.typed(self._block(body).exposed)
+        return self._dead_fills(body, self._all if read_again else self._none)
 
     def is_private_to(self, loop: Loop) -> bool:
         """Whether each iteration writes an element before it reads it."""

@@ -383,6 +383,7 @@ class Function:
     may_alias: bool = False
     reassociate: bool = False
     autorun: bool = False
+    repeats: bool = False  # whether it is a stage in a loop, so that each run finds its arrays as the last left them
     max_operators: tuple[tuple[str, int], ...] = ()  # the user's limit on each kind
     with_lanes: frozenset[Span] = frozenset()  # the loops round one that the user had unrolled in full
     unordered: frozenset[Span] = frozenset()  # the float sums and products whose order NumPy leaves open

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from ipgen.analysis.uses import count_uses, inputs_of
 from ipgen.ir.attributes import Access, Channel, Storage
-from ipgen.ir.nodes import Block, Carry, Function, Kind, Loop, Op, Parallel, operations, walk
+from ipgen.ir.nodes import Block, Carry, Function, Kind, Loop, Op, Parallel, loops_in, operations, walk
 from ipgen.ir.ops import FLOATS, PURE
 from ipgen.ir.records import Record
 from ipgen.ir.rewriter import Rewriter
@@ -67,6 +67,7 @@ class _Outliner(Rewriter):
         self.arrays = list(dict.fromkeys(op.array for op in own if isinstance(op.attr, Access)))
         self.forks: dict[Channel, _Fork] = {}
         self.returned: set[Op] = set()  # by the stages so far
+        self.in_loops = {node for loop in loops_in(function.body) for node in loop.body}
 
     def parallel(self, parallel: Parallel) -> None:
         b = self.b
@@ -74,6 +75,7 @@ class _Outliner(Rewriter):
         inputs: dict[Op, Op] = {}
         results: list[Op] = []
         stages = []
+        whole = replace(self.whole, repeats=self.whole.repeats or parallel in self.in_loops)
         # The pure operations between two stages only join their results, so they go after all of them.
         joins: Block = [node for process in reversed(processes) for node in process.body if isinstance(node, Op)]
         for process in processes:
@@ -81,7 +83,7 @@ class _Outliner(Rewriter):
             own = [value for value in _defined(process.ahead) if self.uses[value] > inner[value]]
             stages.append(
                 _Stage(process, inputs, self.returned).function(
-                    replace(self.whole, body=process.ahead, result=None, carries=[_result(value) for value in own])
+                    replace(whole, body=process.ahead, result=None, carries=[_result(value) for value in own])
                 )
             )
             results += own

@@ -28,3 +28,19 @@ return seen + t[j]"""
 def test_an_element_is_read_again_after_a_stage_may_have_written_it(tmp_path, before):
     kernel = kernel_of(tmp_path, "(n: u8, j: u8) -> i32", ROUND_A_CALL.format(before=before), STAGES)
     checked(kernel, [np.uint8(5), np.uint8(2)], [np.uint8(1), np.uint8(2)])
+
+
+FROM_RUN_TO_RUN = """\
+t = np.empty(100, i32)
+def stage(run):
+    t[1] = 4
+    if run > 0:
+        out[run] = t[j]
+    t[:] = run + 5
+for run in range(3):
+    concurrently(lambda: stage(run), idle)"""
+
+
+def test_a_fill_at_the_end_of_a_stage_stays_for_its_next_run(tmp_path):
+    kernel = kernel_of(tmp_path, "(out: Array[i32], j: u8)", FROM_RUN_TO_RUN, STAGES)
+    checked(kernel, [np.zeros(3, np.int32), np.uint8(2)])

@@ -33,7 +33,8 @@ def remove_dead_fills(function: Function, _: Context) -> Function:
     dead: set[Op] = set()
     for storage, ops in candidates.items():
         with within_budget():
-            dead.update(op for op in Liveness(affine, storage, ops).dead_fills(function.body) if op.kind is Kind.FILL)
+            unseen = Liveness(affine, storage, ops).dead_fills(function.body, function.repeats)
+            dead.update(op for op in unseen if op.kind is Kind.FILL)
     return _Remover(function, dead).function(function) if dead else function
 
 
