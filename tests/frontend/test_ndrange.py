@@ -170,6 +170,22 @@ def test_two_dimensions(body, depth, tmp_path):
     assert found == depth
 
 
+@pytest.mark.parametrize(("shape", "index", "splits"), [("8", "y + 2 * x", False), ("(4, 2)", "y, x", True)])
+def test_items_own_their_elements_only_if_each_id_keeps_to_its_axis(shape, index, splits, tmp_path):
+    body = f"""
+        t = local({shape}, i32)
+        t[{index}] = 0
+        item.barrier()
+        b[y, x] = t[{index}]
+        if n > 0:
+            item.barrier()
+        t[{index}] = 1
+    """
+    kernel = kernel_of(tmp_path, body, "y, x = item.local_id(0), item.local_id(1)")
+    compare(kernel, (4, 2), (4, 2), (4, 2), [0, 1])
+    assert may_split_anywhere(clean(compiled(kernel))) == splits
+
+
 @pytest.mark.parametrize(
     "body",
     [

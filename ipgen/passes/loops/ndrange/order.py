@@ -1,7 +1,9 @@
 """Legality: whether a kernel can tell that its work-items ran in another order than the defined one."""
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import combinations_with_replacement
+from operator import or_
 
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.graphs import spread
@@ -10,6 +12,7 @@ from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Access, ItemId, Storage
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, operations
 from ipgen.ir.ops import GUARDED
+from ipgen.ir.types import Range
 from ipgen.limits import MAX_WRAPPING_EXTENT
 from ipgen.passes.loops.ndrange.uniformity import has_barrier, is_item_id, is_private
 
@@ -117,7 +120,8 @@ class _Conflicts:
         self.may_alias = function.may_alias
         self.rows_may_overlap = rows_may_overlap
         self.dimensions = len(function.grid.global_size)
-        self.sites = Affine(function.body).sites
+        self.affine = Affine(function.body)
+        self.sites = self.affine.sites
         # The values that may differ from one item, or one iteration, to another.
         inputs = {op: op.operands for op in operations(function.body)}
         of_loops = [x for op in inputs for x in op.operands if x.kind in (Kind.INDEX, Kind.CARRIED, Kind.FINAL)]
@@ -145,16 +149,15 @@ class _Conflicts:
         ids = _fixed_ids(other)
         mine = [subscript.substitute(ids) for subscript in self._subscripts(own)]
         theirs = [subscript.substitute(ids) for subscript in self._subscripts(other)]
-        return mine == theirs and self._is_injective(own)
+        return mine == theirs and self._is_injective(own, other)
 
     def _subscripts(self, op: Op) -> tuple[Poly, ...]:
         """Without the byte within the element."""
         subscripts = self.sites[op].subscripts
         return subscripts[:-1] if isinstance(op.attr, Access) else subscripts
 
-    def _is_injective(self, op: Op) -> bool:
-        """Whether no two items access one element."""
-        # On chip, `tile[y, x]` is `y * width + x` with `x` below the width.
+    def _is_injective(self, op: Op, other: Op) -> bool:
+        """Whether the subscripts of `op` differ for any two items that do `op` or `other`."""
         flattened = isinstance(op.attr, Storage) and not self.rows_may_overlap
         dimensions = set()
         for subscript in self._subscripts(op):
@@ -162,11 +165,27 @@ class _Conflicts:
             if by_id is None:
                 return False
             strides = list(by_id.values())
-            distinct = len(set(strides)) == len(strides) if flattened else len(strides) <= 1
+            distinct = self._keeps_to_rows(by_id, op, other) if flattened else len(strides) <= 1
             if not distinct or self._may_wrap_round(op, max(strides, default=0)):
                 return False
             dimensions.update(item_id.attr_as(ItemId).dimension for item_id in by_id)
         return len(dimensions) == self.dimensions
+
+    def _keeps_to_rows(self, strides: dict[Op, int], *accesses: Op) -> bool:
+        """Whether each id's stride exceeds all that shorter ones can add, as in `y * width + x` with `x < width`."""
+        reach = 0
+        for item_id in sorted(strides, key=strides.__getitem__):
+            if strides[item_id] <= reach:
+                return False
+            values = reduce(or_, (self._values(item_id, op) for op in accesses))
+            reach += strides[item_id] * (values.hi - values.lo)
+        return True
+
+    def _values(self, item_id: Op, op: Op) -> Range:
+        """Those of an id, among the items that make an on-chip access."""
+        if fixed := _fixed_ids(op).get(item_id):
+            return Range(fixed.offset, fixed.offset)
+        return self.affine.assumed(op.operands[-1]).get(item_id, item_id.type)
 
     def _strides(self, subscript: Poly) -> dict[Op, int] | None:
         """How far each id moves the subscript. None if it varies in any other way."""
