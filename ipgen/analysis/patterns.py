@@ -38,6 +38,9 @@ def in_range(affine: Affine, site: Site) -> bool:
         if atom.kind in PURE:  # its range may rest on the guard, which a read ahead does without
             space.known[atom] = Range.of_bits(atom.type.width, atom.type.signed)
     space.enter(site.nest)
+    byte, last = site.subscripts[-1], site.place.dtype.itemsize - site.size  # it varies in a field that is an array
+    if not (space.never_negative(byte) and space.never_negative(-byte + last)):
+        return False
     return all(
         extent is not None and space.never_negative(subscript) and space.never_negative(Poly.of(extent) - 1 - subscript)
         for subscript, extent in zip(site.subscripts, site.place.shape, strict=False)

@@ -20,3 +20,19 @@ return total + best"""
 def test_the_first_best_element_is_read_for_every_branch_that_uses_it(tmp_path, count):
     kernel = kernel_of(tmp_path, "(a: Array[i32], c: bool) -> i32", BEST_UNDER_TWO_GUARDS.format(count=count))
     checked(kernel, *([np.array([5, 7, 3, 9, 4], np.int32), c] for c in (True, False)))
+
+
+PART_OF_A_FIELD = """\
+assert len(records) == 1
+total = i32(0)
+for k in range(len(wanted)):
+    if wanted[k]:
+        total += records[0]["values"][k]
+return total"""
+
+
+def test_a_guarded_read_of_an_array_in_a_record_does_not_run_past_the_record(tmp_path):
+    signature = "(records: Array[Record], wanted: Array[u8]) -> i32"
+    kernel = kernel_of(tmp_path, signature, PART_OF_A_FIELD, "Record = np.dtype([('values', i32, (4,))])")
+    records = np.array([([1, 2, 4, 8],)], [("values", np.int32, (4,))])
+    checked(kernel, [records, np.array([1, 0, 1, 0, 0, 0, 0, 0], np.uint8)])
