@@ -7,6 +7,7 @@ from functools import reduce
 
 from ipgen.analysis.affine import Affine, Site
 from ipgen.analysis.dependence import may_overlap
+from ipgen.analysis.graphs import reachable
 from ipgen.analysis.induction import ConditionalInduction
 from ipgen.analysis.inequalities import LoopBounds
 from ipgen.analysis.polynomial import Poly
@@ -54,6 +55,13 @@ def can_test_bounds(array: Global, polys: Iterable[Poly]) -> bool:
     """
     asserted = any(extent and extent.type.hi < EXTENT.hi for extent in array.shape)
     return not asserted or not any(atom.kind in PURE for poly in polys for atom in poly.atoms)
+
+
+def can_clip(array: Global, polys: Sequence[Poly]) -> bool:
+    """Whether the array's lengths are known and can be tested against these. Only an ASSUME makes a type untrue."""
+    atoms = (atom for poly in polys for atom in poly.atoms)
+    sources = reachable(atoms, lambda op: op.operands if op.kind in PURE else ())
+    return all(array.shape) and (can_test_bounds(array, polys) or all(op.kind is not Kind.ASSUME for op in sources))
 
 
 def emit_bounds_test(b: Builder, array: Global, subscripts: Sequence[Op]) -> Op:

@@ -36,3 +36,21 @@ def test_a_guarded_read_of_an_array_in_a_record_does_not_run_past_the_record(tmp
     kernel = kernel_of(tmp_path, signature, PART_OF_A_FIELD, "Record = np.dtype([('values', i32, (4,))])")
     records = np.array([([1, 2, 4, 8],)], [("values", np.int32, (4,))])
     checked(kernel, [records, np.array([1, 0, 1, 0, 0, 0, 0, 0], np.uint8)])
+
+
+OFFSET_UNDER_A_GUARD = """\
+assert len(a) == 60
+best = 0
+for i in range(10):
+    if k <= 80 and wanted[i]:
+        {use}
+return best"""
+
+
+@pytest.mark.parametrize(
+    "use", ["best += int(a[i + (k >> 1)])", "best = i if a[i + (k >> 1)] > a[best + (k >> 1)] else best"]
+)
+def test_an_offset_that_only_a_guard_bounds_is_not_trusted_outside_it(tmp_path, use):
+    signature = "(a: Array[i32], wanted: Array[u8], k: u8) -> i32"
+    kernel = kernel_of(tmp_path, signature, OFFSET_UNDER_A_GUARD.format(use=use))
+    checked(kernel, *([np.arange(60, dtype=np.int32), np.ones(10, np.uint8), np.uint8(k)] for k in (80, 126)))

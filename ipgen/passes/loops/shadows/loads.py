@@ -8,7 +8,7 @@ from ipgen.analysis.affine import READS, Affine, Site, place_of
 from ipgen.analysis.cycles import on_cycles
 from ipgen.analysis.dependence import may_overlap
 from ipgen.analysis.guards import Conjunction, emit_guard, implies, literals
-from ipgen.analysis.patterns import emit_bounds_test, in_range
+from ipgen.analysis.patterns import can_clip, emit_bounds_test, in_range
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Global, Storage
 from ipgen.ir.levels import Level
@@ -106,9 +106,10 @@ class _Planner:
         first = (site.op.guard for site, state in family.items() if site.nest[-1] is region and state in web.phis)
         steady = (guard for guard in first if not affine.varies(guard, region))
         sure = next((guard for guard in steady if all(implies(site.op.guard, guard) for site in family)), None)
-        if isinstance(model.place, Global) and not sure and not all(model.place.shape):
-            return None
         element = _Element(web, model.op.type, model.place.name, affine, model, variables, sure, {})
+        initial = [subscript for state in web.initial for subscript in element.site(state).subscripts]
+        if isinstance(model.place, Global) and not sure and not can_clip(model.place, initial):
+            return None
         for term, when in web.terms.items():
             guard = self._safe_guard(element.site(term), when, web)
             if guard is None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from ipgen.analysis.affine import Site
-from ipgen.analysis.patterns import Patterns
+from ipgen.analysis.patterns import Patterns, can_clip
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Channel
 from ipgen.ir.nodes import Kind, Loop, Op, operations
@@ -63,7 +63,9 @@ def beat_sweeps(patterns: Patterns, reads: Iterable[Site]) -> Iterator[BeatSweep
 
 def _fills_a_beat(patterns: Patterns, site: Site, stride: int) -> bool:
     loop, array = site.nest[-1], array_of(site)
-    if not site.size == array.dtype.itemsize < stride <= MAX_READ_BYTES or site.wrap_bits or not all(array.shape):
+    if not site.size == array.dtype.itemsize < stride <= MAX_READ_BYTES or site.wrap_bits:
+        return False
+    if not can_clip(array, [site.element]):
         return False
     if loop.trips is None or not loop.innermost or loop.unroll > 1 or patterns.drain_in(loop, array):
         return False

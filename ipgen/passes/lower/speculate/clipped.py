@@ -10,7 +10,7 @@ from functools import reduce
 
 from ipgen.analysis.affine import Site, narrowest_wrap
 from ipgen.analysis.iteration_sets import IterationSet, iterations_where
-from ipgen.analysis.patterns import Patterns
+from ipgen.analysis.patterns import Patterns, can_clip
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.nodes import Kind, Loop, Op
 from ipgen.ir.rewriter import Rewriter
@@ -112,7 +112,7 @@ def clipped_sweeps(patterns: Patterns, reads: Iterable[Site]) -> Iterator[Clippe
                 continue
             witnesses = _witnesses(patterns, cluster)
             array = array_of(cluster[0])
-            if witnesses or all(array.shape):
+            if witnesses or can_clip(array, [cluster[0].element]):
                 reach = (cluster[-1].element - cluster[0].element).offset
                 sweep = Sweep(
                     array=array,
@@ -133,7 +133,7 @@ def _is_dense(patterns: Patterns, site: Site, stride: int) -> bool:
 
 def _witnesses(patterns: Patterns, cluster: list[Site]) -> dict[Site, IterationSet]:
     """The reads that may meet the highest element, with their iterations. Empty if unknown, or not needed."""
-    if len(cluster) > 1 and all(array_of(cluster[0]).shape):
+    if len(cluster) > 1 and can_clip(array_of(cluster[0]), [cluster[0].element]):
         return {}
     found = {}
     for site in reversed(cluster):
