@@ -44,3 +44,21 @@ for run in range(3):
 def test_a_fill_at_the_end_of_a_stage_stays_for_its_next_run(tmp_path):
     kernel = kernel_of(tmp_path, "(out: Array[i32], j: u8)", FROM_RUN_TO_RUN, STAGES)
     checked(kernel, [np.zeros(3, np.int32), np.uint8(2)])
+
+
+SENT_IN_EACH_RUN = """\
+t = np.empty(40, i32)
+def send(run):
+    for i in range(40 if run == 0 else 1):
+        t[i] = run + 5
+    blocks.write(t)
+def receive(run):
+    out[run] = blocks.read()[j]
+for run in range(3):
+    concurrently(lambda: send(run), lambda: receive(run))"""
+
+
+def test_a_block_keeps_its_elements_for_the_next_run_of_its_stage(tmp_path):
+    prelude = f"{STAGES}\nblocks = Pipe(i32, shape=40)"
+    kernel = kernel_of(tmp_path, "(out: Array[i32], j: u8)", SENT_IN_EACH_RUN, prelude)
+    checked(kernel, [np.zeros(3, np.int32), np.uint8(2)])

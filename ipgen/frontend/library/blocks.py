@@ -18,7 +18,7 @@ from ipgen.frontend.tracing.trace import Retrace, Trace, Value
 from ipgen.frontend.tracing.values import Base, View
 from ipgen.frontend.types.numbers import element_key
 from ipgen.ir.attributes import Channel, Storage
-from ipgen.ir.nodes import Block, Function, Kind, Op, Parallel, operations, walk
+from ipgen.ir.nodes import Block, Function, Kind, Op, Parallel, loops_in, operations, walk
 from ipgen.ir.stages import by_stage
 from ipgen.ir.types import Range
 
@@ -89,11 +89,12 @@ def _reads_in_place(function: Function, receive: Op, ram: Storage) -> bool:
 
 def _dies_when_sent(function: Function, ram: Storage, sends: list[Op]) -> bool:
     accesses = [op for op in operations(function.body) if op.attr is ram] + sends
-    stages = (node.ahead for node in walk(function.body) if isinstance(node, Parallel))
-    for block in (function.body, *stages):
+    in_loops = {node for loop in loops_in(function.body) for node in walk(loop.body)}
+    stages = ((node.ahead, node in in_loops) for node in walk(function.body) if isinstance(node, Parallel))
+    for block, repeats in ((function.body, False), *stages):
         if _own_operations(block).issuperset(accesses):
             with within_budget():
-                return set(Liveness(Affine(block), ram, accesses).dead_fills(block)).issuperset(sends)
+                return set(Liveness(Affine(block), ram, accesses).dead_fills(block, repeats)).issuperset(sends)
     return False
 
 
