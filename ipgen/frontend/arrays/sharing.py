@@ -40,6 +40,13 @@ def loans_of(t: Trace, source: Value) -> tuple[Loan, ...]:
     return tuple(loans)
 
 
+def may_share(t: Trace, target: Value, source: Value) -> bool:
+    """Whether a store to `target` may change `source`, or an array that it lists."""
+    if isinstance(source, tuple | list):
+        return any(may_share(t, target, item) for item in source)
+    return any(own.memory is other.memory for own in loans_of(t, target) for other in loans_of(t, source))
+
+
 def note_use(t: Trace, array: Lazy) -> None:
     for loan in array.loans:
         if t.stores[loan.memory] != loan.stores:

@@ -206,6 +206,8 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
         return dispatch.attribute(t, arguments[0], "size")
     key = callee if is_function(callee) and isinstance(callee, Hashable) else None
     if key in _SHAPE_QUERIES and len(arguments) == 1 and not is_constant(arguments) and lazy.is_array(arguments[0]):
+        if keywords:
+            raise t.error("in a kernel this takes 1 argument", "for the length of one axis, write `a.shape[axis]`")
         return attribute(t, arguments[0], _SHAPE_QUERIES[key])
     if handler := CONSTRUCTORS.get(key) or LOCAL_FUNCTIONS.get(key) or _WITH_EFFECTS.get(key):
         return handle(t, handler, arguments, keywords)

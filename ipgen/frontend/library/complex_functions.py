@@ -30,6 +30,8 @@ def on_complex(function: Callable[..., Any], t: Trace, value: Value) -> Value:
     if function in _CLASSES:
         z = casts.cast(t, value, type(complexes.sample(t, value) * 1j))
         return Scalar(part, _classified(t, z, *_CLASSES[function]))
+    if part not in COMPLEX_TYPES.values():
+        raise t.error(f"there is no complex type for `{function.__name__}` of this", "convert it first: `f32(x)`")
     t.inexact(f"`{function.__name__}` of a complex number")
     z = casts.cast(t, value, next(whole for whole, own in COMPLEX_TYPES.items() if own is part))
     return _FUNCTIONS[function](t, z)

@@ -12,7 +12,7 @@ import numpy as np
 from ipgen.frontend.arrays import bulk, lazy, sequences, sharing
 from ipgen.frontend.arrays.sequences import Iteration
 from ipgen.frontend.branches.dispatch import as_integer
-from ipgen.frontend.library.arrays.arguments import array_of, converted, lengths_of
+from ipgen.frontend.library.arrays.arguments import array_as, array_of, lengths_of, rounds_integers
 from ipgen.frontend.library.arrays.creation import blank
 from ipgen.frontend.library.arrays.shapes import copy
 from ipgen.frontend.library.functions import Handler, dtype_of
@@ -48,7 +48,7 @@ def computed(t: Trace, value: Value) -> Value:
     if t.span in t.discoveries.mutable:
         array = bulk.allocate(t, value.shape, value.dtype)
         bulk.assign(t, array, value)
-        return array
+        return sharing.laid_out(array, permuted=not value.flags.c_contiguous)
     t.constants.record(owner_of(value), t.span)
     return frozen(value)
 
@@ -65,7 +65,15 @@ def _filled(fill: Value, t: Trace, shape: Value, dtype: Value = None) -> Value:
 
 
 def _full(t: Trace, shape: Value, fill_value: Value, dtype: Value = None) -> Value:
-    return _filled(fill_value, t, shape, np.asarray(sample_of(t, fill_value)).dtype if dtype is None else dtype)
+    dtype = np.asarray(sample_of(t, fill_value)).dtype if dtype is None else dtype
+    return _filled(_as_fill(t, fill_value), t, shape, dtype)
+
+
+def _as_fill(t: Trace, value: Value) -> Value:
+    """`np.full` makes an array of a list before it converts it."""
+    if value is None:
+        raise t.error("kernels cannot fill an array with None", "give a number, such as `np.nan`")
+    return array_of(t, value) if isinstance(value, list) and rounds_integers(t, value) else value
 
 
 def _filled_like(fill: Value, t: Trace, prototype: Value, dtype: Value = None, *, shape: Value = None) -> Value:
@@ -111,7 +119,7 @@ def _needs_expression(value: Value) -> bool:
 
 def _array(t: Trace, object: Value, dtype: Value = None) -> Value:
     if not is_constant(object) and not isinstance(dtype, Sized) and _needs_expression(object):
-        new = copy(t, object) if dtype is None else converted(t, object, dtype_of(t, dtype))
+        new = copy(t, object) if dtype is None else array_as(t, object, dtype_of(t, dtype))
         return sharing.laid_out(new, permuted=sharing.is_permuted(object))
     if isinstance(dtype, Sized) and (t.span in t.discoveries.mutable or not is_constant(object)):
         return _filled(object, t, folding.run(t, np.shape, sample_of(t, object, typed=True)), dtype)
@@ -163,7 +171,7 @@ CONSTRUCTORS: dict[Any, Handler] = {
     np.ones: functools.partial(_filled, 1),
     np.ndarray: functools.partial(_filled, None),
     np.full: _full,
-    np.full_like: lambda t, a, fill_value, dtype=None: _filled_like(fill_value, t, a, dtype),
+    np.full_like: lambda t, a, fill_value, dtype=None: _filled_like(_as_fill(t, fill_value), t, a, dtype),
     np.empty_like: functools.partial(_filled_like, None),
     np.zeros_like: functools.partial(_filled_like, 0),
     np.ones_like: functools.partial(_filled_like, 1),

@@ -125,6 +125,11 @@ def _on_scalars(function: Callable[..., Scalar], count: int | range = 1, arithme
     return handler
 
 
+def _operator(function: Callable[..., Any], t: Trace, /, *operands: Value) -> Value:
+    folding.run(t, function, *[1] * len(operands))  # which checks their number
+    return operate(t, function, *operands)
+
+
 def _or_complex(function: Callable[..., Any], real: Handler | None, t: Trace, x: Value, /, *others: Value) -> Value:
     if real and not as_complex(x):
         return real(t, x, *others)
@@ -136,7 +141,7 @@ def _or_complex(function: Callable[..., Any], real: Handler | None, t: Trace, x:
 HANDLERS: dict[Any, Handler] = {
     **{kind: partial(_construct, kind) for kind in (*PYTHON_TYPES, *NUMPY_TYPES)},
     **{kind: partial(_make_complex, kind) for kind in COMPLEX_TYPES},
-    np.conjugate: complexes.conjugate,
+    np.conjugate: ufuncs.conjugate,
     np.real: partial(complexes.part, name="real"),
     np.imag: partial(complexes.part, name="imag"),
     bool: lambda t, x: refine(t, Scalar(bool, truth(t, x))),
@@ -180,7 +185,7 @@ HANDLERS: dict[Any, Handler] = {
     **{f: _on_scalars(*entry, arithmetic=True) for f, entry in elementary.FUNCTIONS.items()},
     np.divmod: lambda t, a, b: (HANDLERS[np.floor_divide](t, a, b), HANDLERS[np.remainder](t, a, b)),
     signed: lambda t, x, width: apply(t, lambda x: Scalar(int, t.wrap(x.op, width, signed=True)), x),
-    **{f: lambda t, *xs, f=f: operate(t, f, *xs) for f in (*COMPARISONS, *arithmetic.OPERATORS)},
+    **{f: partial(_operator, f) for f in (*COMPARISONS, *arithmetic.OPERATORS)},
 }
 HANDLERS |= {f: fixed_functions.or_fixed(f, HANDLERS.get(f)) for f in fixed_functions.FUNCTIONS}
 HANDLERS |= {f: partial(_or_complex, f, HANDLERS.get(f)) for f in COMPLEX_FUNCTIONS}

@@ -55,6 +55,17 @@ def clip(t: Trace, x: Scalar, low: Scalar, high: Scalar) -> Scalar:
     return Scalar(kind, t.op(Kind.WRAP, clipped, attr=range_of(kind)))
 
 
+def clip_one_side(from_below: bool, t: Trace, x: Scalar, bound: Scalar) -> Scalar:
+    """`np.clip` with one bound. It ignores a Python integer that is beyond that end of the type."""
+    if bound.type is int and issubclass(x.type, np.integer):
+        limits, reach = range_of(x.type), bound.op.type
+        if from_below and reach.lo < limits.lo:
+            bound = Scalar(int, t.maximum(bound.op, limits.lo))
+        elif not from_below and reach.hi > limits.hi:
+            bound = Scalar(int, t.minimum(bound.op, limits.hi))
+    return ufunc_extreme(np.maximum if from_below else np.minimum, t, x, bound)
+
+
 def rounding(function: Callable[..., Any], kind: Kind, t: Trace, x: Scalar) -> Scalar:
     """`floor` or `ceil`, of `math` or of NumPy."""
     result = conversions.result_type(t, function, x)

@@ -7,10 +7,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ipgen.frontend.arrays import lazy, sequences
 from ipgen.frontend.arrays.elementwise import elementwise
 from ipgen.frontend.branches.if_conversion import choose, truth
 from ipgen.frontend.branches.unions import refine
+from ipgen.frontend.library import maths
 from ipgen.frontend.library.complex_functions import on_complex
 from ipgen.frontend.numbers import complexes, reals
 from ipgen.frontend.scalars import conversions
@@ -30,8 +33,13 @@ def operate(t: Trace, function: Callable[..., Any], *operands: Value) -> Value:
 
 
 def _on_elements(t: Trace, function: Callable[..., Any], *elements: Value) -> Value:
-    """Unlike a scalar, an array of floats is squared by a product."""
+    """Unlike a scalar, an array is squared by `np.square`, and its `** 0.5` is `np.sqrt`."""
     x, y = elements[0], elements[-1]
+    if function is operator.pow and isinstance(x, Scalar):
+        if type(y) is float and y == 0.5 and issubclass(x.type, np.floating):
+            return maths.sqrt(np.sqrt, t, x)
+        if type(y) is int and y == 2 and x.type is np.bool_:
+            return conversions.convert(t, x, (np.ones(1, bool) ** 2).dtype.type)
     is_real_or_complex = as_complex(x) or (isinstance(x, Scalar) and is_float(x.type))
     squares = function is operator.pow and type(y) in (int, float) and y == 2 and is_real_or_complex
     return operate(t, operator.mul, x, x) if squares else operate(t, function, *elements)

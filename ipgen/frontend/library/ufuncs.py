@@ -51,6 +51,15 @@ def square(t: Trace, x: Value) -> Value:
     return as_operator(np.multiply, operator.mul, t, x, x)
 
 
+def conjugate(t: Trace, x: Value, /) -> Value:
+    """Unlike the method, the ufunc gives one of NumPy's numbers, and never a boolean."""
+    if z := as_complex(x):
+        x = Complex(_as_numpys(t, z.real), _as_numpys(t, z.imag))
+    elif not reals.may_be_fixed(t, x):
+        x = apply(t, lambda x: conversions.cast(t, x, conversions.result_type(t, np.conjugate, x)), x)
+    return complexes.conjugate(t, x)
+
+
 def reciprocal(t: Trace, x: Value) -> Value:
     if not np.iscomplexobj(sample := complexes.sample(t, x)) and not is_float(type(sample)):
         raise t.error("kernels take the reciprocal of floats only", "divide: `1 / x`")
@@ -91,6 +100,10 @@ def clip(
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
     if low is not None and high is not None and not reals.may_be_fixed(t, a, low, high):
         return apply(t, functools.partial(maths.clip, t), a, low, high)
+    if not reals.may_be_fixed(t, a, low, high):
+        if low is None and high is None:
+            return as_operator(np.positive, operator.pos, t, a)
+        return apply(t, functools.partial(maths.clip_one_side, high is None, t), a, low if high is None else high)
     a = a if low is None else ufunc_extreme(np.maximum, t, a, low)
     return a if high is None else ufunc_extreme(np.minimum, t, a, high)
 

@@ -102,7 +102,7 @@ def fold(function: Any, items: Any, result: Any) -> Any:
 
 def bisected(items: Any, wanted: Any, low: Any, high: Any, after: bool) -> int:
     count = len(items)
-    low, high = int(low), count if high is None else int(high)
+    low, high = int(low), count if high is None or high == -1 else int(high)  # CPython takes -1 for None
     while low < high:
         middle = min((low + high) // 2, count - 1)  # which it is anyway, but now its range shows it
         if not wanted < items[middle] if after else items[middle] < wanted:

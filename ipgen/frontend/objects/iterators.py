@@ -126,6 +126,8 @@ def append_all(t: Trace, own: List, iterable: Value) -> None:
 def to_list(cls: type, t: Trace, iterable: Value = (), /) -> Value:
     if cls is bytearray and isinstance(iterable, int | np.integer | Scalar):
         return lists.repeated(t, [0], iterable, cls)
+    if cls is bytearray:
+        _check_bytes(t, iterable)
     if is_rolled(t, iterable := source(t, iterable)):
         return collected(t, iterable, cls)
     return lists.make(t, all_items(t, iterable), cls)
@@ -165,6 +167,8 @@ def _quantifier(function: Callable[..., bool], t: Trace, iterable: Value, /) -> 
 def _extreme(
     function: Callable[..., Any], t: Trace, *given: Value, key: Value = None, default: Value = NOTHING
 ) -> Value:
+    if len(given) > 1 and default is not NOTHING:
+        raise t.raises("`default` goes with one iterable", "leave it out")
     iterable = source(t, given[0]) if len(given) == 1 else given
     if is_rolled(t, iterable) or default is not NOTHING or key is not None or not _are_numbers(t, iterable):
         if not is_rolled(t, iterable) and (few := sequences.iterate(t, iterable)).trips.type.hi <= lists.SHORT:
@@ -299,9 +303,15 @@ def sliced(t: Trace, sequence: Value, key: slice) -> Value:
 def _to_bytes(t: Trace, iterable: Value = (), /) -> Value:
     if is_constant(iterable):
         return calls.call(t, bytes, (iterable,), {})
-    if isinstance(iterable, Scalar | Union) or getattr(iterable, "dtype", np.uint8) != np.uint8:
-        raise t.error(f"kernels cannot make bytes of {describe(iterable)}", "give a list of bytes, or an array of u8")
+    _check_bytes(t, iterable, Scalar | Union)
     return _unchanging(t, iterable, bytes)
+
+
+def _check_bytes(t: Trace, iterable: Value, unfit: Any = ()) -> None:
+    """Python takes an array's memory, not its elements."""
+    dtypes = (getattr(option.value, "dtype", np.uint8) for option in options_of(t, iterable))
+    if isinstance(iterable, unfit) or any(dtype != np.uint8 for dtype in dtypes):
+        raise t.error(f"kernels cannot make bytes of {describe(iterable)}", "give a list of bytes, or an array of u8")
 
 
 FUNCTIONS: dict[Any, Callable[..., Value]] = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from functools import partial
 from typing import Any
@@ -12,17 +13,24 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ipgen.frontend.arrays import bulk, elements, lazy, sequences, views
 from ipgen.frontend.arrays.elementwise import array_like, elementwise
 from ipgen.frontend.branches.dispatch import as_integer
+from ipgen.frontend.branches.unions import numbers_among
 from ipgen.frontend.numbers import casts
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length
-from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import View, is_constant
-from ipgen.frontend.types.numbers import element_type
+from ipgen.frontend.tracing.trace import Raises, Trace, Value
+from ipgen.frontend.tracing.values import Complex, Scalar, View, describe, is_constant, options_of
+from ipgen.frontend.types.numbers import element_type, is_float
+from ipgen.ir import floats
 from ipgen.ir.types import Range
 from ipgen.lang.numbers.dtypes import sized_type
+from ipgen.numerics.formats import F64
 
 
 def array_of(t: Trace, value: Value) -> Lazy:
+    if isinstance(value, Scalar | Complex):
+        with contextlib.suppress(Raises):  # NumPy often takes a number, so the path may not be dropped
+            lazy.array_operand(t, value)
+        raise t.error(f"{describe(value)} has too few axes for this", "use the number itself, or `np.array([x])`")
     return lazy.array_operand(t, array_like(t, value) if isinstance(value, tuple | list) else value)
 
 
@@ -62,6 +70,12 @@ def lengths_of(t: Trace, shape: Value) -> list[Length]:
     return [Length(t.assume(each, Range(0, each.type.hi))) for each in lengths]
 
 
+def length_of(t: Trace, count: Value) -> Length:
+    if len(lengths := lengths_of(t, count)) != 1:
+        raise t.error("kernels take one count here", "give a single number")
+    return lengths[0]
+
+
 def type_of(t: Trace, dtype: np.dtype) -> type:
     if (kind := element_type(dtype)) is None:
         raise t.error(f"kernels cannot compute with arrays of {dtype}", "take a field, or name a number type")
@@ -70,6 +84,33 @@ def type_of(t: Trace, dtype: np.dtype) -> type:
 
 def is_objects(dtype: np.dtype) -> bool:
     return dtype.hasobject or bool(sized_type(dtype))
+
+
+def array_as(t: Trace, value: Value, dtype: np.dtype) -> Value:
+    """`np.array(value, dtype)`. The items of a list do not go through their common type."""
+    if isinstance(value, tuple | list) and not dtype.names and rounds_integers(t, value):
+        value = _each_converted(t, value, dtype)
+    return converted(t, value, dtype)
+
+
+def _each_converted(t: Trace, value: Value, dtype: np.dtype) -> Value:
+    if isinstance(value, tuple | list):
+        return [_each_converted(t, item, dtype) for item in value]
+    return converted(t, value, dtype) if lazy.is_array(value) else casts.cast(t, value, type_of(t, dtype))
+
+
+def rounds_integers(t: Trace, items: tuple[Value, ...] | list[Value]) -> bool:
+    """Whether the common type of these is a float that cannot hold one of them."""
+    return _has_long_integer(t, items) and array_of(t, items).dtype.kind in "fc"
+
+
+def _has_long_integer(t: Trace, value: Value) -> bool:
+    if isinstance(value, tuple | list):
+        return any(_has_long_integer(t, item) for item in value)
+    options = options_of(t, value)
+    if lazy.is_array(value):
+        return any(getattr(option.value, "dtype", None) in (np.int64, np.uint64) for option in options)
+    return any(not is_float(x.type) and not floats.holds_exactly(x.op.type, F64) for x in numbers_among(options))
 
 
 def converted(t: Trace, array: Value, dtype: np.dtype) -> Value:

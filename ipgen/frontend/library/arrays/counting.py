@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,11 +14,11 @@ import numpy as np
 from ipgen.frontend.arrays import bulk, elements, indexing, lazy, sequences, stores
 from ipgen.frontend.arrays.elementwise import array_like, broadcast, mapped
 from ipgen.frontend.arrays.lazy import take
-from ipgen.frontend.branches.dispatch import as_integer
+from ipgen.frontend.branches.dispatch import apply, as_integer
 from ipgen.frontend.branches.if_conversion import branch, truth
 from ipgen.frontend.branches.unions import merge
 from ipgen.frontend.library.arrays import creation, reductions
-from ipgen.frontend.library.arrays.arguments import array_of, lengths_of, type_of
+from ipgen.frontend.library.arrays.arguments import array_of, length_of, type_of
 from ipgen.frontend.library.functions import Handler
 from ipgen.frontend.library.operators import operate
 from ipgen.frontend.numbers import casts, complexes
@@ -25,7 +26,7 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length
 from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, View, is_constant, lift
+from ipgen.frontend.tracing.values import Scalar, View, is_constant, lift, options_of
 from ipgen.frontend.types.numbers import range_of
 from ipgen.ir.nodes import Op
 from ipgen.lang.numbers.dtypes import is_float_dtype
@@ -40,7 +41,7 @@ def update_at(function: Callable[..., Value], t: Trace, a: Value, indices: Value
     places = indexing.places_of(t, array, indices) if indexing.is_advanced(indices) else None
     if not isinstance(places, Lazy):
         raise t.error("this needs an array of indices", "write `a[i] += b`")
-    work = _paired(t, places, array_like(t, b), array.dtype)
+    work = _paired(t, places, array_like(t, _operand_of_at(t, b, array.dtype)), array.dtype)
 
     def update(pair: tuple[View, Value], _: Op) -> tuple[()]:
         place, value = pair
@@ -48,6 +49,17 @@ def update_at(function: Callable[..., Value], t: Trace, a: Value, indices: Value
         return ()
 
     reductions.fold(t, work, update)
+
+
+def _operand_of_at(t: Trace, b: Value, dtype: np.dtype) -> Value:
+    """Some releases of NumPy take a Python float for an f64 here, whatever the array's type, so NumPy is asked."""
+    if dtype.kind != "f" or not any(isinstance(o.value, Scalar) and o.value.type is float for o in options_of(t, b)):
+        return b
+    probe = np.ones(1, np.float32)
+    np.subtract.at(probe, [0], 1 + 2**-40)
+    if not probe[0] or (type(b) is float and float(folding.run(t, dtype.type, b)) == b):
+        return b
+    return apply(t, lambda x: Scalar(np.float64, x.op) if x.type is float else x, b)
 
 
 def _paired(t: Trace, array: Lazy, other: Value, dtype: np.dtype) -> Lazy:
@@ -79,7 +91,7 @@ def _tally(
 
 
 def _bincount(t: Trace, x: Value, /, weights: Value = None, minlength: Value = 0) -> Value:
-    data, [least] = array_of(t, x), lengths_of(t, minlength)
+    data, least = array_of(t, x), length_of(t, minlength)
     with lazy.trial(t):
         most = as_integer(t, lazy.traced_element(t, data), "what is counted", (np.bool_,)).type.hi
     room = lazy.length(t, max(most + 1, least.op.type.hi))
@@ -99,6 +111,8 @@ def _histogram(t: Trace, a: Value, bins: Value = 10, range: Value = None, *, wei
     if is_float_dtype(dtype):
         t.inexact("the order of a float sum")
     edges_given = lazy.is_array(bins) or isinstance(bins, tuple | list)
+    if isinstance(bins, str | builtins.range):
+        raise t.error(f"kernels cannot take {bins!r} as `bins`", "give their number, or an array of their edges")
     if edges_given:
         edges = array_of(t, bins)
     elif is_constant((bins, range)) and range is not None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.frontend.arrays import bulk, elements, lazy, rearranging, sequences, stores
+from ipgen.frontend.arrays import bulk, elements, lazy, rearranging, sequences, sharing, stores
 from ipgen.frontend.arrays.elementwise import elementwise, stacked
 from ipgen.frontend.arrays.lazy import take
 from ipgen.frontend.arrays.rearranging import Walk, filled, tabulated
@@ -24,6 +24,7 @@ from ipgen.frontend.library.arrays.arguments import (
     constant_of,
     converted,
     is_objects,
+    length_of,
     lengths_of,
     type_of,
 )
@@ -34,8 +35,9 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length
 from ipgen.frontend.tracing.tables import check_dtype
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, as_tuple, lift, options_of, settle, without_origin
-from ipgen.frontend.types.numbers import is_float
+from ipgen.frontend.tracing.values import Scalar, as_tuple, lift, options_of, python_int, settle, without_origin
+from ipgen.frontend.types.numbers import format_of, is_float, range_of
+from ipgen.ir import floats
 from ipgen.ir.nodes import Kind, Op
 
 
@@ -69,17 +71,34 @@ def _arange(t: Trace, start: Value, stop: Value = None, step: Value = 1, dtype: 
     given = (0, start, step) if stop is None else (start, stop, step)
     if any(is_float(number.type) for each in given for number in numbers_among(options_of(t, each))):
         raise t.error("a range of floats needs constant bounds", "scale a range of integers, or use `np.linspace`")
-    counted = sequences.counting(t, *(as_integer(t, each, "a range's bound") for each in given))
+    bounds = [as_integer(t, each, "a range's bound") for each in given]
+    counted = sequences.counting(t, *bounds)
     length = Length(t.maximum(counted.trips, 0))
+    samples = [complexes.sample(t, each) for each in given]
+    if dtype is None and np.uint64 in map(type, samples):
+        raise t.error("with a bound of u64, NumPy makes a range of floats", "convert the bound: `int(n)`")
     kind = np.dtype(np.int64) if dtype is None else dtype_of(t, dtype)
+    _check_counting(t, bounds, samples, type_of(t, kind))
     return lazy.made(t, _numbered(t, [length], kind, lambda at: lift(t, counted.item(at)).op))
+
+
+def _check_counting(t: Trace, bounds: Sequence[Op], samples: Sequence[Value], kind: type) -> None:
+    """NumPy finds the length and the second element in the bounds' own types, and goes on from there in `kind`."""
+    start, stop, step = bounds
+    second = t.add(start, step)
+    for exact, other in ((t.sub(stop, start), samples[1]), (second, samples[2])):
+        own = np.result_type(samples[0], other)
+        if own.kind in "iu" and own.itemsize < 4 and not exact.type.within(range_of(own.type)):
+            raise t.error(f"NumPy measures this range in {own}, where it may wrap", "convert the bounds: `int(n)`")
+    if is_float(kind) and not all(floats.holds_exactly(each.type, format_of(kind)) for each in (start, second)):
+        raise t.error("NumPy may round the step of this range", "make a range of integers, and use `.astype`")
 
 
 def linspace(
     t: Trace, start: Value, stop: Value, num: Value = 50, endpoint: Value = True, *, dtype: Value = None
 ) -> Value:
     """In the very steps that NumPy takes."""
-    [length], closed = lengths_of(t, num), bool(constant_of(t, endpoint, "`endpoint`"))
+    length, closed = length_of(t, num), bool(constant_of(t, endpoint, "`endpoint`"))
     own = folding.run(t, np.linspace, complexes.sample(t, start), complexes.sample(t, stop), 2).dtype
     kind = type_of(t, own)
     first, last = casts.convert(t, start, kind), casts.convert(t, stop, kind)
@@ -127,6 +146,8 @@ def _triangle(upper: bool, t: Trace, m: Value, k: Value = 0) -> Value:
 def _diag(t: Trace, v: Value, k: Value = 0) -> Value:
     array, offset = array_of(t, v), as_integer(t, k, "an offset")
     length, *others = array.shape
+    if len(others) > 1:
+        raise t.raises("`np.diag` takes one or two axes", "use `np.diagonal`")
     if others:
         return shapes.diagonal(t, v, k)
     side = Length(t.add(lazy.measure(t, length), t.maximum(offset, t.sub(0, offset))))
@@ -151,7 +172,8 @@ def _grid_axes(t: Trace, vectors: Sequence[Value], axes: Sequence[int], sparse: 
 
 
 def _meshgrid(t: Trace, *xi: Value, sparse: Value = False, indexing: Value = "xy") -> Value:
-    swapped = constant_of(t, indexing, "`indexing`") == "xy" and len(xi) > 1
+    folding.run(t, np.meshgrid, indexing=constant_of(t, indexing, "`indexing`"))
+    swapped = indexing == "xy" and len(xi) > 1
     axes = [1, 0, *range(2, len(xi))] if swapped else range(len(xi))
     return tuple(_grid_axes(t, xi, axes, constant_of(t, sparse, "`sparse`")))
 
@@ -161,15 +183,18 @@ def grid(t: Trace, key: Value, *, sparse: bool) -> Value:
     slices = as_tuple(key)
     if not all(isinstance(each, slice) for each in slices):
         raise t.raises("a grid takes only slices", "write each axis as `start:stop`")
-    vectors = [_arange(t, each.start or 0, each.stop, 1 if each.step is None else each.step) for each in slices]
+    bounds = [(each.start or 0, each.stop, 1 if each.step is None else each.step) for each in slices]
     if not isinstance(key, tuple):
-        return vectors[0]
+        return _arange(t, *bounds[0])
+    dtype = folding.run(t, np.result_type, 0, *(complexes.sample(t, each) for axis in bounds for each in axis))
+    vectors = [_arange(t, *axis, dtype) for axis in bounds]
     parts = _grid_axes(t, vectors, range(len(vectors)), sparse)
     return tuple(parts) if sparse else lazy.made(t, stacked(t, [array_of(t, each) for each in parts], 0))
 
 
 def _indices(t: Trace, dimensions: Value) -> Value:
-    return grid(t, tuple(slice(each) for each in sequences.items(t, dimensions)), sparse=False)
+    lengths = (python_int(as_integer(t, each, "an array's length")) for each in sequences.items(t, dimensions))
+    return grid(t, tuple(map(slice, lengths)), sparse=False)
 
 
 def _fill_diagonal(t: Trace, a: Value, val: Value) -> None:
@@ -177,6 +202,8 @@ def _fill_diagonal(t: Trace, a: Value, val: Value) -> None:
     axis_of(t, array, 1)
     count = reduce(t.minimum, (lazy.measure(t, each) for each in array.shape))
     if lazy.is_array(val) or isinstance(val, tuple | list):  # NumPy repeats it, or cuts it short
+        if lazy.is_array(val) and sharing.may_share(t, a, val):
+            raise t.error("NumPy writes the diagonal before it has read all of these values", "give it a `.copy()`")
         given = array_of(t, shapes.flattened(t, val))
         period = t.maximum(lazy.measure(t, given.shape[0]), 1)
         count = t.select(t.lt(0, given.shape[0].op), count, 0)

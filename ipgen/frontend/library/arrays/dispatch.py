@@ -14,7 +14,7 @@ from ipgen.frontend.arrays import lazy, sequences, sharing
 from ipgen.frontend.arrays.elementwise import elementwise
 from ipgen.frontend.branches.if_conversion import choose, for_each, truth
 from ipgen.frontend.library.arrays import counting, products, reductions, shapes
-from ipgen.frontend.library.arrays.arguments import array_of, constant_of, converted, is_objects
+from ipgen.frontend.library.arrays.arguments import array_as, array_of, constant_of, converted, is_objects
 from ipgen.frontend.library.arrays.counting import COUNTING
 from ipgen.frontend.library.arrays.creation import CREATION
 from ipgen.frontend.library.arrays.joining import JOINING
@@ -26,14 +26,20 @@ from ipgen.frontend.library.arrays.shapes import SHAPES
 from ipgen.frontend.library.functions import HANDLERS, Handler, dtype_of, handle
 from ipgen.frontend.library.operators import operate
 from ipgen.frontend.numbers import casts, complexes
+from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Selected
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import Scalar, View, as_tuple, options_of, python_int, without_origin
 from ipgen.frontend.types.numbers import is_numpy
 
-_ELEMENTWISE = {np.clip, np.where, np.round, np.around, np.real, np.imag, np.angle}
+_ELEMENTWISE = {np.clip, np.where, np.round, np.around, np.angle}
 _ELEMENTWISE |= {getattr(ipgen.math, name) for name in ipgen.math.__all__}
-_COMPUTE_IN_OUT = {np.sum, np.prod, np.cumsum, np.cumprod, np.mean, np.var, np.std, np.ptp, np.trace, np.einsum}
+
+# NumPy uses the `out` of these as working storage, so its type or its overlap with an operand can change the result.
+_WRAP_IN_OUT = {np.sum, np.prod, np.cumsum, np.cumprod, np.trace, np.einsum, np.concatenate, np.stack}
+_COMPARE_IN_OUT = {np.max, np.amax, np.min, np.amin}
+_COMPUTE_IN_OUT = {*_WRAP_IN_OUT, *_COMPARE_IN_OUT, np.mean, np.var, np.std, np.ptp, np.round, np.around}
+_WRITE_OUT_EARLY = {np.concatenate, np.stack, np.ptp}
 
 
 def handler_for(callee: Value, arguments: Sequence[Value], keywords: Mapping[str, Value]) -> Handler | None:
@@ -42,24 +48,28 @@ def handler_for(callee: Value, arguments: Sequence[Value], keywords: Mapping[str
     if isinstance(owner, np.ufunc) and owner in HANDLERS and name in _UFUNC_METHODS:
         return partial(_UFUNC_METHODS[name], owner)
     if isinstance(owner, np.ndarray) and name in METHODS:
-        return lambda t, *given, **named: METHODS[name](t, owner, *given, **named)
+        return lambda t, *given, **named: handle(t, METHODS[name], (owner, *given), named)
     if not isinstance(callee, Hashable):
         return None
     if callee in _ROUTINES:
-        if "out" not in keywords:
-            return _ROUTINES[callee]
-        return partial(_computed_in_out if callee in _COMPUTE_IN_OUT else _with_out, _ROUTINES[callee])
+        return _taking_out(callee, _ROUTINES[callee]) if "out" in keywords else _ROUTINES[callee]
     if not any(lazy.is_array(each) or isinstance(each, list | tuple) for each in (*arguments, *keywords.values())):
         return None
     if is_numpy(callee):
-        return lambda t, value: converted(t, value, dtype_of(t, callee))
+        return lambda t, value: _as_array(t, value, callee)
+    if callee in (np.real, np.imag):
+        return lambda t, val: attribute(t, _as_array(t, val), name)
     if callee in HANDLERS and (isinstance(callee, np.ufunc) or callee in _ELEMENTWISE):
-        return partial(_with_out, partial(_on_each, callee))
+        return _taking_out(callee, partial(_on_each, callee))
     return None
 
 
+def _taking_out(function: Any, handler: Handler) -> Handler:
+    return partial(_computed_in_out, function, handler) if function in _COMPUTE_IN_OUT else partial(_with_out, handler)
+
+
 def _with_out(handler: Handler, t: Trace, /, *arguments: Value, out: Value = None, **keywords: Value) -> Value:
-    result = handler(t, *arguments, **keywords)
+    result = handle(t, handler, arguments, keywords)
     if out is None:
         return result
     targets, results = as_tuple(out), as_tuple(result)
@@ -70,16 +80,22 @@ def _with_out(handler: Handler, t: Trace, /, *arguments: Value, out: Value = Non
     return targets if isinstance(result, tuple) else targets[0]
 
 
-def _computed_in_out(handler: Handler, t: Trace, /, *arguments: Value, out: Value, **keywords: Value) -> Value:
+def _computed_in_out(
+    function: Any, handler: Handler, t: Trace, /, *arguments: Value, out: Value = None, **keywords: Value
+) -> Value:
     """For a routine whose working type NumPy chooses by that of `out` too."""
-    result = handler(t, *arguments, **keywords)
+    if function in _WRITE_OUT_EARLY and sharing.may_share(t, out, (*arguments, *keywords.values())):
+        raise t.error("NumPy writes `out` before it has read all of this", "assign the result: `out[...] = f(a)`")
+    result = handle(t, handler, arguments, keywords)
     own = _dtype_if_array(result)
     for option in (option for target in as_tuple(out) for option in options_of(t, target)):
         given = _dtype_if_array(option.value)
         if own is None or given is None or own == given or is_objects(given):
             continue
-        wraps_alike = own.kind in "iu" and own.itemsize == 8 and given.kind in "iu"
-        if not wraps_alike:
+        wraps_alike = function in _WRAP_IN_OUT and own.kind in "iu" and own.itemsize == 8 and given.kind in "iu"
+        if own.kind != given.kind:  # a u64 and a signed type meet in f64
+            wraps_alike &= all(getattr(_dtype_if_array(each), "itemsize", 8) < 8 for each in arguments[:1])
+        if not wraps_alike and not (function in _COMPARE_IN_OUT and np.can_cast(own, given)):
             remedy = "assign the result, as in `out[...] = f(a)`, or give `dtype=` the type of `out`"
             raise t.error(f"with an `out` of {given}, NumPy may not compute this in {own}", remedy)
     return _with_out(lambda t: result, t, out=out)
@@ -121,12 +137,28 @@ def _on_each(function: Any, t: Trace, /, *arguments: Value, **keywords: Value) -
 
 
 def _for_dtype(t: Trace, ufunc: np.ufunc, operands: tuple[Value, ...], dtype: np.dtype) -> tuple[Value, ...]:
-    """`dtype=` is the type of the result. Only a predicate, such as `np.less`, has operands of another."""
-    if not all(loop.endswith(("?", "O")) for loop in ufunc.types):
-        return tuple(converted(t, each, dtype) for each in operands)
-    if dtype != np.bool_:
-        raise t.error(f"`np.{ufunc.__name__}` gives booleans, not {dtype}", "leave `dtype` out, and use `.astype`")
-    return operands
+    """`dtype=` is the type of the result. NumPy chooses those of the operands to suit it."""
+    if all(loop.endswith(("?", "O")) for loop in ufunc.types):
+        if dtype != np.bool_:
+            raise t.error(f"`np.{ufunc.__name__}` gives booleans, not {dtype}", "leave `dtype` out, and use `.astype`")
+        return operands
+    if is_objects(dtype):
+        raise t.error("`dtype` must be one of NumPy's number types", "leave it out, and store the result")
+    given = [_operand_type(t, each) for each in operands]
+    signature = (None,) * ufunc.nin + (dtype,) * ufunc.nout
+    loop = folding.run(t, ufunc.resolve_dtypes, (*given, *[None] * ufunc.nout), signature=signature)
+    return tuple(
+        casts.cast(t, each, wanted.type) if own is int else converted(t, each, wanted)
+        for each, own, wanted in zip(operands, given, loop, strict=False)
+    )
+
+
+def _operand_type(t: Trace, operand: Value) -> np.dtype | type:
+    """To a ufunc, a Python number has no dtype."""
+    if lazy.is_array(operand) or isinstance(operand, tuple | list):
+        return array_of(t, operand).dtype if (own := _dtype_if_array(operand)) is None else own
+    sample = complexes.sample(t, operand)
+    return type(sample) if type(sample) in (int, float, complex) else np.asarray(sample).dtype
 
 
 def _on_elements(t: Trace, function: Any, names: Sequence[str], *values: Value) -> Value:
@@ -137,7 +169,7 @@ def _on_elements(t: Trace, function: Any, names: Sequence[str], *values: Value) 
 
 def _as_array(t: Trace, a: Value, dtype: Value = None) -> Value:
     if isinstance(a, tuple | list):
-        return lazy.made(t, array_of(t, a)) if dtype is None else converted(t, a, dtype_of(t, dtype))
+        return lazy.made(t, array_of(t, a)) if dtype is None else array_as(t, a, dtype_of(t, dtype))
     if not lazy.is_array(a):
         return converted(t, a, dtype_of(t, type(complexes.sample(t, a)) if dtype is None else dtype))
     if dtype is None:
@@ -237,7 +269,7 @@ _SAME_AS_FUNCTIONS = """
 """
 METHODS: dict[str, Handler] = {
     **{name: _ROUTINES[getattr(np, name)] for name in _SAME_AS_FUNCTIONS.split()},
-    **{name: partial(_with_out, partial(_on_each, getattr(np, name))) for name in ("clip", "round")},
+    **{name: _taking_out(f, partial(_on_each, f)) for name, f in (("clip", np.clip), ("round", np.round))},
     **dict.fromkeys(("conj", "conjugate"), partial(_with_out, _conjugate)),
     "copy": lambda t, a: sharing.laid_out(shapes.copy(t, a), permuted=False),
     "reshape": _variadic(shapes.reshape),

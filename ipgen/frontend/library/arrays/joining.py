@@ -18,6 +18,7 @@ from ipgen.frontend.library.arrays.arguments import (
     constant_of,
     converted,
     is_objects,
+    length_of,
     lengths_of,
     type_of,
 )
@@ -35,7 +36,12 @@ from ipgen.ir.nodes import Kind, Op
 
 def _concatenate(t: Trace, arrays: Value, axis: Value = 0) -> Value:
     parts = [array_of(t, flattened(t, each) if axis is None else each) for each in _arrays_to_join(t, arrays)]
-    return lazy.made(t, concatenated(t, parts, axis_of(t, max(parts, key=lambda part: len(part.shape)), axis or 0)))
+    deepest = max(parts, key=lambda part: len(part.shape))
+    return lazy.made(t, concatenated(t, parts, axis_of(t, deepest, _or_first(axis))))
+
+
+def _or_first(axis: Value) -> Value:
+    return 0 if axis is None else axis
 
 
 def _arrays_to_join(t: Trace, arrays: Value) -> Sequence[Value]:
@@ -76,7 +82,7 @@ def _roll(t: Trace, a: Value, shift: Value, axis: Value = None) -> Value:
         rolled = array_of(t, _roll(t, flattened(t, array), shift))
         return lazy.made(t, rearranging.reshaped(t, rolled, array.shape))
     shifts = sequences.items(t, shift) if isinstance(shift, tuple | list) else [shift]
-    axes = [axis_of(t, array, each) for each in (axis if isinstance(axis, tuple | list) else [axis or 0])]
+    axes = [axis_of(t, array, each) for each in (axis if isinstance(axis, tuple | list) else [_or_first(axis)])]
     for step, own in folding.run(t, np.broadcast, range(len(shifts)), axes):
         array = _rolled(t, array, as_integer(t, shifts[step], "a shift"), int(own))
     return lazy.made(t, array)
@@ -98,12 +104,12 @@ def _rolled(t: Trace, array: Lazy, shift: Op, axis: int) -> Lazy:
 
 def _repeat(t: Trace, a: Value, repeats: Value, axis: Value = None) -> Value:
     array = array_of(t, flattened(t, _at_least(t, a, 1)) if axis is None else a)
-    own = axis_of(t, array, axis or 0)
+    own = axis_of(t, array, _or_first(axis))
     if is_constant(repeats) and np.size(repeats) != 1:  # a single count is for every element
         chosen = folding.run(t, np.repeat, np.arange(len(repeats)), repeats)
         require_equal(t, array.shape[own], lazy.length(t, len(repeats)))
         return indexing.subscript(t, array, (*[slice(None)] * own, chosen))
-    [times] = lengths_of(t, repeats)
+    times = length_of(t, repeats)
     length = Length(t.mul(lazy.measure(t, array.shape[own]), times.op))
     return lazy.made(t, rearranging.along(t, array, own, length, lambda at: t.op(Kind.FLOORDIV, at, times.op)))
 
@@ -124,7 +130,7 @@ def _pad(t: Trace, array: Value, pad_width: Value, mode: Value = "constant", *, 
     several_values = lazy.is_array(constant_values) or isinstance(constant_values, tuple | list)
     if constant_of(t, mode, "`mode`") not in ("constant", "edge") or several_values:
         raise t.error("kernels pad with one constant, or with the edge", "write the other modes with `np.concatenate`")
-    if np.ndim(constant_of(t, pad_width, "`pad_width`")) == 2 and len(pad_width) > len(source.shape):
+    if folding.run(t, np.ndim, constant_of(t, pad_width, "`pad_width`")) == 2 and len(pad_width) > len(source.shape):
         lazy.more_axes(t, source, len(pad_width) - len(source.shape))
     widths = folding.run(t, np.broadcast_to, pad_width, (len(source.shape), 2)).tolist()
     if not all(isinstance(width, int) and width >= 0 for pair in widths for width in pair):
@@ -150,13 +156,15 @@ def _padded(t: Trace, source: Lazy, axis: int, before: int, after: int, mode: st
     if not (before or after):
         return source
     if not is_objects(source.dtype):
+        fill = np.asarray(fill)[()] if type(fill) is int else fill  # to `np.pad` it is an i64
         fill = casts.cast(t, fill, type_of(t, source.dtype))
     first, last = (filled(t, with_length(lazy.length(t, width)), fill, source.dtype) for width in (before, after))
     return rearranging.joined(t, [first, source, last], axis, with_length(total))
 
 
 def _diff(t: Trace, a: Value, n: Value = 1, axis: Value = -1) -> Value:
-    if not constant_of(t, n, "`n`"):
+    folding.run(t, np.diff, [0], constant_of(t, n, "`n`"))
+    if not n:
         return a
     whole = [slice(None)] * axis_of(t, a := array_of(t, a), axis)
     function = operator.ne if a.dtype == np.bool_ else operator.sub
@@ -167,6 +175,8 @@ def _diff(t: Trace, a: Value, n: Value = 1, axis: Value = -1) -> Value:
 
 def _as_positions(t: Trace, indices: Value) -> Value:
     """To `take`, booleans are 0 and 1, not a mask."""
+    if indices is None or indices is ... or isinstance(indices, slice):
+        raise t.raises("`take` needs integers", "use a subscript")
     if isinstance(indices, list | tuple | np.ndarray) and is_constant(indices):
         given = folding.run(t, np.asarray, indices)
         return given.astype(np.intp) if given.dtype == np.bool_ else indices
@@ -177,7 +187,7 @@ def _as_positions(t: Trace, indices: Value) -> Value:
 
 def _take(t: Trace, a: Value, indices: Value, axis: Value = None) -> Value:
     array = as_view(t, flattened(t, a) if axis is None else a)
-    key = (*[slice(None)] * axis_of(t, array, axis or 0), _as_positions(t, indices))
+    key = (*[slice(None)] * axis_of(t, array, _or_first(axis)), _as_positions(t, indices))
     part = indexing.subscript(t, array, key)
     return lazy.copied(t, part) if lazy.is_array(part) and not indexing.is_advanced(key) else part
 

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from ipgen.frontend.arrays import lazy
 from ipgen.frontend.arrays.elementwise import elementwise
 from ipgen.frontend.library.arrays.arguments import array_of, axes_of, converted, type_of
 from ipgen.frontend.library.arrays.reductions import count_along, result_dtype, total
 from ipgen.frontend.library.functions import HANDLERS, Handler, dtype_of
 from ipgen.frontend.library.operators import operate
-from ipgen.frontend.numbers import casts
+from ipgen.frontend.numbers import casts, complexes
 from ipgen.frontend.tracing.expressions import Selected
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import as_complex, is_constant
+from ipgen.frontend.tracing.values import as_complex
 from ipgen.frontend.types.numbers import COMPLEX_TYPES, is_float
 from ipgen.lang.numbers.dtypes import is_float_dtype
 
@@ -59,6 +60,8 @@ def _variance(
         raise t.error("a variance is computed in floats", "convert the array first: `.astype(f32)`")
     deviations = operate(t, operator.sub, a, _mean(t, a, axis, dtype, keepdims=not isinstance(a, Selected)))
     squares = elementwise(t, partial(_squared_magnitude, t), deviations)
+    if not lazy.is_array(ddof) and isinstance(complexes.sample(t, ddof), np.integer):
+        ddof = casts.convert(t, ddof, int)  # or the count would take its type, and might wrap
     freedom = HANDLERS[max](t, operate(t, operator.sub, count_along(t, a, axis), ddof), 0)
     return _divided(t, total(t, squares, axis, result, keepdims=keepdims), freedom, result)
 
@@ -78,7 +81,8 @@ def _deviation(
 
 def _norm(t: Trace, x: Value, ord: Value = None, axis: Value = None, keepdims: Value = False) -> Value:
     array = array_of(t, x)
-    if ord is not None and not (is_constant(ord) and ord == 2 and len(axes_of(t, array, axis)) == 1):
+    is_two = isinstance(ord, int | float | np.number) and ord == 2
+    if ord is not None and not (is_two and len(axes_of(t, array, axis)) == 1):
         raise t.error("kernels have only the Euclidean norm", "write it with `np.abs`, `.sum()` or `.max()`")
     real = array if array.dtype.kind in "fc" else converted(t, array, np.dtype(float))
     squares = elementwise(t, partial(_squared_magnitude, t), real)

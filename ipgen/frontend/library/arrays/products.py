@@ -28,6 +28,7 @@ from ipgen.ir.nodes import Op
 from ipgen.lang.numbers.dtypes import is_float_dtype
 
 Labels = Sequence[Hashable]  # one for each axis
+_ZERO_PRODUCT = "the sign of a zero product"  # which NumPy may add to 0.0
 
 
 def contracted(t: Trace, arrays: Sequence[Lazy], labels: Sequence[Labels], output: Labels) -> Value:
@@ -43,6 +44,8 @@ def contracted(t: Trace, arrays: Sequence[Lazy], labels: Sequence[Labels], outpu
     def product(*numbers: Value) -> Value:
         return reduce(partial(operate, t, operator.mul), (casts.convert(t, x, kind) if kind else x for x in numbers))
 
+    if dtype is not None and not summed and len(arrays) > 1 and dtype.kind == "f":
+        t.inexact(_ZERO_PRODUCT)
     terms = elementwise(t, product, *factors)
     return reductions.total(t, terms, summed, dtype) if summed else terms
 
@@ -82,6 +85,8 @@ def _tensordot(t: Trace, a: Value, b: Value, axes: Value = 2) -> Value:
     x, y = array_of(t, a), array_of(t, b)
     if isinstance(constant_of(t, axes, "`axes`"), int | np.integer):
         axes = tuple(range(-axes, 0)), tuple(range(axes))
+    if not isinstance(axes, tuple | list | np.ndarray) or len(axes) != 2 or any(each is None for each in axes):
+        raise t.error("`axes` must be a count, or a pair", "name the axes of each array: `([1], [0])`")
     left, right = axes_of(t, x, axes[0]), axes_of(t, y, axes[1])
     if len(left) != len(right):
         raise t.raises("the two arrays are given different numbers of axes", "name as many of each")
@@ -98,14 +103,20 @@ def _dot(t: Trace, a: Value, b: Value, /, *, last: bool = False) -> Value:
     x, y = array_like(t, a), array_like(t, b)
     if not (lazy.is_array(x) and lazy.is_array(y)):
         strong = (each if lazy.is_array(each) else HANDLERS[np.positive](t, each) for each in (x, y))
-        return operate(t, operator.mul, *strong)
+        product = operate(t, operator.mul, *strong)
+        if lazy.is_array(product) and array_of(t, product).dtype.kind in "fc":
+            if not (is_constant(factor := y if lazy.is_array(x) else x) and factor):
+                raise t.error("NumPy may skip these products if the number is 0, even those of a NaN", "write `a * b`")
+            t.inexact(_ZERO_PRODUCT)
+        return product
     return _tensordot(t, x, y, (-1, -1 if last or rank_of(t, y) == 1 else -2))
 
 
 def _vdot(t: Trace, a: Value, b: Value, /) -> Value:
     conjugate = elementwise(t, partial(complexes.conjugate, t), a) if array_of(t, a).dtype.kind == "c" else a
     rank = rank_of(t, a)
-    if rank == rank_of(t, b):
+    pairs = zip(array_of(t, a).shape, array_of(t, b).shape, strict=False)
+    if rank == rank_of(t, b) and all(x.op.type.meet(y.op.type) for x, y in pairs):
         return _tensordot(t, conjugate, b, rank)
     return _dot(t, shapes.flattened(t, conjugate), shapes.flattened(t, b))
 
@@ -133,6 +144,8 @@ def _einsum(t: Trace, subscripts: Value, *operands: Value, optimize: Value = Fal
         if (missing := len(term.replace(".", "")) - len(array.shape)) > 0:
             lazy.more_axes(t, array, missing)
     folding.run(t, np.einsum, subscripts, *(np.ones((1,) * len(array.shape)) for array in arrays))
+    if constant_of(t, optimize, "`optimize`") and len({array.dtype for array in arrays}) > 1:
+        raise t.error("with `optimize`, NumPy may sum in a narrower type", "leave it out, or give the arrays one type")
 
     def spelled(term: str, dots: int) -> list[Hashable]:
         return [label for letter in term for label in (range(-dots, 0) if letter == "." else [letter])]
@@ -152,7 +165,7 @@ def _einsum(t: Trace, subscripts: Value, *operands: Value, optimize: Value = Fal
 def _convolution(flipped: bool, t: Trace, a: Value, v: Value, mode: Value) -> Value:
     """`np.convolve`, or `np.correlate`. The sum runs over the shorter of the two, as far as the source tells."""
     x, taps = array_of(t, a), array_of(t, v)
-    if constant_of(t, mode, "`mode`") not in ("full", "same", "valid"):
+    if not isinstance(constant_of(t, mode, "`mode`"), str) or mode not in ("full", "same", "valid"):
         raise t.error(f"kernels have no mode {mode!r}", 'give "full", "same" or "valid"')
     folding.run(t, np.convolve, *(np.ones((1,) * len(each.shape)) for each in (x, taps)))
     n, m = lazy.measure(t, x.shape[0]), lazy.measure(t, taps.shape[0])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -35,7 +34,7 @@ from ipgen.frontend.library.arrays.arguments import (
     lengths_of,
     rank_of,
 )
-from ipgen.frontend.library.functions import HANDLERS, Handler, dtype_of
+from ipgen.frontend.library.functions import HANDLERS, Handler, dtype_of, handle
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length, Selected, keep_on_chip, owner
 from ipgen.frontend.tracing.tables import as_view, check_dtype
@@ -49,11 +48,11 @@ _COPIED_AT_ONCE = 1 << 20  # bytes. A larger copy is fused, unless it is written
 def _view_function(function: Callable[..., Value]) -> Handler:
     """For a function whose result shares its elements with its first argument."""
 
-    @functools.wraps(function)
     def handler(t: Trace, a: Value, /, *arguments: Value, **keywords: Value) -> Value:
         def one(own: Value) -> Value:
             own = as_view(t, own)
-            return function(t, own if isinstance(own, View) and own.axes else array_of(t, own), *arguments, **keywords)
+            array = own if isinstance(own, View) and own.axes else array_of(t, own)
+            return handle(t, function, (array, *arguments), keywords)
 
         return for_each(t, a, one)
 
@@ -106,6 +105,10 @@ def _squeeze(t: Trace, a: View | Lazy, axis: Value = None) -> Value:
     if axis is None and any(each.constant is None for each in lengths):
         raise t.error("which axes have the length 1 depends on the arguments", "name the `axis`")
     gone = [at for at, each in enumerate(lengths) if each.constant == 1] if axis is None else axes_of(t, a, axis)
+    if not all(lengths[at].type.lo <= 1 <= lengths[at].type.hi for at in gone):
+        raise t.raises("only an axis of length 1 can be squeezed out", "take a subscript along it")
+    if isinstance(a, View) and len(gone) == len(lengths):
+        raise t.error("this gives a view with no axes, which kernels lack", "take the element: `a.item()` or `a[0]`")
     return indexing.subscript(t, a, tuple(0 if at in gone else slice(None) for at in range(len(lengths))))
 
 
