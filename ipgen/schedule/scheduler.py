@@ -16,12 +16,13 @@ from ipgen.schedule.constraints import build_graph
 from ipgen.schedule.control import control_ps, in_one_stage, is_plain_control
 from ipgen.schedule.credits import free_running_segments, live_bits
 from ipgen.schedule.delays import Delays
-from ipgen.schedule.graph import Edge, Graph, Task, Why
+from ipgen.schedule.graph import Graph, Task, Why
 from ipgen.schedule.instances import OPERATORS, Instance, OperatorType, private_type
 from ipgen.schedule.interlocks import add_interlocks, with_reads_within
-from ipgen.schedule.modulo import Schedule, recurrence_numbers, schedule
+from ipgen.schedule.modulo import Schedule, schedule
 from ipgen.schedule.operators import OperatorPlan, plan_iterative, plan_pipelined
 from ipgen.schedule.packing import align_products, pack_hard_blocks
+from ipgen.schedule.pipe_turns import with_pipes_in_turn
 from ipgen.schedule.sharing.reservation import reserve_again
 from ipgen.schedule.sink import sink_operations
 from ipgen.schedule.timing import Timing
@@ -70,13 +71,7 @@ class Scheduler:
         """`apart`, unless the stages between its pipe operations set its II."""
         if not any(edge.why is Why.PIPES for edge in apart.graph.edges):
             return apart
-        cycle_of = recurrence_numbers(apart.graph)
-
-        def relaxed(edge: Edge) -> Edge:
-            on_a_cycle = edge.source in cycle_of and cycle_of[edge.source] == cycle_of.get(edge.sink)
-            return replace(edge, latency=0) if edge.why is Why.PIPES and on_a_cycle else edge
-
-        together = self._solve(replace(apart.graph, edges=list(map(relaxed, apart.graph.edges))))
+        together = self._solve(with_pipes_in_turn(apart.graph))
         return together if together.ii < apart.ii else apart
 
     def _solve(self, graph: Graph, floors: Mapping[Task, int] | None = None) -> Schedule:

@@ -112,6 +112,24 @@ def test_a_register_is_read_in_program_order_with_the_pipes(device):
         assert q.read(outlet, 2).tolist() == [210, 220]
 
 
+def test_a_register_that_chose_to_read_a_pipe_cannot_take_that_back():
+    left, right, outlet, stereo = Pipe(i32), Pipe(i32), Pipe(i32), Register(bool, True)
+
+    @kernel(autorun=True)
+    def mix():
+        while True:
+            x = left.read() if stereo.value else i32(0)
+            outlet.write(x + right.read())
+
+    with Queue(ipgen.build(mix, clock_mhz=50), check=True) as q:
+        q.write(left, [10, 20])
+        q.write(right, [1])
+        assert q.read(outlet, 1).tolist() == [11]
+        q.set(stereo, False)  # the kernel has taken the 20, and waits for its partner
+        q.write(right, [2, 3])
+        assert q.read(outlet, 2).tolist() == [22, 3]
+
+
 def test_a_counter_that_wraps_round_by_a_second_write_keeps_the_pace():
     inlet, outlet, phase = Pipe(u8), Pipe(u8), Register(u8)
 

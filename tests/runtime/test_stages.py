@@ -153,6 +153,32 @@ def test_a_block_is_passed_by_value(produce, consume, depth):
     assert np.array_equal(out, want) and want.any()
 
 
+def test_a_block_is_complete_when_it_is_sent_though_its_writer_waits_for_the_answer():
+    questions, answers = Pipe(i32, shape=2), Pipe(i32)
+
+    @kernel
+    def converse(out: Array[i32]):
+        def ask():
+            x = i32(1)
+            for _ in range(len(out)):
+                block = np.empty(2, i32)
+                block[0], block[1] = x, x ^ 5
+                questions.write(block)
+                x = answers.read()
+
+        def answer():
+            for i in range(len(out)):
+                block = questions.read()
+                out[i] = total = block[0] + block[1]
+                answers.write(total)
+
+        concurrently(ask, answer)
+
+    out = np.zeros(3, i32)
+    cosim(ipgen.build(converse), out)
+    assert out.tolist() == [5, 5, 5]
+
+
 @pytest.mark.parametrize("device", ["cpu", "rtl"])
 def test_blocks_pass_between_kernels_and_between_launches(device):
     blocks = Pipe(bool, shape=100)
