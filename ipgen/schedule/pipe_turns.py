@@ -26,7 +26,9 @@ def with_pipes_in_turn(graph: Graph) -> Graph:
     def adjusted(edge: Edge) -> Edge:
         source, acts_early = _kind(edge.source), _port(edge.sink) in early
         if edge in closable:
-            shares = source in _ON_PIPES or not acts_early
+            # An UPDATE cannot wait with the read after it, since the item may be sent only once the update is seen.
+            hides_a_write = source is Kind.UPDATE and _kind(edge.sink) is Kind.RECEIVE
+            shares = source in _ON_PIPES or not (acts_early or hides_a_write)
             return replace(edge, latency=edge.latency - 1) if shares else edge
         if acts_early and edge.why is Why.ORDER and not edge.distance and source in _NOT_DONE_BY_WAITING:
             return replace(edge, latency=max(edge.latency, 1))

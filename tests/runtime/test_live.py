@@ -130,6 +130,29 @@ def test_a_register_that_chose_to_read_a_pipe_cannot_take_that_back():
         assert q.read(outlet, 2).tolist() == [22, 3]
 
 
+def test_a_write_is_seen_while_the_pipe_read_after_it_waits():
+    inlet, outlet, latest = Pipe(i32), Pipe(i32), Register(i32)
+
+    @kernel(autorun=True)
+    def follow():
+        x = i32(0)
+        while True:
+            latest.value = x
+            x = inlet.read()
+
+    @kernel
+    def lead(n: i32):
+        for k in range(n):
+            inlet.write(i32(k + 1))
+            while latest.value != k + 1:
+                pass
+        outlet.write(latest.value)
+
+    with queue(follow, lead) as q:
+        q.submit(lead, 3)
+        assert q.read(outlet, 1).tolist() == [3]
+
+
 def test_a_counter_that_wraps_round_by_a_second_write_keeps_the_pace():
     inlet, outlet, phase = Pipe(u8), Pipe(u8), Register(u8)
 
