@@ -165,12 +165,12 @@ def _is_fast(target: Target) -> bool:
 def _path(group: PinGroup) -> tuple[str, ...]:
     """Where a group is in the signature. Users' names stay apart from the component's own attributes."""
     if isinstance(group.port, MemoryPort):
-        return (f"gmem{group.port.buffer_location}" + f"_bank{group.port.bank}" * bool(group.port.stripe_bytes),)
+        bank = f"_bank{group.port.bank}" if group.port.stripe_bytes else ""
+        return (f"gmem{group.port.buffer_location}{bank}",)
     if group.port is None:
         return (group.kind,)
-    return {"call": "kernels", "live": "live"}.get(
-        group.kind, "streams"
-    ), "signature_" if group.name == "signature" else group.name
+    outer = {"call": "kernels", "live": "live"}.get(group.kind, "streams")
+    return outer, "signature_" if group.name == "signature" else group.name
 
 
 def _members(groups: Sequence[PinGroup]) -> dict[str, wiring.Member]:

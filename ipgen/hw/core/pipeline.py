@@ -171,7 +171,8 @@ class Pipeline:
         ready, result = self.around.resources.effect(op, Use(wants, acts), operands)
         waits = None if ready is None else wants & ~ready
         if op in self._in_turn and waits is not None:
-            # It acts as soon as it can, and remembers that while the rest of the stage waits.
+            # It acts as soon as it can, and remembers that while the rest of the stage waits. So its operands must
+            # be steady, and the accesses before it must be over: `schedule/pipe_turns.py` sees to both.
             done = signals.flag(f"{access_name(op)}_done", op.span)
             has_turn = flow.block_in_turn(stage, waits, done.name.removesuffix("_done"))
             self.m.d.comb += [wants.eq(flow.valid[stage] & guard & ~done), acts.eq(wants & ~waits & has_turn)]

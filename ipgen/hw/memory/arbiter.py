@@ -126,7 +126,7 @@ class WriteArbiter(Elaboratable):
             to_come = Signal.like(unanswered, name=f"to_come{k}")
             m.d.comb += unit.unanswered.eq(to_come.any())
             with m.If(sent & (turn == k)):
-                m.d.sync += to_come.eq(unanswered + ~written)
+                m.d.sync += to_come.eq(unanswered + ~written)  # this one too, less any that comes now
             with m.Elif(written & unit.unanswered):
                 m.d.sync += to_come.eq(to_come - 1)
         return m

@@ -109,6 +109,7 @@ class ReadSpreader(wiring.Component):
                 buffer.i.payload.eq(tap.beats.payload.data),
                 buffer.o.ready.eq(order.o.valid & (oldest.bank == k)),
             ]
+            # `spare` is negative while the longest burst would not fit. `~length` is minus a burst's words.
             longest = geometry.block_words
             spare = Signal(range(-longest, self._words - longest + 1), init=self._words - longest, name=f"spare{k}")
             reserved = Mux(asks.i.valid, Cat(~command.length, 1).as_signed(), 0)

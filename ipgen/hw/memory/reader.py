@@ -131,6 +131,7 @@ class ReadUnit(wiring.Component):
 
         Returns whether any room is reserved.
         """
+        # `spare` is negative while the longest burst would not fit. `~length` is minus a burst's words.
         longest = self._geometry.block_words
         spare = Signal(range(-longest, words - longest + 1), init=words - longest)
         room = wanted & ~spare[-1] if words else wanted

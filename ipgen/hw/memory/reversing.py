@@ -12,6 +12,7 @@ class ReversingFifo(Fifo):
     """Gives groups of items in order, and the items of each group last first.
 
     A pulse on `close` makes a group of the items that came in earlier cycles: at least one, and at most `longest`.
+    A queue of depth 2 has no RAM to reverse in, so its groups must be single items.
     """
 
     def __init__(self, shape: StructLayout, depth: int, longest: int, *, credited: bool) -> None:
