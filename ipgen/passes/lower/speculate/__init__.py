@@ -51,6 +51,7 @@ class _Speculator(Rewriter):
         super().__init__(function.span)
         self.before: dict[Loop, list[_Plan]] = defaultdict(list)
         self.reads: dict[Op, tuple[_Plan, Site]] = {}
+        self.never_made: set[Op] = set()  # the reads whose sweep has turned out to be empty
         for plan in plans:
             self.before[plan.outermost].append(plan)
             self.reads.update((site.op, (plan, site)) for site in plan.sites)
@@ -58,12 +59,17 @@ class _Speculator(Rewriter):
     def loop(self, loop: Loop) -> None:
         for plan in self.before[loop]:
             self.b.span = plan.sites[0].op.span
+            start = len(self.b.block)
             plan.emit_sweep(self)
+            if not any(isinstance(node, Op) and node.kind is Kind.PREFETCH for node in self.b.block[start:]):
+                self.never_made.update(site.op for site in plan.sites)
         self.b.span = loop.span
         super().loop(loop)
 
     def op(self, op: Op) -> Op:
         if op not in self.reads:
             return self.copy(op)
+        if op in self.never_made:
+            return self.b.value(0)
         plan, site = self.reads[op]
         return plan.emit_read(self, site)
