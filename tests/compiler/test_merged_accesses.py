@@ -51,3 +51,19 @@ def test_a_stencil_whose_neighbours_lie_in_two_rows_sees_a_write_to_the_second(t
     kernel = kernel_of(tmp_path, "(a: Array[i32], out: Array[i32], n: u8)", STENCIL_ACROSS_ROWS)
     a = np.arange(100, 172, dtype=np.int32).reshape(9, 8)
     checked(kernel, [a, np.zeros(24, np.int32), np.uint8(3)], data_width=32)
+
+
+CACHED_READS_ACROSS_ROWS = """\
+assert a.shape == (40, 4)
+for y in range(len(keys)):
+    s = i32(0)
+    for x in range(n):
+        s += 3 * a[4, x + 2] + 5 * a[5, x] + a[5, x + 1]
+    a[5, keys[y] & 1] = s
+    for x in range(5, n):
+        a[4, x] = s"""
+
+
+def test_cached_reads_whose_neighbours_lie_in_two_rows_see_a_write_to_the_second(tmp_path):
+    kernel = kernel_of(tmp_path, "(a: Array[i32], keys: Array[i32], n: i32)", CACHED_READS_ACROSS_ROWS)
+    checked(kernel, [np.arange(160, dtype=np.int32).reshape(40, 4), np.arange(9, dtype=np.int32), np.int32(2)])

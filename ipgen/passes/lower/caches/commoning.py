@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from ipgen.analysis.affine import Site
 from ipgen.analysis.dependence import feeds
+from ipgen.analysis.polynomial import Poly
 from ipgen.ir.nodes import Carry, Function, Kind, Loop, Op
 from ipgen.ir.rewriter import Rewriter
 from ipgen.passes.lower.caches.scopes import Scope
@@ -49,8 +50,8 @@ def _chains(scope: Scope) -> Iterator[_Chain]:
         if site.writes or not steady or isinstance(stride, str) or site.op.access.stale_in:
             continue
         if not any(loop in store.nest and feeds(patterns.affine, store, site, loop) for store in stores):
-            ahead, place = divmod(site.offset.offset, stride)
-            groups[loop, site.place, site.size, site.offset.variable, place][site] = ahead
+            ahead = site.offset.offset // stride
+            groups[loop, site.place, site.size, _axes_behind(site, ahead)][site] = ahead
     for group in groups.values():
         runs: list[list[Site]] = []
         for site in sorted(group, key=lambda site: -group[site]):
@@ -59,6 +60,15 @@ def _chains(scope: Scope) -> Iterator[_Chain]:
             runs[-1].append(site)
         chains = (_Chain({site: group[run[0]] - group[site] for site in run}) for run in runs)
         yield from (chain for chain in chains if chain.reach)
+
+
+def _axes_behind(site: Site, iterations: int) -> tuple[Poly, ...]:
+    """Its subscripts so many iterations earlier.
+
+    A chain must line up on every axis. The dependence test would not see its preload run on into the next row.
+    """
+    index = site.nest[-1].index
+    return tuple(axis.substitute({index: Poly.of(index) - iterations}) for axis in site.axes)
 
 
 class _Commoner(Rewriter):
