@@ -67,3 +67,11 @@ for y in range(len(keys)):
 def test_cached_reads_whose_neighbours_lie_in_two_rows_see_a_write_to_the_second(tmp_path):
     kernel = kernel_of(tmp_path, "(a: Array[i32], keys: Array[i32], n: i32)", CACHED_READS_ACROSS_ROWS)
     checked(kernel, [np.arange(160, dtype=np.int32).reshape(40, 4), np.arange(9, dtype=np.int32), np.int32(2)])
+
+
+def test_the_first_of_a_chain_of_reads_waits_where_accesses_are_too_many_to_compare_or_cache(tmp_path):
+    reads = " + ".join(f"a[i + {at}]" for at in (0, 1, *range(7, 120, 7)))
+    copies = "".join(f"\na[{100 + at}] = a[{200 + at}]" for at in range(72))
+    body = f"for key in keys:\n    a[key] += 1\n    for i in range(len(out)):\n        out[i] += {reads}{copies}"
+    kernel = kernel_of(tmp_path, "(a: Array[i32], keys: Array[u8], out: Array[i32])", body)
+    checked(kernel, [np.arange(300, dtype=np.int32), np.zeros(3, np.uint8), np.zeros(3, np.int32)])

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ipgen.analysis.affine import Site
-from ipgen.analysis.dependence import feeds
+from ipgen.analysis.dependence import feeds, may_overlap
 from ipgen.analysis.polynomial import Poly
-from ipgen.ir.nodes import Carry, Function, Kind, Loop, Op
+from ipgen.ir.nodes import Carry, Function, Kind, Loop, Op, operations
 from ipgen.ir.rewriter import Rewriter
 from ipgen.passes.lower.caches.scopes import Scope
 
@@ -74,7 +74,7 @@ def _axes_behind(site: Site, iterations: int) -> tuple[Poly, ...]:
 class _Commoner(Rewriter):
     def __init__(self, function: Function, chains: Mapping[Loop, list[_Chain]]) -> None:
         super().__init__(function.span)
-        self.chains = chains
+        self.chains, self.may_alias = chains, function.may_alias
         self.reads: dict[Op, Op] = {}
 
     def op(self, op: Op) -> Op:
@@ -83,6 +83,7 @@ class _Commoner(Rewriter):
     def loop(self, loop: Loop) -> None:
         if loop not in self.chains or loop.trips is None:
             return super().loop(loop)
+        self._fence_preload(loop)
         b, first = self.b, self._preload(loop)
         new = self.blank_loop(loop, self[loop.trips], self[loop.guard])
         lines = {chain: self._line(new, chain, values) for chain, values in first.items()}
@@ -91,6 +92,13 @@ class _Commoner(Rewriter):
                 window = self._shift(line, self._read(chain.site(0), b.value(1), new.index))
                 self.reads.update((site.op, window[lag]) for site, lag in chain.lags.items())
             self.block(loop.body)
+
+    def _fence_preload(self, loop: Loop) -> None:
+        """Reads that were too many to compare have their fences in the loop, and the nest may yet get no cache."""
+        read = [chain.site(0).place for chain in self.chains[loop]]
+        for array in dict.fromkeys(op.array for op in operations(loop.body) if op.kind is Kind.DRAIN):
+            if any(may_overlap(array, place, self.may_alias) for place in read):
+                self.b.effect(Kind.DRAIN, self.reaches(loop, 0), attr=array)
 
     def _preload(self, loop: Loop) -> dict[_Chain, list[Op]]:
         """What the leaders would have read before the first iteration. It lies between two reads of that iteration."""
