@@ -9,7 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ipgen.analysis.affine import Affine, Site
-from ipgen.analysis.dependence import MAX_PAIRS, distance, may_overlap
+from ipgen.analysis.dependence import MAX_PAIRS, distance, feeds, may_overlap
 from ipgen.analysis.graphs import spread
 from ipgen.analysis.independence import data_flow, sites_in
 from ipgen.analysis.patterns import in_range
@@ -86,7 +86,9 @@ class Lockstep:
             self._keep(body[first_use : position.get(carry.next, -1) + 1], why)
 
         flow = data_flow(body)
-        safe = [site.op for site in sites if site.op.kind is Kind.LOAD and in_range(affine, site)]
+        # Its guard may be all that keeps a read from the writes of other iterations.
+        fed = {b for a, b in pairs if not b.writes and b.op.guard.constant != 1 and feeds(affine, a, b, self.loop)}
+        safe = [site.op for site in sites if site.op.kind is Kind.LOAD and site not in fed and in_range(affine, site)]
         flow.update((read, list(read.operands[1:])) for read in safe)  # one read serves all, whichever want it
         seeds = [self.loop.index, *(carry.current for carry in self.loop.carries), *(site.op for site in shared)]
         while True:
