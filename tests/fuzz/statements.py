@@ -158,11 +158,12 @@ class Statements(Expressions):
         target = self.rng.choice(known)
         x, bits = target.text, np.iinfo(target.type).bits
         taps, count = self.literal(target.type).text, self.rng.randrange(1, bits)
+        gate = f"{x} >> {count} & 1" if count % 2 else f"{x} >> {bits - 1}"  # a sign is 0 or -1
         rounds = [
             f"{x} = {x} >> 1 ^ {taps} if {x} & 1 else {x} >> 1",
             f"{x} = {x} << 1 ^ ({taps} if {x} >> {bits - 1} else {spell(target.type)}(0))",
             f"{x} = {x} >> 1 ^ {taps} & -({x} & 1)",
-            f"{x} = {x} << 1 ^ ({x} >> {count} & 1) * {taps}",
+            f"{x} = {x} << 1 ^ ({gate}) * {taps}",
             f"{x} ^= {x} {self.rng.choice(['<<', '>>'])} {count}",
             f"{x} = ~({x} << {count} | {x} >> {bits - count})",
         ]

@@ -49,6 +49,11 @@ class _Form:
         return self.bits[min(position, len(self.bits) - 1)] if position >= 0 else _ZERO
 
     @property
+    def is_bit(self) -> bool:
+        """Whether it is 0 or 1. A lone sign, such as `x >> 31`, is 0 or -1."""
+        return not self[1] and not any(self.bits[1:])
+
+    @property
     def sources(self) -> set[Op]:
         return {term[0] for bit in self.bits for term in bit if term}
 
@@ -178,9 +183,9 @@ def _result_bits(op: Op, operands: list[_Form]) -> list[Bit] | None:
                 return [distinct.pop() ^ _ONE]
         case Kind.LT if op.operands[1].constant == 0:  # the sign
             return [x.bits[-1]]
-        case Kind.MUL if not any(x.bits[1:]):  # a bit times a constant
+        case Kind.MUL if x.is_bit:  # a bit times a constant
             return [_and(x[0], y[p]) for p in positions]
-        case Kind.SUB if not any(x.bits + y.bits[1:]):  # 0 minus a bit, which is a mask
+        case Kind.SUB if not any(x.bits) and y.is_bit:  # 0 minus a bit, which is a mask
             return [y[0] for _ in positions]
         case Kind.LOOKUP:
             rows = [(x[p], op.table.values[1 << p]) for p in range(op.operands[0].type.width)]
