@@ -126,6 +126,10 @@ class _PredicateSinker(Rewriter):
         else:
             return None
 
+        # `kept` will be used under a true predicate too, where an ASSUME inside it may not hold.
+        if any(cast.kind is Kind.ASSUME for cast in _peel_casts(kept)[0] if cast not in _peel_casts(bare)[0]):
+            kept = bare
+
         b = self.b
         neutral = {Kind.AND: -1, Kind.MIN: kept.type.hi, Kind.MAX: kept.type.lo}.get(update.kind, 0)
         result = b.op(update.kind, kept, b.select(predicate, term, neutral))
