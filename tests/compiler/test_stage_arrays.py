@@ -1,5 +1,7 @@
 """What a stage writes to an on-chip array outlasts the stage."""
 
+import textwrap
+
 import numpy as np
 import pytest
 
@@ -62,3 +64,25 @@ def test_a_block_keeps_its_elements_for_the_next_run_of_its_stage(tmp_path):
     prelude = f"{STAGES}\nblocks = Pipe(i32, shape=40)"
     kernel = kernel_of(tmp_path, "(out: Array[i32], j: u8)", SENT_IN_EACH_RUN, prelude)
     checked(kernel, [np.zeros(3, np.int32), np.uint8(2)])
+
+
+SENT_BETWEEN_WRITES = """\
+def send():
+    t = np.empty(2, i32)
+    for i in range(4):
+        t[0] = i
+{sends}
+def receive():
+    for i in range(len(out)):
+        out[i] = blocks.read()[1]
+concurrently(send, receive)"""
+
+IN_TURN = "t[1] = a[i]\nblocks.write(t)\nt[1] = 7\nt[0] = 3\nblocks.write(t)"
+IN_EACH_ARM = "if a[i] > 5:\n  t[1] = a[i]\n  blocks.write(t)\nelse:\n  t[1] = 7\n  blocks.write(t)"
+
+
+@pytest.mark.parametrize(("sends", "count"), [(IN_TURN, 8), (IN_EACH_ARM, 4)], ids=["in turn", "in each arm"])
+def test_a_write_stays_before_the_send_of_its_block(tmp_path, sends, count):
+    body = SENT_BETWEEN_WRITES.format(sends=textwrap.indent(sends, " " * 8))
+    kernel = kernel_of(tmp_path, "(a: Array[i32], out: Array[i32])", body, f"{STAGES}\nblocks = Pipe(i32, shape=2)")
+    checked(kernel, [np.array([1, 100, -3, 77], np.int32), np.zeros(count, np.int32)])

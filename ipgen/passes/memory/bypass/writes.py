@@ -3,14 +3,15 @@
     if c: t[i] = x
     else: t[j] = y    ->    t[i if c else j] = x if c else y
 
-The merged write stands where the last of its parts did, so no read between them may depend on the earlier ones.
+The merged write stands where the last of its parts did, so no read between them may depend on the earlier ones,
+and no SEND between them may hand the RAM to another process.
 """
 
 from ipgen.analysis.affine import Affine, Site
 from ipgen.analysis.dependence import plainly_apart
 from ipgen.analysis.guards import exclusive, literals
 from ipgen.ir.attributes import Storage
-from ipgen.ir.nodes import Block, Kind, Loop, Op
+from ipgen.ir.nodes import Block, Kind, Loop, Op, operations
 from ipgen.ir.rewriter import LoopRewriter
 from ipgen.passes.scalar.cleanup import replace_loop
 
@@ -27,8 +28,10 @@ def _runs(loop: Loop) -> list[list[Site]]:
     """Partitions the writes to RAMs into runs that can each become one."""
     runs: list[list[Site]] = []
     open_runs: dict[Storage, list[Site]] = {}
-    for site in Affine([loop]).sites.values():
-        if not isinstance(site.place, Storage):
+    sites = Affine([loop]).sites
+    for op in operations(loop.body):
+        open_runs = {ram: run for ram, run in open_runs.items() if not _hands_over(op, ram)}
+        if (site := sites.get(op)) is None or not isinstance(site.place, Storage):
             continue
         run = open_runs.get(site.place, [])
         if not site.writes:
@@ -40,6 +43,11 @@ def _runs(loop: Loop) -> list[list[Site]]:
             open_runs[site.place] = [site]
             runs.append(open_runs[site.place])
     return runs
+
+
+def _hands_over(op: Op, ram: Storage) -> bool:
+    """Whether another process may read the RAM after `op`. The compiler's own queues do not say which they pass."""
+    return op.kind is Kind.SEND and op.channel.barrier and (ram.pinned or not op.channel.pipe)
 
 
 def _may_see(read: Site, write: Site) -> bool:
