@@ -86,3 +86,20 @@ def test_a_write_stays_before_the_send_of_its_block(tmp_path, sends, count):
     body = SENT_BETWEEN_WRITES.format(sends=textwrap.indent(sends, " " * 8))
     kernel = kernel_of(tmp_path, "(a: Array[i32], out: Array[i32])", body, f"{STAGES}\nblocks = Pipe(i32, shape=2)")
     checked(kernel, [np.array([1, 100, -3, 77], np.int32), np.zeros(count, np.int32)])
+
+
+UPDATED_BY_THE_NEXT_LOOP = """\
+for y in range(a.shape[0]):
+    t = np.empty(64, i32)
+    for k in range(64):
+        t[k] = k + y
+    for x in range(a.shape[1]):
+        j = a[y, x] & 63
+        t[j] += 1
+        out[y, x] = t[j]"""
+
+
+@pytest.mark.filterwarnings("ignore:.*will not reach 250 MHz")
+def test_a_bypass_forgets_a_buffer_before_it_comes_round_again(tmp_path):
+    kernel = kernel_of(tmp_path, "(a: Array[i32], out: Array[i32])", UPDATED_BY_THE_NEXT_LOOP)
+    checked(kernel, [np.full((5, 1), 3, np.int32), np.zeros((5, 1), np.int32)], clock_mhz=250)

@@ -25,7 +25,18 @@ _NEAR_ITERATIONS = 3
 
 def bypass_reads(loop: Loop, storages: Sequence[Storage | Cache], iterations: int) -> Block:
     """The reads of `storages` see the writes of their own iteration, and of so many before it, through the bypass."""
+    if any(isinstance(storage, Storage) for storage in storages):
+        iterations = min([iterations, *(buffers - 1 for buffers in _rings(loop))])
     return replace_loop(_Bypasser(loop, storages, iterations))
+
+
+def _rings(loop: Loop) -> list[int]:
+    """The buffers in each ring that it draws from. One may be back after so many iterations, with another's writes.
+
+    A stage that takes free buffers writes each element before it reads it, so it sees none of those.
+    """
+    queues = (op.channel for op in operations(loop.body) if op.kind is Kind.RECEIVE)
+    return [queue.depth for queue in queues if queue.barrier and not queue.pipe and queue.name != "free_buffers"]
 
 
 @dataclass
