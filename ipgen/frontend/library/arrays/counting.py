@@ -15,7 +15,7 @@ from ipgen.frontend.arrays import bulk, elements, indexing, lazy, sequences, sto
 from ipgen.frontend.arrays.elementwise import array_like, broadcast, mapped
 from ipgen.frontend.arrays.lazy import take
 from ipgen.frontend.branches.dispatch import apply, as_integer
-from ipgen.frontend.branches.if_conversion import branch, truth
+from ipgen.frontend.branches.if_conversion import branch, for_each, truth
 from ipgen.frontend.branches.unions import merge
 from ipgen.frontend.library.arrays import creation, reductions
 from ipgen.frontend.library.arrays.arguments import array_of, length_of, type_of
@@ -26,7 +26,7 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length
 from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, View, is_constant, lift, options_of
+from ipgen.frontend.tracing.values import Scalar, Union, View, is_constant, lift, options_of
 from ipgen.frontend.types.numbers import range_of
 from ipgen.ir.nodes import Op
 from ipgen.lang.numbers.dtypes import is_float_dtype
@@ -36,6 +36,9 @@ _MOST_BINS = 1 << 16
 
 def update_at(function: Callable[..., Value], t: Trace, a: Value, indices: Value, b: Value) -> None:
     """`ufunc.at`. Unlike `a[indices] += b`, it counts an index each time that it comes."""
+    if isinstance(a, Union):
+        for_each(t, a, lambda own: update_at(function, t, own, indices, b))
+        return
     if not isinstance(array := as_view(t, a), View):
         lazy.make_writable(t, array_of(t, a))
     places = indexing.places_of(t, array, indices) if indexing.is_advanced(indices) else None
