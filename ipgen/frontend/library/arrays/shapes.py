@@ -39,7 +39,7 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Length, Selected, keep_on_chip, owner
 from ipgen.frontend.tracing.tables import as_view, check_dtype
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Axis, View, options_of
+from ipgen.frontend.tracing.values import Axis, View, options_of, python_int
 from ipgen.ir.nodes import Kind, Op
 
 _COPIED_AT_ONCE = 1 << 20  # bytes. A larger copy is fused, unless it is written
@@ -153,6 +153,8 @@ def reshape(t: Trace, a: View | Lazy, shape: Value) -> Value:
     open_axes = [at for at, each in enumerate(given) if isinstance(each, int) and each == -1]
     if len(open_axes) > 1:
         raise t.raises("only one length may be left open", "give the others")
+    if not open_axes:
+        given = _filled_in(t, a, given)
     lengths, old = lengths_of(t, [1 if at in open_axes else each for at, each in enumerate(given)]), _lengths(t, a)
     same = _common_axes(t, old, lengths[: min(open_axes, default=len(lengths))])  # which need no division
     count = old[0] if len(old) == 1 and not same else Length(lazy.size(t, old[same:]))
@@ -167,6 +169,17 @@ def reshape(t: Trace, a: View | Lazy, shape: Value) -> Value:
     if aliases.is_contiguous(a):  # here, but perhaps not in NumPy
         return lazy.borrowed(t, array_of(t, aliases.reshaped(t, a, [lazy.measure(t, each) for each in lengths])), a)
     return lazy.borrowed(t, rearranging.reshaped(t, array_of(t, a), lengths), a)
+
+
+def _filled_in(t: Trace, a: View | Lazy, shape: Sequence[Value]) -> Sequence[Value]:
+    """To NumPy, any negative length stands for what the others leave, and one may be so only at run time."""
+    lengths = [t.known(as_integer(t, each, "an array's length")) for each in shape]
+    if not any(each.type.signed for each in lengths):
+        return shape
+    rest = reduce(t.mul, (t.select(t.lt(each, 0), 1, t.maximum(each, 0)) for each in lengths))
+    count = lazy.size(t, _lengths(t, a))
+    left = count if len(lengths) == 1 else t.op(Kind.FLOORDIV, count, t.maximum(rest, 1))
+    return [python_int(t.select(t.lt(each, 0), left, t.maximum(each, 0))) for each in lengths]
 
 
 def _common_axes(t: Trace, old: Sequence[Length], new: Sequence[Length]) -> int:
