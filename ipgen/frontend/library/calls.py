@@ -116,6 +116,7 @@ def _concurrently(t: Trace, *stages: Value) -> Value:
     return run_stages(t, [functools.partial(t.call, t, stage, (), {}) for stage in stages])
 
 
+_NO_VALUE = vars(np)["_NoValue"]
 _SHAPE_QUERIES = {np.shape: "shape", np.ndim: "ndim", np.size: "size"}
 _WITH_EFFECTS: dict[object, Handler] = {print: print_, concurrently: _concurrently, functools.partial: _partial}
 
@@ -193,7 +194,7 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
     if isinstance(callee, Union):
         return for_each(t, callee, lambda own: call(t, own, arguments, keywords))
     if isinstance(callee, Method):
-        return handle(t, callee.handler, (callee.owner, *arguments), keywords)
+        return handle(t, callee.handler, (callee.owner, *arguments), _given(t, callee, keywords))
     if isinstance(callee, Closure | Kernel):
         return t.inline(t, callee, arguments, keywords)
     if isinstance(callee, Extern):
@@ -217,7 +218,7 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
         check_effort(t, callee, (*arguments, *keywords.values()))
         return computed(t, folding.run(t, callee, *arguments, **keywords))
     if handler := dispatch.handler_for(callee, arguments, keywords):
-        return handle(t, handler, arguments, keywords)
+        return handle(t, handler, arguments, _given(t, callee, keywords))
     if isinstance(callee, Sized) or (is_numpy(callee) and callee not in HANDLERS):
         kind = callee if isinstance(callee, Sized) else functions.named_type(t, callee)
         return handle(t, lambda t, value: casts.cast(t, value, kind), arguments, keywords)
@@ -230,6 +231,17 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
     if hasattr(callee, "cache_info") and is_users(wrapped := inspect.unwrap(callee)):
         return t.inline(t, wrapped, arguments, keywords)
     raise _unknown_function(t, callee, constant)
+
+
+def _given(t: Trace, routine: Value, keywords: Mapping[str, Value]) -> Mapping[str, Value]:
+    """Without those that only repeat NumPy's mark for an argument that is left out."""
+    marked = {name for name, value in keywords.items() if value is _NO_VALUE}
+    for name in sorted(marked):
+        function = getattr(routine, "__wrapped__", None)
+        parameter = inspect.signature(function).parameters.get(name) if isinstance(function, FunctionType) else None
+        if parameter is None or parameter.default is not _NO_VALUE:
+            raise t.error(f"`np._NoValue` is not the default of `{name}` here", "leave the argument out")
+    return {name: value for name, value in keywords.items() if name not in marked}
 
 
 def _unknown_function(t: Trace, callee: Value, on_constants: bool) -> CompileError:
