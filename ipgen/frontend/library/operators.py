@@ -11,14 +11,15 @@ import numpy as np
 
 from ipgen.frontend.arrays import lazy, sequences
 from ipgen.frontend.arrays.elementwise import elementwise
+from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.if_conversion import choose, truth
-from ipgen.frontend.branches.unions import refine
+from ipgen.frontend.branches.unions import numbers_among, refine
 from ipgen.frontend.library import maths
 from ipgen.frontend.library.complex_functions import on_complex
 from ipgen.frontend.numbers import complexes, reals
-from ipgen.frontend.scalars import conversions
+from ipgen.frontend.scalars import conversions, powers
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, Union, as_complex, is_constant, lift
+from ipgen.frontend.tracing.values import Scalar, Union, as_complex, is_constant, lift, options_of
 from ipgen.frontend.types.numbers import is_fixed, is_float
 from ipgen.ir.nodes import Kind
 
@@ -26,7 +27,10 @@ from ipgen.ir.nodes import Kind
 def operate(t: Trace, function: Callable[..., Any], *operands: Value) -> Value:
     """A function of the `operator` module, on numbers or on each element of arrays."""
     if not all(map(is_constant, operands)) and any(map(lazy.is_array, operands)):
-        return elementwise(t, functools.partial(_on_elements, t, function), *operands)
+        one_exponent = function is operator.pow and not lazy.is_array(operands[1])
+        return elementwise(
+            t, functools.partial(_to_one_power if one_exponent else _on_elements, t, function), *operands
+        )
     if all(map(is_constant, operands)) or not any(map(as_complex, operands)):
         return reals.operate(t, function, *operands)
     return on_complex(abs, t, *operands) if function is abs else complexes.operate(t, function, *operands)
@@ -43,6 +47,19 @@ def _on_elements(t: Trace, function: Callable[..., Any], *elements: Value) -> Va
     is_real_or_complex = as_complex(x) or (isinstance(x, Scalar) and is_float(x.type))
     squares = function is operator.pow and type(y) in (int, float) and y == 2 and is_real_or_complex
     return operate(t, operator.mul, x, x) if squares else operate(t, function, *elements)
+
+
+def _to_one_power(t: Trace, function: Callable[..., Any], x: Value, y: Value) -> Value:
+    return rooted(t, function, x, y, _on_elements(t, function, x, y))
+
+
+def rooted(t: Trace, function: Callable[..., Any], x: Value, y: Value, power: Value) -> Value:
+    """The `power` of an element whose exponent is that of the whole array. NumPy may take a root if that is 0.5."""
+    if not isinstance(power, Scalar | Union) or not any(
+        is_float(each.type) for each in numbers_among(options_of(t, y))
+    ):
+        return power
+    return apply(t, functools.partial(powers.as_root_at_half, t, function), x, y, power)
 
 
 def extreme(beats: Callable[..., Any], t: Trace, *candidates: Value) -> Value:

@@ -8,7 +8,7 @@ from ipgen.frontend.scalars.conversions import Operator, cast
 from ipgen.frontend.tracing.folding import run
 from ipgen.frontend.tracing.trace import Trace
 from ipgen.frontend.tracing.values import Scalar, lift, settle
-from ipgen.frontend.types.numbers import format_of
+from ipgen.frontend.types.numbers import format_of, is_float
 from ipgen.ir import elementary, floats
 from ipgen.ir.nodes import Kind, Op
 from ipgen.numerics.elementary import Elementary, Routine
@@ -36,6 +36,28 @@ def float_power(t: Trace, function: Operator, spelling: str, kind: type, base: S
     if radix is not None and 0 < radix < np.inf:
         return Scalar(kind, elementary.routine(t, Elementary(Routine.POW, f, x.op.integer), y.op))
     return Scalar(kind, elementary.by_name(t, "pow", f, x.op, y.op))
+
+
+def as_root_at_half(t: Trace, function: Operator, base: Scalar, exponent: Scalar, power: Scalar) -> Scalar:
+    """A root differs from a power at -0.0 and -inf. Releases differ in which an array gets, so NumPy is asked."""
+    kind = power.type
+    if not (issubclass(kind, np.floating) and is_float(base.type) and is_float(exponent.type)):
+        return power
+
+    def is_root(value: float) -> bool:
+        return bool(np.isnan(run(t, function, np.full(2, -np.inf, base.type), exponent.type(value))[0]))
+
+    if not is_root(0.5):
+        return power
+    # An inner loop sees the exponent only after it is rounded to the result's type.
+    y = cast(t, exponent, kind) if is_root(0.5 + 2**-40) else exponent
+    half = t.eq(y.op, lift(t, y.type(0.5)).op)
+    x, result = cast(t, base, kind).op, power.op
+    if half.constant == 0 or (result.kind is Kind.FSQRT and result.operands[0] is x):
+        return power
+    for operand, root in ((-0.0, -0.0), (-np.inf, np.nan)):
+        result = t.select(t.and_(half, t.eq(x, lift(t, kind(operand)).op)), lift(t, kind(root)).op, result)
+    return Scalar(kind, result)
 
 
 def _product(t: Trace, x: Scalar, power: int) -> Op:

@@ -24,7 +24,7 @@ from ipgen.frontend.library.arrays.reductions import REDUCTIONS
 from ipgen.frontend.library.arrays.scans import SCANS, running
 from ipgen.frontend.library.arrays.shapes import SHAPES
 from ipgen.frontend.library.functions import HANDLERS, Handler, dtype_of, handle
-from ipgen.frontend.library.operators import operate
+from ipgen.frontend.library.operators import operate, rooted
 from ipgen.frontend.numbers import casts, complexes
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Selected
@@ -53,7 +53,9 @@ def handler_for(callee: Value, arguments: Sequence[Value], keywords: Mapping[str
         return None
     if callee in _ROUTINES:
         return _taking_out(callee, _ROUTINES[callee]) if "out" in keywords else _ROUTINES[callee]
-    if not any(lazy.is_array(each) or isinstance(each, list | tuple) for each in (*arguments, *keywords.values())):
+    if callee is np.power and len(arguments) == 2 and not keywords and not any(map(_has_axes, arguments)):
+        return lambda t, x, y: _to_one_power(t, callee, (), x, y)
+    if not any(map(_has_axes, (*arguments, *keywords.values()))):
         return None
     if is_numpy(callee):
         return lambda t, value: _as_array(t, value, callee)
@@ -62,6 +64,10 @@ def handler_for(callee: Value, arguments: Sequence[Value], keywords: Mapping[str
     if callee in HANDLERS and (isinstance(callee, np.ufunc) or callee in _ELEMENTWISE):
         return _taking_out(callee, partial(_on_each, callee))
     return None
+
+
+def _has_axes(value: Value) -> bool:
+    return lazy.is_array(value) or isinstance(value, list | tuple)
 
 
 def _taking_out(function: Any, handler: Handler) -> Handler:
@@ -129,7 +135,8 @@ def _on_each(function: Any, t: Trace, /, *arguments: Value, **keywords: Value) -
             arguments = _for_dtype(t, function, arguments, dtype_of(t, dtype))
         if keywords:
             raise t.error(f"kernels cannot give `{next(iter(keywords))}` to a ufunc", "use `np.where`, or leave it out")
-    each = partial(_on_elements, t, function, tuple(keywords))
+    one_exponent = function is np.power and len(arguments) == 2 and not _has_axes(arguments[1])
+    each = partial(_to_one_power if one_exponent else _on_elements, t, function, tuple(keywords))
     values = (*arguments, *keywords.values())
     if getattr(function, "nout", 1) == 1:
         return elementwise(t, each, *values)
@@ -165,6 +172,10 @@ def _on_elements(t: Trace, function: Any, names: Sequence[str], *values: Value) 
     """The last of `values` are the keyword arguments of those names."""
     count = len(values) - len(names)
     return handle(t, HANDLERS[function], values[:count], dict(zip(names, values[count:], strict=True)))
+
+
+def _to_one_power(t: Trace, function: Any, names: Sequence[str], x: Value, y: Value) -> Value:
+    return rooted(t, function, x, y, _on_elements(t, function, names, x, y))
 
 
 def _as_array(t: Trace, a: Value, dtype: Value = None) -> Value:
