@@ -17,6 +17,7 @@ from ipgen.analysis.uses import Needs, keep_only
 from ipgen.errors import CompileWarning
 from ipgen.frontend.arrays.bulk import pack
 from ipgen.frontend.arrays.elements import from_raw, packed_record, to_raw
+from ipgen.frontend.arrays.no_axes import check_updates
 from ipgen.frontend.arrays.shapes import narrow_shapes
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.dataflow import check_stages
@@ -107,6 +108,7 @@ def _run(t: Trace, function: FunctionType, arguments: dict[str, Value], result_t
     with suppress(Unreachable):
         result = run_function(t, frame, definition)
     settle_lists(t)
+    check_updates(t)
     for complaint in t.complaints:
         if complaint.unless not in t.completed:
             raise complaint.error.with_traceback(None)

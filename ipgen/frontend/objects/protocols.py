@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.frontend.arrays import sequences
+from ipgen.frontend.arrays import no_axes, sequences
 from ipgen.frontend.arrays.sequences import Iteration
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.branches.unions import pick
@@ -92,6 +92,7 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
     read = lists.shown if key is print else plain
     arguments = tuple(read(t, value) for value in arguments)
     result = calls.call(t, callee, arguments, {name: read(t, value) for name, value in keywords.items()})
+    no_axes.note_call(t, callee, result)
     return _adopted(t, result) if getattr(callee, "__name__", "") in _MAKE_LISTS else result
 
 

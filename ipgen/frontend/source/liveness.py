@@ -31,7 +31,7 @@ class Variables:
 
     def __init__(self, definition: Definition) -> None:
         body = definition.body if isinstance(definition.body, list) else [definition.body]
-        parameters = (node.arg for node in ast.iter_child_nodes(definition.args) if isinstance(node, ast.arg))
+        parameters = [node.arg for node in ast.iter_child_nodes(definition.args) if isinstance(node, ast.arg)]
         own = list(_own_nodes(body))
         self.outer = Names(name for node in own if isinstance(node, ast.Nonlocal) for name in node.names)
         self.local: Names = _assigned(body).union(parameters) - self.outer
@@ -40,6 +40,7 @@ class Variables:
         nested = [node for part in body for node in ast.walk(part) if isinstance(node, _FUNCTIONS)]
         self._captured = Names().union(*(_read(node) - variables_of(node).local for node in nested))
         self.shared = self.local & Names().union(*(variables_of(node).outer for node in nested))  # by `nonlocal`
+        self.sources = _sources(body, own, self.outer.union(parameters, self.shared))
         self._exposed: dict[ast.AST, Names] = {}
         if isinstance(definition.body, list):
             self._block(definition.body, Names(), Names(), Names(), record=True)
@@ -127,6 +128,21 @@ def _only_updated(loop: ast.stmt) -> Names:
     updates = [part.target for part in ast.walk(loop) if isinstance(part, ast.AugAssign)]
     updated = Counter(target.id for target in updates if isinstance(target, ast.Name))
     return Names(name for name, count in Counter(_bindings([loop])).items() if count == updated[name])
+
+
+def _sources(body: Sequence[ast.AST], own: Sequence[ast.AST], others: Names) -> dict[str, list[ast.expr]]:
+    """What is assigned to each variable that only `x = ...` and operators such as `+=` bind, apart from `others`."""
+    sources: dict[str, list[ast.expr]] = {}
+    unseen = Counter(_bindings(list(body)))
+    for node in own:
+        match node:
+            case ast.AugAssign(target=ast.Name(id=name)):
+                unseen[name] -= 1
+            case ast.Assign(targets=targets, value=value):
+                for name in (target.id for target in targets if isinstance(target, ast.Name)):
+                    unseen[name] -= 1
+                    sources.setdefault(name, []).append(value)
+    return {name: values for name, values in sources.items() if not unseen[name] and name not in others}
 
 
 def _assigned(nodes: Sequence[ast.AST]) -> Names:

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ipgen.frontend.arrays import sequences
+from ipgen.frontend.arrays import no_axes, sequences
 from ipgen.frontend.branches.if_conversion import choose, truth
 from ipgen.frontend.branches.unions import refine
 from ipgen.frontend.library import calls, lasting, printing
@@ -49,7 +49,9 @@ def evaluate(t: Trace, node: ast.expr) -> Value:
 def consumed(t: Trace, node: ast.expr) -> Value:
     """The value of an operand, which gains no other name by this use."""
     value = t.state.variables.get(node.id) if isinstance(node, ast.Name) else None
-    return value if isinstance(value, Lazy) else evaluate(t, node)
+    value = value if isinstance(value, Lazy) else evaluate(t, node)
+    t.element_views.pop(node, None)
+    return value
 
 
 def _evaluate(t: Trace, node: ast.expr) -> Value:
@@ -75,6 +77,7 @@ def _evaluate(t: Trace, node: ast.expr) -> Value:
             if (container is np.mgrid or container is np.ogrid) and not is_constant(key):
                 return grid(t, key, sparse=container is np.ogrid)
             value = protocols.subscript(t, container, key, name)
+            no_axes.note_subscript(t, node, container, key, value)
             return value if isinstance(value, Symbolic) else computed(t, value)
         case ast.Slice():
             return slice(*(part and evaluate(t, part) for part in (node.lower, node.upper, node.step)))

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ipgen.frontend.arrays import bulk, elements, lazy, sequences, views
+from ipgen.frontend.arrays import bulk, elements, lazy, no_axes, sequences, views
 from ipgen.frontend.branches.if_conversion import VALUE, branch, for_each
 from ipgen.frontend.branches.unions import refine
 from ipgen.frontend.library.arrays.dispatch import check_casting
@@ -139,6 +139,8 @@ def _update(t: Trace, node: ast.AugAssign) -> None:
         new = protocols.in_place(t, OPERATORS[type(node.op)], old, evaluate(t, node.value))
     else:
         new = binary(t, node.op, old, consumed(t, node.value))
+    if not (isinstance(target, ast.Subscript) and (lazy.is_array(container) or isinstance(container, View))):
+        no_axes.note_update(t, target, old)
     if lazy.is_array(old):
         for_each(t, old, lambda own: check_casting(t, own, new))
         if not (isinstance(target, ast.Subscript) and lazy.is_array(container)):

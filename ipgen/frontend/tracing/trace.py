@@ -193,6 +193,9 @@ class Trace(Builder):
         self.certain: list[tuple[int, PathCondition]] = []  # what holds on every way past that many nodes of the body
         self.ranks_tested: list[Base] = []  # the arguments whose rank the latest comparison has asked for
         self.ranks_shown: set[Base] = set()  # those whose rank is tested, or whose elements are used as numbers
+        self.without_axes: dict[type, Span] = {}  # arrays that are traced as numbers, by type
+        self.element_views: dict[ast.AST, tuple[Span, set[type], set[Hashable]]] = {}  # `a[i, ...]`: types, memories
+        self.updated: dict[type, Span] = {}  # numbers under `+=` that may be such arrays
         self.unordered: set[Span] = set()  # the float sums and products whose order NumPy leaves open
         self.completed: set[Hashable] = set()  # the attempts that ran to their end, which cancel their complaints
         self.loop_memory: dict[Hashable, Any] = {}  # what earlier traces of each loop found
