@@ -3,9 +3,10 @@
 import random
 
 import numpy as np
+import pytest
 
 from ipgen.errors import CompileError
-from tests.frontend.support import check, load, numbers
+from tests.frontend.support import check, compiled, load, numbers
 
 HEADER = """
 class Cell:
@@ -89,3 +90,11 @@ def test_as_python_or_refused_for_too_many_objects(tmp_path):
         except CompileError as error:
             refusals.append(str(error))
     assert len(refusals) <= 2 and all("in use at once" in refusal for refusal in refusals)
+
+
+def test_a_closure_does_not_take_another_variable_for_that_of_its_comprehension(tmp_path):
+    source = "@kernel\ndef k(a: Array[i32]):\n    i = 7\n    for _ in (0, 1): a[0] += [{} for i in range(3)][1]{}"
+    for item, use in (("lambda i=i: i", "()"), ("(lambda: i)()", ""), ("sum(i for _ in range(2))", "")):
+        check(load(tmp_path, source.format(item, use))["k"], (np.zeros(1, np.int32),))
+    with pytest.raises(CompileError, match="comprehension that has ended"):
+        compiled(load(tmp_path, source.format("lambda: i", "()"))["k"])

@@ -218,12 +218,14 @@ def _generate(t: Trace, node: ast.expr, generators: Sequence[ast.comprehension],
         return visit()
     first = generators[0]
     names = [part.id for part in ast.walk(first.target) if isinstance(part, ast.Name)]
+    captures = {(function, name) for function in _functions_in(node) for name in names}
     names += [heap.cell_of(t.frame, name) for name in names if name in t.frame.variables.shared]
     iterable = iterators.source(t, evaluate(t, first.iter))
     if iterators.is_rolled(t, iterable):
         _retrace_as_loop(t, node)
     values = iterators.all_items(t, iterable)
     hidden = {name: t.state.variables[name] for name in names if name in t.state.variables}
+    t.outlived -= captures
     for copy, value in enumerate(values):
         with t.setting(copies=(*t.copies, copy)):
             unpack(t, first.target, value)
@@ -231,6 +233,14 @@ def _generate(t: Trace, node: ast.expr, generators: Sequence[ast.comprehension],
                 _generate(t, node, generators[1:], visit)
     kept = {name: value for name, value in t.state.variables.items() if name not in names}
     t.state = replace(t.state, variables=kept | hidden)
+    t.outlived |= captures
+
+
+@functools.lru_cache(maxsize=1024)
+def _functions_in(node: Any) -> tuple[ast.AST, ...]:
+    """The closures that a comprehension's items may hold."""
+    parts = (part for part in ast.walk(node.elt) if isinstance(part, ast.Lambda | ast.GeneratorExp))
+    return tuple(part if isinstance(part, ast.Lambda) else _as_function(part) for part in parts)
 
 
 def _decided(t: Trace, node: ast.expr, test: ast.expr) -> bool:

@@ -74,6 +74,9 @@ def look_up_name(t: Trace, name: str) -> Value:
             return refine(t, value) if isinstance(value, Symbolic | tuple) else value
         if name in frame.variables.local:
             raise t.raises(f"`{name}` has no value here", "assign it first")
+        if (frame.definition, name) in t.outlived:
+            remedy = f"give each item its own, as in `lambda {name}={name}: ...`, or make it a list"
+            raise t.error(f"`{name}` belongs to a comprehension that has ended", remedy)
         frame = frame.parent
     function = t.frame.function
     capture_variable(function, t.frame.definition, name)

@@ -196,6 +196,7 @@ class Trace(Builder):
         self.without_axes: dict[type, Span] = {}  # arrays that are traced as numbers, by type
         self.element_views: dict[ast.AST, tuple[Span, set[type], set[Hashable]]] = {}  # `a[i, ...]`: types, memories
         self.updated: dict[type, Span] = {}  # numbers under `+=` that may be such arrays
+        self.outlived: set[tuple[ast.AST, str]] = set()  # closures, and the variables of comprehensions that have ended
         self.unordered: set[Span] = set()  # the float sums and products whose order NumPy leaves open
         self.completed: set[Hashable] = set()  # the attempts that ran to their end, which cancel their complaints
         self.loop_memory: dict[Hashable, Any] = {}  # what earlier traces of each loop found
