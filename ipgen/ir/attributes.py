@@ -142,6 +142,7 @@ class Channel:
     reorders: bool = False
     barrier: bool = False  # whether a SEND waits for the accesses before it, and those after a RECEIVE wait for that
     block_words: int = 0  # if it passes whole buffers of that many words. Its operations then carry no data themselves
+    recycles: bool = False  # whether it hands back buffers whose contents no longer matter
 
     @property
     def ticket_bits(self) -> int:

@@ -9,6 +9,7 @@ An array that stages pass on gets several buffers, whose numbers go round a ring
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.uses import results_of
@@ -108,8 +109,9 @@ class _Ring:
 
     def __post_init__(self) -> None:
         self.numbers = Range(0, self.count - 1)
-        names = ["free_buffers", *["full_buffers"] * (len(self.holders) - 1)]
-        self.queues = [Channel(name, self.numbers.width, self.count, None, object(), barrier=True) for name in names]
+        queue = partial(Channel, width=self.numbers.width, depth=self.count, pipe=None, barrier=True)
+        self.queues = [queue("free_buffers", identity=object(), recycles=True)]
+        self.queues += (queue("full_buffers", identity=object()) for _ in self.holders[1:])
 
     def take(self, copy: Rewriter, holder: int) -> Op:
         queue = self.queues[holder]

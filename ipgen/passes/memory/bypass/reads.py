@@ -36,7 +36,7 @@ def _rings(loop: Loop) -> list[int]:
     A stage that takes free buffers writes each element before it reads it, so it sees none of those.
     """
     queues = (op.channel for op in operations(loop.body) if op.kind is Kind.RECEIVE)
-    return [queue.depth for queue in queues if queue.barrier and not queue.pipe and queue.name != "free_buffers"]
+    return [queue.depth for queue in queues if queue.barrier and not queue.pipe and not queue.recycles]
 
 
 @dataclass
