@@ -87,6 +87,7 @@ REFUSED = [
     ("f[0] = int.from_bytes(a, 'big')  #", "constant width"),
     ("w = [0]\nconcurrently(lambda: w.append(1), lambda: w[0])  #", "a stage changes"),
     ("w = [x for x in a]  #", "assert a bound"),
+    ("w = np.zeros(n, i32)  #\na[0] = w[0]", "taken one by one"),
     ("w = [k for k in range(3) if a[k]]\nw.reverse()  #", "needs a constant length"),
     ("x, y = n, n, n  #", "3 values do not fit 2"),
     ("pairs = zip(a, f)\nfor v in a:\n    for x, y in pairs:  #\n        f[0] = y", "used already"),

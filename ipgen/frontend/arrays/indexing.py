@@ -50,6 +50,8 @@ def subscript(t: Trace, array: View | Lazy | Selected, key: Value) -> Value:
     if isinstance(key, str):
         return elementwise.elementwise(t, lambda record: elements.read(t, views.field(t, record, key)), array)
     keys = views.spelled_out(t, key, len(array.shape))
+    if array.fresh and array.site and not any(isinstance(item, slice | None) for item in keys):
+        keep_on_chip(t, array, "its elements are taken one by one")  # it is a scratch array, and no operand
     picks_in_a_loop = t.loop_depth > array.depth and not all(isinstance(item, slice | None) for item in keys)
     if picks_in_a_loop and not array.loans and bounds.fits(t, array.shape, array.dtype, _KEPT_FOR_LOOPS):
         keep_on_chip(t, owner(array), "a loop takes its elements")

@@ -53,6 +53,7 @@ class Lazy(Symbolic):
     loans: tuple[Loan, ...] = ()
     permuted: bool = False  # whether NumPy's own array may not be in C order
     blank: bool = False  # whether its elements are unspecified, so that keeping it takes no copy
+    fresh: bool = False  # whether it is just as `np.zeros` or its like made it
 
     # Only one that the source makes, or a part of that, has a site and can be kept on chip.
     site: Hashable = None

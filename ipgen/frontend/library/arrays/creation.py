@@ -58,7 +58,9 @@ def blank(t: Trace, shape: Sequence[Length], dtype: np.dtype, fill: Value) -> Va
 
     if lazy.is_array(fill) or (isinstance(fill, tuple | list) and not dtype.names):
         return elementwise(t, lambda _, x: element(x), filled(t, shape, 0, np.dtype(bool)), fill, dtype=dtype)
-    return lazy.made(t, replace(filled(t, shape, element(0 if fill is None else fill), dtype), blank=fill is None))
+    return lazy.made(
+        t, replace(filled(t, shape, element(0 if fill is None else fill), dtype), blank=fill is None, fresh=True)
+    )
 
 
 def _numbered(t: Trace, shape: Sequence[Length], dtype: np.dtype, function: Callable[..., Op]) -> Value:
