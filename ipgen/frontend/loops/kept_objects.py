@@ -87,19 +87,33 @@ class KeptObjects:
         refs = heap.reachable((variables.get(name) for name in names | roots), variables)
         return frozenset(roots | changed.intersection(cell for ref in refs for cell in ref.cells.values()))
 
-    def end_iteration(self, header: Mapping[str, Value]) -> None:
-        """Move the new objects that the next iteration can reach, and note which cells it needs."""
+    def end_iteration(self, header: Mapping[str, Value], leaving: frozenset[str]) -> None:
+        """Move the new objects that the next iteration can reach, and note which cells it needs.
+
+        `leaving` are the variables that are read after the loop, if it can end here.
+        """
         t = self.t
         for ref in list(t.objects.values()):
             if ref.is_in(header) and ref.is_in(t.state.variables):
                 ref.outgrows(t, header, self.memo.site, self.trips)
         variables = t.state.variables
         live = sorted(self.names & variables.keys()) + sorted(self.live_cells(variables, frozenset()))
-        found = heap.reachable((variables[name] for name in live), variables)
-        if fresh := [ref for ref in found if not ref.is_in(self.older)]:
+        fresh = self._new_objects(live)
+        # A move would overwrite or drop what those variables refer to, unless they count as holders too.
+        others = sorted((leaving - self.names) & variables.keys())
+        if fresh and any(ref in fresh or ref.is_in(header) for ref in self._new_objects(others)):
+            live += others
+            fresh = self._new_objects(live)
+        if fresh:
             owned = {cell for ref in fresh for cell in ref.cells.values()}
             self._move(self._moves([name for name in live if name not in owned], fresh), owned)
         self.memo.cells |= self.live_cells(t.state.variables, self.names)
+
+    def _new_objects(self, roots: list[str]) -> list[Ref]:
+        """Those that the loop has made, and that these variables can reach."""
+        variables = self.t.state.variables
+        found = heap.reachable((variables[name] for name in roots), variables)
+        return [ref for ref in found if not ref.is_in(self.older)]
 
     def _move(self, moves: Mapping[Ref, _Move], owned: set[str]) -> None:
         t, variables = self.t, self.t.state.variables

@@ -162,9 +162,11 @@ class RolledLoop:
         iterate_once(t, self.step, loop.index)
         t.span = loop.span
         if not t.state.dead:
-            self.objects.end_iteration(start)
+            leaving = self.names.escaping if self.iteration else frozenset()  # only a `for` can end at the latch
+            self.objects.end_iteration(start, leaving)
+            escaping = self.names.escaping | self.objects.live_cells(t.state.variables, leaving)
             for base in dict.fromkeys(t.allocated[allocated:]):
-                keep_if_carried(t, base, self.names.carried | self.memo.cells, self.names.escaping, self.memo.kept)
+                keep_if_carried(t, base, self.names.carried | self.memo.cells, escaping, self.memo.kept)
         if t.exits:
             loop.again = t.state.reached
 
