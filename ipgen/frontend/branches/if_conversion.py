@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import Flag
 from functools import reduce
+from types import FunctionType
 
 from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.unions import merge, refine
@@ -18,7 +19,17 @@ from ipgen.frontend.scalars import conversions
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.heap import Ref
 from ipgen.frontend.tracing.trace import Raises, State, Trace, Unreachable, Value
-from ipgen.frontend.tracing.values import Complex, Member, Scalar, Symbolic, Union, codes_of, describe, lift
+from ipgen.frontend.tracing.values import (
+    Complex,
+    Member,
+    Scalar,
+    Symbolic,
+    Union,
+    codes_of,
+    describe,
+    is_constant,
+    lift,
+)
 from ipgen.ir.nodes import Op
 
 VALUE = "%value"  # the variable in which a way holds the result of its expression, or of its function
@@ -41,6 +52,10 @@ def truth(t: Trace, value: Value) -> Op:
         raise t.error(
             f"{describe(value)} is neither true nor false", "test one element, `.any()`, `.all()` or the length"
         )
+    if isinstance(value, tuple) and not is_constant(value):  # a NamedTuple may decide by its fields
+        for name in ("__bool__", "__len__"):
+            if isinstance(custom := getattr(type(value), name, None), FunctionType):
+                return truth(t, t.call(t, custom, (value,), {}))
     return t.value(folding.run(t, bool, value))
 
 

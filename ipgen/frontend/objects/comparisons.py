@@ -5,10 +5,12 @@ from __future__ import annotations
 import dataclasses
 import operator
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum, Flag
 from functools import reduce
 from typing import Any
+
+import numpy as np
 
 from ipgen.frontend.arrays import sequences
 from ipgen.frontend.branches.if_conversion import choose, for_each, truth
@@ -160,8 +162,10 @@ def contains(t: Trace, container: Value, wanted: Value) -> Value:
             return python_bool(members.same(t, both, wanted))
         if _sequence_kind(own) is bytes and _sequence_kind(wanted):
             raise t.error("kernels cannot search bytes for several bytes", "compare slices, in a loop")
-        if iterators.is_rolled(t, own := iterators.source(t, own)):
-            return iterators.run(t, definitions.contains, own, wanted)
+        if (steps := iterators.stepwise(t, own := iterators.source(t, own))) is not None:
+            return iterators.run(t, definitions.contains, steps, wanted)
+        if isinstance(own, set | frozenset | Mapping) and rounds_a_key(t, wanted, own):
+            return python_bool(reduce(t.or_, (_is_key(t, wanted, x) for x in sorted(own, key=repr))))
         candidates = sorted(own, key=repr) if isinstance(own, set | frozenset) else iterators.all_items(t, own)
         return python_bool(
             reduce(t.or_, (truth(t, compare(t, operator.eq, x, wanted)) for x in candidates), t.value(0))
@@ -170,9 +174,21 @@ def contains(t: Trace, container: Value, wanted: Value) -> Value:
     return for_each(t, container, one)
 
 
+def rounds_a_key(t: Trace, value: Value, keys: Iterable[Value]) -> bool:
+    """Whether `==` may round one of `keys` to `value`, as 0.1 to an f32. Their hashes differ, so no lookup finds it."""
+    kinds = {number.type for number in numbers_among(options_of(t, value)) if is_float(number.type)}
+    with np.errstate(over="ignore"):
+        return any(float(kind(key)) != key for kind in kinds for key in keys if type(key) in (int, float))
+
+
+def _is_key(t: Trace, value: Value, key: Value) -> Op:
+    def one(own: Value) -> Value:
+        return False if rounds_a_key(t, own, [key]) else compare(t, operator.eq, own, key)
+
+    return truth(t, for_each(t, value, one) if rounds_a_key(t, value, [key]) else one(value))
+
+
 def matching_keys(t: Trace, table: Mapping[Value, Value], key: Value) -> list[tuple[Op, Value]]:
     """The entries of a constant dict, each with whether `key` is its key."""
-    found = [
-        (lift(t, python_bool(truth(t, compare(t, operator.eq, key, own)))).op, item) for own, item in table.items()
-    ]
+    found = [(_is_key(t, key, own), item) for own, item in table.items()]
     return [(bit, folding.frozen(item)) for bit, item in found if bit.constant != 0]

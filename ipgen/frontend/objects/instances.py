@@ -114,11 +114,9 @@ def method(value: Value, name: str) -> FunctionType | None:
 def either_way(t: Trace, name: str, reflected: str, a: Value, b: Value) -> Value:
     """A binary operator, by the user's methods. NotImplemented if neither operand has one that serves."""
     ways = [(method(a, name), a, b), (method(b, reflected), b, a)]
-    if (
-        class_of(a) is not class_of(b)
-        and issubclass(class_of(b), class_of(a))
-        and ways[1][0] is not method(a, reflected)
-    ):
+    # A subclass goes first if it has a reflected method of its own. In a comparison, one that it inherits will do.
+    claims = not reflected.startswith("__r") or ways[1][0] is not method(a, reflected)
+    if claims and class_of(a) is not class_of(b) and issubclass(class_of(b), class_of(a)):
         ways.reverse()
     for function, own, other in ways:
         if function and (result := t.inline(t, function, (own, other), {})) is not NotImplemented:
@@ -163,6 +161,8 @@ def construct(t: Trace, cls: type, arguments: tuple[Value, ...], keywords: Mappi
         raise t.error(f"kernels cannot make a `{cls.__name__}`, which {why}", "use a plain class, with fields for that")
     if inspect.isabstract(cls):
         raise t.raises(f"`{cls.__name__}` is abstract", "make one of its subclasses")
+    if private := _private_twice(cls):
+        raise t.error(f"two classes of a `{cls.__name__}` each have a private `.__{private}`", "rename one of them")
     made = heap.allocate(t, Instance(cls, t.span))
     for name in dict.fromkeys(name for base in cls.__mro__ if is_users_class(base) for name in vars(base)):
         # A field that is assigned on some paths only has the class's value on the others.
@@ -174,6 +174,20 @@ def construct(t: Trace, cls: type, arguments: tuple[Value, ...], keywords: Mappi
     elif arguments or keywords:
         raise t.raises(f"`{cls.__name__}` takes no arguments", "give it an `__init__`")
     return made
+
+
+def _private_twice(cls: type) -> str | None:
+    """A name that Python keeps apart by mangling it for each class. Fields go by the name that the source has."""
+    seen: set[str] = set()
+    for base in filter(is_users_class, cls.__mro__):
+        prefix = f"_{base.__name__.lstrip('_')}__"
+        parts = [f for own in vars(base).values() for f in ((own.fget, own.fset) if type(own) is property else (own,))]
+        names = {name for f in parts if isinstance(f, FunctionType) for name in f.__code__.co_names}
+        private = {name.removeprefix(prefix) for name in names if name.startswith(prefix)}
+        if private & seen:
+            return min(private & seen)
+        seen |= private
+    return None
 
 
 def _initialise_fields(

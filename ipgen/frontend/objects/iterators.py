@@ -127,7 +127,7 @@ def to_list(cls: type, t: Trace, iterable: Value = (), /) -> Value:
     if cls is bytearray and isinstance(iterable, int | np.integer | Scalar):
         return lists.repeated(t, [0], iterable, cls)
     if cls is bytearray:
-        _check_bytes(t, iterable)
+        lists.check_bytes(t, iterable)
     if is_rolled(t, iterable := source(t, iterable)):
         return collected(t, iterable, cls)
     return lists.make(t, all_items(t, iterable), cls)
@@ -158,9 +158,20 @@ def _sum(t: Trace, iterable: Value, /, start: Value = 0) -> Value:
     return calls.call(t, sum, (lists.plain(t, iterable), start), {})
 
 
+def stepwise(t: Trace, iterable: Value) -> Value:
+    """For a search, which ends early: the iterable to loop over, or None if all its items can be taken at once."""
+    if is_rolled(t, iterable):
+        return iterable
+    # Taking an item of a `map` makes a call, which may have effects.
+    return replace(iterable, unroll=None) if isinstance(iterable, Iteration) and iterable.one_shot else None
+
+
 def _quantifier(function: Callable[..., bool], t: Trace, iterable: Value, /) -> Value:
-    if is_rolled(t, iterable := source(t, iterable)) or not _are_numbers(t, iterable):
-        return run(t, definitions.any_of if function is any else definitions.all_of, iterable)
+    steps = stepwise(t, iterable := source(t, iterable))
+    if steps is not None or not _are_numbers(t, iterable):
+        return run(
+            t, definitions.any_of if function is any else definitions.all_of, iterable if steps is None else steps
+        )
     return calls.call(t, function, (lists.plain(t, iterable),), {})
 
 
@@ -303,15 +314,8 @@ def sliced(t: Trace, sequence: Value, key: slice) -> Value:
 def _to_bytes(t: Trace, iterable: Value = (), /) -> Value:
     if is_constant(iterable):
         return calls.call(t, bytes, (iterable,), {})
-    _check_bytes(t, iterable, Scalar | Union)
+    lists.check_bytes(t, iterable, Scalar | Union)
     return _unchanging(t, iterable, bytes)
-
-
-def _check_bytes(t: Trace, iterable: Value, unfit: Any = ()) -> None:
-    """Python takes an array's memory, not its elements."""
-    dtypes = (getattr(option.value, "dtype", np.uint8) for option in options_of(t, iterable))
-    if isinstance(iterable, unfit) or any(dtype != np.uint8 for dtype in dtypes):
-        raise t.error(f"kernels cannot make bytes of {describe(iterable)}", "give a list of bytes, or an array of u8")
 
 
 FUNCTIONS: dict[Any, Callable[..., Value]] = {

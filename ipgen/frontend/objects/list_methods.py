@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+
+import numpy as np
 
 from ipgen.frontend.branches.dispatch import as_integer
-from ipgen.frontend.branches.unions import merge
-from ipgen.frontend.objects import definitions, iterators, lists, sorting
+from ipgen.frontend.branches.unions import merge, numbers_among
+from ipgen.frontend.objects import definitions, instances, iterators, lists, sorting
 from ipgen.frontend.objects.lists import List
 from ipgen.frontend.tracing.trace import Trace, Value
+from ipgen.frontend.tracing.values import options_of
+from ipgen.frontend.types.numbers import is_numpy
 
 
 def extend(t: Trace, own: List, iterable: Value, /) -> None:
+    if own.cls in (bytes, bytearray):
+        lists.check_bytes(t, iterable)
     if iterable is not own and iterators.is_rolled(t, iterable := iterators.source(t, iterable)):
         iterators.append_all(t, own, iterable)
         return
@@ -44,6 +51,13 @@ def _sort(t: Trace, own: List, *, key: Value = None, reverse: Value = False) -> 
     own.replace_all(t, sorting.ordered(t, own.items(t), key, reverse))
 
 
+def _search(definition: Callable[..., int], t: Trace, own: Value, value: Value, /) -> Value:
+    kinds = {number.type for number in numbers_among(options_of(t, value))}
+    if instances.class_of(own) in (bytes, bytearray) and any(map(is_numpy, kinds - {np.uint8})):
+        raise t.error("Python searches bytes for a NumPy number's memory, not its value", "convert it with `int(x)`")
+    return iterators.run(t, definition, own, value)
+
+
 CHANGING: dict[str, Callable[..., Value]] = {
     "append": lambda t, own, value: own.append(t, value),
     "extend": extend,
@@ -56,6 +70,6 @@ CHANGING: dict[str, Callable[..., Value]] = {
 }
 READING: dict[str, Callable[..., Value]] = {
     "copy": lambda t, own: iterators.to_list(own.cls if isinstance(own, lists.List) else type(own), t, own),
-    "index": lambda t, own, value: iterators.run(t, definitions.index_of, own, value),
-    "count": lambda t, own, value: iterators.run(t, definitions.count_of, own, value),
+    "index": partial(_search, definitions.index_of),
+    "count": partial(_search, definitions.count_of),
 }

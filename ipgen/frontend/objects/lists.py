@@ -10,7 +10,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -33,6 +33,7 @@ from ipgen.frontend.tracing.values import (
     describe,
     is_constant,
     lift,
+    options_of,
     python_int,
     rebuilt,
 )
@@ -55,6 +56,13 @@ def as_byte(t: Trace, value: Value) -> Value:
 def as_bytes(t: Trace, values: Sequence[Value]) -> Value:
     parts = Bytes(as_byte(t, value) for value in values)
     return bytes(parts) if is_constant(tuple(parts)) else parts
+
+
+def check_bytes(t: Trace, iterable: Value, unfit: Any = ()) -> None:
+    """Python takes an array's memory, not its elements."""
+    dtypes = (getattr(option.value, "dtype", np.uint8) for option in options_of(t, iterable))
+    if isinstance(iterable, unfit) or any(dtype != np.uint8 for dtype in dtypes):
+        raise t.error(f"kernels cannot make bytes of {describe(iterable)}", "give a list of bytes, or an array of u8")
 
 
 @dataclass(eq=False)
@@ -113,6 +121,8 @@ class List(Ref):
     def put_slice(self, t: Trace, key: slice, value: Value) -> None:
         if not is_constant(key):
             raise t.error("a slice of a list that is assigned needs constant bounds", "assign the items in a loop")
+        if self.cls is bytearray:
+            check_bytes(t, value)
         values = list(self.items(t))
         folding.run(t, values.__setitem__, key, [self.admitted(t, item) for item in sequences.items(t, value)])
         self.replace_all(t, values)

@@ -16,7 +16,7 @@ from ipgen.frontend.numbers import casts
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import Member, Scalar, Union, codes_of, describe, member_of, python_int, settle
-from ipgen.frontend.types.numbers import PYTHON_TYPES, is_numpy, number_type
+from ipgen.frontend.types.numbers import PYTHON_TYPES, is_fixed, is_float, is_numpy, number_type
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
 
@@ -30,6 +30,8 @@ def from_value(t: Trace, cls: EnumType, value: Value) -> Value:
     if any(type(member.value) is not int for member in codes_of(cls).values()) or "_missing_" in _overridden(cls):
         remedy = f"choose among its members: `list({cls.__name__})[k]`"
         raise t.error(f"a run-time number cannot be looked up in `{cls.__name__}`", remedy)
+    if isinstance(value, Scalar) and (is_float(value.type) or is_fixed(value.type)):  # Python finds 1 by 1.0
+        raise t.error(f"kernels look up only integers in `{cls.__name__}`", "convert it with `int(x)`")
     code = as_integer(t, value, f"the value of a `{cls.__name__}`", allowed=(bool, np.bool_))
     if issubclass(cls, Flag):
         if code.type.signed:

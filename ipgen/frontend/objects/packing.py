@@ -6,13 +6,15 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from ipgen.frontend.arrays import sequences
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.objects import iterators, lists
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, View, describe, is_constant, lift, python_int
+from ipgen.frontend.tracing.values import Scalar, View, describe, is_constant, lift, options_of, python_int
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import Range
 from ipgen.limits import MAX_INTEGER_BITS
@@ -27,15 +29,20 @@ def _is_big(t: Trace, byteorder: Value, signed: Value) -> bool:
     return byteorder == "big"
 
 
+def _arrays_in(t: Trace, data: Value) -> list[View | Lazy | np.ndarray]:
+    return [option.value for option in options_of(t, data) if isinstance(option.value, View | Lazy | np.ndarray)]
+
+
 def _check_buffer(t: Trace, data: Value) -> None:
-    if isinstance(data, View | Lazy) and (
-        data.dtype.itemsize != 1 or len(data.shape if isinstance(data, Lazy) else data.axes) != 1
-    ):
-        raise t.error(f"kernels take bytes from a row of u8 or i8, not {describe(data)}", "view it as u8 first")
+    for array in _arrays_in(t, data):
+        if array.dtype.itemsize != 1 or len(array.axes if isinstance(array, View) else array.shape) != 1:
+            raise t.error(f"kernels take bytes from a row of u8 or i8, not {describe(array)}", "view it as u8 first")
 
 
 def _byte(t: Trace, data: Value, item: Value) -> Op:
-    return t.wrap(lift(t, item).op, 8) if isinstance(data, View | Lazy) else lift(t, lists.as_byte(t, item)).op
+    if _arrays_in(t, data):
+        return t.wrap(as_integer(t, item, "a byte", allowed=(bool, np.bool_)), 8)
+    return lift(t, lists.as_byte(t, item)).op
 
 
 def _joined(t: Trace, parts: Sequence[Op], big: bool, signed: bool) -> Op:

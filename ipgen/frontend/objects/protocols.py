@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import operator
 import struct
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Mapping
 from enum import EnumType
 from types import MethodType
@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.frontend.arrays import no_axes, sequences
+from ipgen.frontend.arrays import lazy, no_axes, sequences
 from ipgen.frontend.arrays.sequences import Iteration
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.branches.unions import pick
@@ -199,12 +199,23 @@ def _get(t: Trace, table: Mapping[Value, Value], key: Value, default: Value = No
     return pick(t, [*comparisons.matching_keys(t, table, key), (t.value(1), default)])
 
 
+def _missing(t: Trace, table: Mapping[Value, Value]) -> Value:
+    """What a dict with `__missing__` gives for a key that it lacks."""
+    if type(table) is Counter:
+        return 0
+    if type(table) is defaultdict and table.default_factory in (int, float, bool):
+        return table.default_factory()
+    raise t.error(f"kernels cannot make the entries that a {type(table).__name__} lacks", "use `.get(key, default)`")
+
+
 def subscript(t: Trace, value: Value, key: Value, name: str = "table") -> Value:
     """`value[key]`."""
     if isinstance(value, Union) and is_object(value):
         return for_each(t, value, lambda own: subscript(t, own, key, name))
     if not is_constant((value, key)) and (custom := instances.method(value, "__getitem__")):
         return t.inline(t, custom, (value, key), {})
+    if isinstance(value, dict) and not is_constant(key) and hasattr(value, "__missing__"):
+        return _get(t, value, key, _missing(t, value))
     if isinstance(value, Mapping) and not is_constant(key) and (isinstance(key, tuple) or is_object(key)):
         if not (entries := comparisons.matching_keys(t, value, key)):
             raise t.raises("the dict has no such key", "add it, or use `.get`")
@@ -308,11 +319,17 @@ def in_place(t: Trace, function: Callable[..., Any], target: Value, operand: Val
             return t.inline(t, custom, (own, operand), {})
         if not isinstance(own, List | list | bytearray) or class_of(own) in (tuple, bytes):
             return binary(t, function, own, operand)
+        if lazy.is_array(operand):
+            raise t.error(
+                "NumPy takes this for arithmetic on the items, and gives an array",
+                "call `.extend` to lengthen the list, or make it an array first",
+            )
         changing = lists.changeable(t, own)
         if function is operator.add:
             list_methods.extend(t, changing, operand)
         else:
-            changing.replace_all(t, sequences.items(t, binary(t, function, changing.items(t), operand)))
+            repeated = sequences.items(t, binary(t, function, changing.items(t), operand))
+            changing.replace_all(t, tuple(deque(repeated, changing.limit)))
         return changing
 
     return for_each(t, target, one)
@@ -330,9 +347,10 @@ def compare(t: Trace, function: Callable[..., Any], a: Value, b: Value) -> Value
     if function is operator.is_:
         return comparisons.identical(t, a, b) if involves_objects(a, b) else NotImplemented
     if function is operator.contains:
-        lengthy = isinstance(b, View | Lazy | Iteration) and iterators.is_rolled(t, b)
+        lengthy = isinstance(b, View | Lazy | Iteration) and iterators.stepwise(t, b) is not None
         nested = isinstance(b, tuple | set | frozenset | Mapping) and involves_objects(*b)
-        ours = (involves_objects(a, b) and not isinstance(b, range)) or lengthy or nested
+        hashed = isinstance(b, set | frozenset | Mapping) and comparisons.rounds_a_key(t, a, b)
+        ours = (involves_objects(a, b) and not isinstance(b, range)) or lengthy or nested or hashed
         return comparisons.contains(t, b, a) if ours else NotImplemented
     if involves_objects(a, b) or (isinstance(a, tuple) and isinstance(b, tuple)):
         return comparisons.compare(t, function, a, b)
