@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ipgen.errors import CompileError
-from tests.compiler.snippets import kernel_of
+from tests.compiler.snippets import checked, kernel_of
 from tests.frontend.support import check, compiled
 
 PRELUDE = """
@@ -89,3 +89,23 @@ def test_as_python(tmp_path, body):
 def test_refusals(tmp_path, body, message):
     with pytest.raises(CompileError, match=message):
         compiled(kernel(tmp_path, body))
+
+
+SETTINGS = """
+import dataclasses
+
+@dataclasses.dataclass(frozen=True)
+class Setting:
+    name: str
+    gain: int = dataclasses.field(compare=False)
+    taps: list = dataclasses.field(default_factory=list, compare={compared})
+
+LOW, HIGH = Setting("amp", 2), Setting("amp", 5)
+"""
+
+
+@pytest.mark.parametrize("compared", [False, True])
+def test_constants_that_compare_equal_stay_apart(tmp_path, compared):
+    body = "return (LOW if c else HIGH).gain"
+    chosen = kernel_of(tmp_path, "(c: bool) -> i32", body, SETTINGS.format(compared=compared))
+    checked(chosen, [True], [False])

@@ -257,6 +257,8 @@ def delete(t: Trace, container: Value, key: Value) -> None:
     if not isinstance(container, List | list):
         raise t.error(f"kernels cannot delete from {describe(container)}", "mark the item as unused instead")
     if isinstance(key, slice):
+        if key.step not in (None, 1):
+            raise t.error("kernels cannot delete a slice that has a step", "make a new list of the items to keep")
         lists.changeable(t, container).put_slice(t, key, ())
     else:
         list_methods.pop(t, lists.changeable(t, container), key)

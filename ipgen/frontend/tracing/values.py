@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum, Flag
@@ -27,6 +28,8 @@ from ipgen.ir.nodes import LocalArgument, Op
 from ipgen.ir.semantics import from_bits, to_bits
 from ipgen.lang.numbers.fixed_point import FixedPoint
 from ipgen.lang.state import Lasting, State
+
+_EQUAL_IF_ALIKE = {*sys.stdlib_module_names, "numpy", "ml_dtypes", "ipgen"}  # by package
 
 
 class Symbolic:
@@ -271,7 +274,9 @@ def identity(value: Value) -> Hashable:
         return value.base, value.dtype, tuple(axis.position for axis in value.axes)
     if isinstance(value, tuple):
         return type(value), len(value)
-    return (type(value), value) if isinstance(value, Hashable) else id(value)
+    # A class of the user's may call two objects equal that a kernel can tell apart.
+    known = type(value).__module__.partition(".")[0] in _EQUAL_IF_ALIKE
+    return (type(value), value) if known and isinstance(value, Hashable) else id(value)
 
 
 def operands(value: Value) -> list[Op]:
