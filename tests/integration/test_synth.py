@@ -92,7 +92,7 @@ def test_results_are_kept_for_their_own_verilog_only(tmp_path, verilog, routed):
 
 
 def test_a_failure_quotes_the_tool():
-    with pytest.raises(ipgen.Error, match=r"(?s)yowasp-yosys failed.*syntax error"):
+    with pytest.raises(ipgen.Error, match=r"(?s)yosys failed.*syntax error"):
         synth.synthesize("module broken(", "broken")
 
 
