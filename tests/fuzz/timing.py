@@ -113,11 +113,13 @@ class Clock:
         sides = {parallel: (self._forks[parallel], ahead) for parallel, ahead in process}
         run, iteration = (self._runs[process], sides), self._iterations[process] if schedule.graph.loop else 0
         stage = tuple(side for side in process if side[0].peer)  # with the processes that open its streams
-        event = Event(op, schedule, run, iteration, sides, next(self._steps), self._acquired[stage])
+        # A process starts with what those round it had received before they forked.
+        acquired = {key: pair for depth in range(len(stage) + 1) for key, pair in self._acquired[stage[:depth]].items()}
+        event = Event(op, schedule, run, iteration, sides, next(self._steps), acquired)
         if op.kind is Kind.SEND and (op.attr.barrier or op.attr.pipe):
             self._released[op.attr].append(event)
         elif op.kind is Kind.RECEIVE and self._released[op.attr]:
-            self._acquired[stage] = {**event.acquired, op.attr: (event, self._released[op.attr].popleft())}
+            self._acquired[stage][stage, op.attr] = event, self._released[op.attr].popleft()
         return event
 
 
