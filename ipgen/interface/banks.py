@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 from ipgen.board.model import Board, BoardMemory
-from ipgen.interface.model import MemoryPort
+from ipgen.interface.model import PAGE_BYTES, MemoryPort
 
-_PAGE = 4096  # bytes. No burst crosses one
 _PIN_THEM = "pin each argument to a bank with Memory(..., bank=N), or build without split_banks"
 
 
@@ -24,8 +23,8 @@ def interleaved(port: MemoryPort, memory: BoardMemory, board: Board) -> MemoryPo
         problem = "that needs a power of two of banks, all of one size"
     elif stripe.bit_count() > 1 or stripe * 8 < memory.data_width or size % stripe:
         problem = f"a stripe of {stripe:,} bytes must be a power of two, hold a word, and divide a bank"
-    elif memory.base % min(stripe, _PAGE):
-        problem = f"its address is no multiple of {min(stripe, _PAGE):,}"
+    elif memory.base % min(stripe, PAGE_BYTES):
+        problem = f"its address is no multiple of {min(stripe, PAGE_BYTES):,}"
     else:
         port = replace(port, stripe_bytes=stripe)
         return replace(port, banks=tuple(in_bank(port, memory, bank) for bank in range(count)))

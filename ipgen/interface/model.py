@@ -20,7 +20,7 @@ Bus = Literal["axi4", "avalon"]
 Role = Literal["pointer", "scalar", "shape", "return", "global_size", "local_size", "num_groups"]
 
 KERNEL_SPAN = 0x1000  # bytes of control address space that each kernel has
-_SMALLEST_SPACE = 0x1000  # bytes: one page
+PAGE_BYTES = 4096  # no burst crosses a page
 
 # The sidebands in each pin, lowest first. One that a bus lacks shares the pin that is most like it.
 _SIDEBAND_PINS = {
@@ -33,7 +33,7 @@ _OPEN_PACKETS = 16  # that an input follows at once, if its routes are too many 
 
 def address_bits_for(end: int) -> int:
     """The bits that address every byte below `end`, and at least one page."""
-    return (max(end, _SMALLEST_SPACE) - 1).bit_length()
+    return (max(end, PAGE_BYTES) - 1).bit_length()
 
 
 @dataclass(frozen=True)

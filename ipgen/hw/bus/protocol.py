@@ -9,13 +9,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from amaranth import Module, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.data import StructLayout
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from ipgen.interface.model import MemoryPort
+from ipgen.interface.model import PAGE_BYTES, MemoryPort
 from ipgen.interface.pins import memory_pins
 from ipgen.interface.tuning import Tuning
 from ipgen.ir.units import Link
@@ -23,7 +23,6 @@ from ipgen.ir.units import Link
 if TYPE_CHECKING:
     from amaranth_types import ShapeLike
 
-PAGE_BYTES = 4096
 _OWN_LATENCY = 16  # cycles that a read spends inside the IP, at most
 
 
@@ -95,6 +94,16 @@ def _latency(port: MemoryPort) -> int:
     if not port.banks:
         return port.latency
     return port.latency + _OWN_LATENCY + len(port.banks) * min(port.stripe_bytes * 8 // port.data_width, port.latency)
+
+
+def spare_words(words: int, longest: int, name: str) -> Signal:
+    """Counts a read buffer's unreserved words. It is negative while the longest burst would not fit."""
+    return Signal(range(-longest, words - longest + 1), init=words - longest, name=name)
+
+
+def reservation(taken: Value, length: Value) -> Value:
+    """What a burst adds to `spare_words`: `~length` is minus its words."""
+    return Mux(taken, Cat(~length, 1).as_signed(), 0)
 
 
 def link_to(port: MemoryPort) -> Link:

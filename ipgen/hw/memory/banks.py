@@ -13,7 +13,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ipgen.hw.bus.logic import select, wire
-from ipgen.hw.bus.protocol import Adapter, Geometry, Relay
+from ipgen.hw.bus.protocol import Adapter, Geometry, Relay, reservation, spare_words
 from ipgen.hw.fifo import DEEPEST_IN_LUTS, Fifo
 from ipgen.interface.model import MemoryPort
 
@@ -109,10 +109,8 @@ class ReadSpreader(wiring.Component):
                 buffer.i.payload.eq(tap.beats.payload.data),
                 buffer.o.ready.eq(order.o.valid & (oldest.bank == k)),
             ]
-            # `spare` is negative while the longest burst would not fit. `~length` is minus a burst's words.
-            longest = geometry.block_words
-            spare = Signal(range(-longest, self._words - longest + 1), init=self._words - longest, name=f"spare{k}")
-            reserved = Mux(asks.i.valid, Cat(~command.length, 1).as_signed(), 0)
+            spare = spare_words(self._words, geometry.block_words, f"spare{k}")
+            reserved = reservation(asks.i.valid, command.length)
             m.d.sync += spare.eq(spare + reserved + (buffer.o.valid & buffer.o.ready))
             buffers.append(buffer.o)
             accepting.append(asks.i.ready & ~spare[-1])

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from amaranth import C, Cat, Module, Mux, ResetInserter, Signal, Value
+from amaranth import C, Cat, Module, ResetInserter, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.data import StructLayout
 from amaranth.lib.wiring import In, Out
 
 from ipgen.hw.bus.logic import wire
-from ipgen.hw.bus.protocol import Geometry
+from ipgen.hw.bus.protocol import Geometry, reservation, spare_words
 from ipgen.hw.fifo import Fifo
 from ipgen.hw.memory.bursts import edges_layout, run_layout
 from ipgen.hw.memory.gearbox import Gearbox
@@ -131,9 +131,7 @@ class ReadUnit(wiring.Component):
 
         Returns whether any room is reserved.
         """
-        # `spare` is negative while the longest burst would not fit. `~length` is minus a burst's words.
-        longest = self._geometry.block_words
-        spare = Signal(range(-longest, words - longest + 1), init=words - longest)
+        spare = spare_words(words, self._geometry.block_words, "spare")
         room = wanted & ~spare[-1] if words else wanted
         returned = Signal()
         m.d.comb += [
@@ -141,7 +139,7 @@ class ReadUnit(wiring.Component):
             self.commands.payload.eq(bursts.payload),
             bursts.ready.eq(self.commands.ready & room),
         ]
-        taken = Mux(bursts.valid & bursts.ready, Cat(~bursts.payload.length, 1).as_signed(), 0)
+        taken = reservation(bursts.valid & bursts.ready, bursts.payload.length)
         m.d.sync += [returned.eq(leaves), spare.eq(spare + taken + returned)]
         return spare != spare.init
 

@@ -38,11 +38,10 @@ class MemorySystem(Elaboratable):
         route = BankedRoute if port.banks else DirectRoute
         self._route = route(port, reads=writers < len(units), writes=writers > 0, fast_clock=fast_clock)
         self.units: dict[Unit, Any] = {}
+        shared = Geometry.of(port, fast_clock=fast_clock)
         for unit in units:
             sharers = writers if isinstance(unit, Writer) else len(units) - writers
-            geometry = replace(
-                Geometry.of(port, fast_clock=fast_clock), lone_unit=sharers == 1 and self._route.is_short
-            )
+            geometry = replace(shared, lone_unit=sharers == 1 and self._route.is_short)
             if port.tuning and isinstance(unit, Reader) and unit.abandoned:
                 geometry = geometry.within(_ABANDONED_BURST)
             self.units[unit] = _builder(unit)(unit, geometry)
