@@ -144,7 +144,7 @@ FAULTS = {
     "turn-never-up": Fault("turns-are-fair", "hw/memory/turns.py", "~writing & ~time_up", "~writing"),
     "turn-up-unused": Fault("turns-are-fair-avalon", "hw/memory/turns.py", " | ~begun)", ")"),
     "turn-ends-in-burst": Fault("turns-are-fair", "hw/memory/turns.py", "~(in_burst | ", "~("),
-    "page-crossed": Fault("reader-4k", "hw/bus/protocol.py", "PAGE_BYTES = 4096", "PAGE_BYTES = 8192"),
+    "page-crossed": Fault("reader-4k", "interface/model.py", "PAGE_BYTES = 4096", "PAGE_BYTES = 8192"),
     "run-overshot": Fault(
         "reader-paced", "hw/memory/paced_bursts.py", ".any(), overdue, level)", ".all(), overdue, level)"
     ),
