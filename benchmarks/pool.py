@@ -1,6 +1,7 @@
 """Spreads measurements over the cores."""
 
 import argparse
+import multiprocessing
 import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -27,7 +28,8 @@ def run_all(tasks: Mapping[str, Callable[[], T]], jobs: int, note: Callable[[T],
     Each is logged as it ends, with the `note` on its result.
     """
     log = Console(stderr=True, log_path=False, markup=False).log
-    with ProcessPoolExecutor(jobs) as pool:
+    # Tasks may be a package's `__main__`'s own functions, which only a forked worker can find.
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
         titles = {pool.submit(task): title for title, task in tasks.items()}
         try:
             for done, future in enumerate(as_completed(titles), 1):
