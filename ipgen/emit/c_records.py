@@ -1,4 +1,4 @@
-"""Records, complex numbers and wide integers as C structs.
+"""Records, complex numbers, wide integers and big-endian numbers as C structs.
 
 They are copied field by field, so the host's padding and byte order do not matter.
 """
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ipgen.emit.c_names import Symbols, member_names
-from ipgen.emit.dtypes import c_struct, c_type
+from ipgen.emit.dtypes import c_struct, c_type, fields_of
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Records:
         if dtype in self._names:
             self.aliases[name] = self._names[dtype]
         else:
-            fields = dtype.fields or {}
+            fields = fields_of(dtype)
             named = zip(member_names(fields), fields.values(), strict=True)
             members = [self._member(stem, own, field[0], field[1]) for own, field in named if field[0].itemsize]
             self._names[dtype], self.structs[name] = name, (dtype.itemsize, members)
@@ -62,9 +62,9 @@ class Records:
         shape: tuple[int, ...] = ()
         while dtype.subdtype is not None:
             dtype, shape = dtype.base, shape + dtype.shape
-        if (struct := c_struct(dtype)) is not None:
+        if (struct := c_struct(dtype)) is not None and (dtype.isnative or dtype.fields):
             self.type_of(dtype, f"{stem}_{name.rstrip('_')}")
             return Member(name, self._names[struct], offset, dtype.itemsize, shape, is_record=True)
-        if c_type(dtype) == "void" or not dtype.isnative:
+        if c_type(dtype) == "void":
             return Member(name, "uint8_t", offset, 1, (*shape, dtype.itemsize), is_record=False)
         return Member(name, c_type(dtype), offset, dtype.itemsize, shape, is_record=False)

@@ -13,17 +13,19 @@ _C_TYPES = {"bool": "bool", "float16": "uint16_t", "bfloat16": "uint16_t", "floa
 def portable(dtype: np.dtype, bfloat16: str = "bfloat16") -> Any:
     """Plain data that `np.dtype` turns back into the type: its name, or a record's layout.
 
-    A sized type is its storage. NumPy alone has no bfloat16, so another name can stand for that.
+    A sized type is its storage. NumPy alone has no bfloat16, so another name can stand for that. A name does not
+    tell the byte order, so a big-endian type is its code, such as `>u2`.
     """
     if dtype.subdtype is not None:
         base = portable(dtype.base, bfloat16)
         return (base, dtype.shape) if dtype.base.fields else f"{dtype.shape}{base}"
     if dtype.fields is None:
-        return bfloat16 if dtype.name == "bfloat16" else f"V{dtype.itemsize}" if dtype.kind == "V" else dtype.name
+        name = bfloat16 if dtype.name == "bfloat16" else f"V{dtype.itemsize}" if dtype.kind == "V" else dtype.name
+        return name if dtype.isnative else np.dtype(name).newbyteorder(">").str
     return {
-        "names": list(dtype.fields),
-        "formats": [portable(field[0], bfloat16) for field in dtype.fields.values()],
-        "offsets": [field[1] for field in dtype.fields.values()],
+        "names": list(fields_of(dtype)),
+        "formats": [portable(member, bfloat16) for member in members(dtype)],
+        "offsets": [offset for _, offset in fields_of(dtype).values()],
         "itemsize": dtype.itemsize,
     }
 
@@ -34,9 +36,15 @@ def sized_facts(sized: Sized) -> dict[str, Any]:
     return {key: getattr(sized, key) for key in ("bits", "signed", *scale)}
 
 
+def fields_of(dtype: np.dtype) -> dict[str, tuple[np.dtype, int]]:
+    """A record's fields, with their offsets. NumPy's own `fields` lists one that has a title twice."""
+    fields = dtype.fields or {}
+    return {name: fields[name][:2] for name in dtype.names or ()}
+
+
 def members(dtype: np.dtype) -> list[np.dtype]:
     """The types of a record's fields."""
-    return [field[0] for field in (dtype.fields or {}).values()]
+    return [member for member, _ in fields_of(dtype).values()]
 
 
 def plain(value: np.ndarray | np.generic) -> Any:
@@ -54,6 +62,8 @@ def plain(value: np.ndarray | np.generic) -> Any:
 
 def c_type(dtype: np.dtype) -> str:
     """A 16-bit float is its bits. A struct is `void`, which suits a pointer to one; `c_records` declares it."""
+    if not dtype.isnative:
+        return "void"
     return f"{dtype.name}_t" if dtype.kind in "iu" else _C_TYPES.get(dtype.name, "void")
 
 
@@ -61,6 +71,6 @@ def c_struct(dtype: np.dtype) -> np.dtype | None:
     """The record that C has for the type, if C has no such number."""
     if dtype.kind == "c" and dtype.isnative:
         return np.dtype([(part, f"f{dtype.itemsize // 2}") for part in ("real", "imag")])
-    if sized_type(dtype) and dtype.kind == "V":
+    if (sized_type(dtype) and dtype.kind == "V") or (dtype.fields is None and not dtype.isnative):
         return np.dtype([("bytes", np.uint8, (dtype.itemsize,))])
     return dtype if dtype.fields is not None else None

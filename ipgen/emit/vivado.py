@@ -199,7 +199,7 @@ def _registers(interface: Interface, kernel: KernelInterface, names: Namespace) 
 def _live_registers(value: LiveValue, names: Namespace) -> Iterator[Element]:
     """A scalar has a register for each word. A table is one array of registers, each as wide as its stride."""
     words = 1 if value.shape else ceil_div(8 * value.dtype.itemsize, Axi.WORD_BITS)
-    initial = int.from_bytes(value.register.declared.initial.flat[0].tobytes(), "little") if value.register else 0
+    initial = int.from_bytes(value.register.declared.initial.flat[:1].tobytes(), "little") if value.register else 0
     for index in range(words):
         name = names.claim(value.name if words == 1 else f"{value.name}_{index + 1}")
         reset = initial >> Axi.WORD_BITS * index & (1 << Axi.WORD_BITS) - 1
