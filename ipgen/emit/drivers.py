@@ -15,7 +15,7 @@ from ipgen.interface.live import LiveValue
 from ipgen.interface.model import Interface, KernelInterface
 from ipgen.interface.names import Namespace
 from ipgen.ir.attributes import Global
-from ipgen.ir.nodes import Parameter, Scalar
+from ipgen.ir.nodes import Function, Op, Parameter, Scalar
 from ipgen.lang.numbers.dtypes import sized_type
 from ipgen.lang.numbers.types import Fixed, Sized
 
@@ -88,6 +88,7 @@ def _python_kernel(interface: Interface, kernel: KernelInterface, methods: Names
         "arguments": [_python_argument(interface, kernel, parameter, names) for parameter in function.parameters],
         "result": result
         and {"offset": result.offset, **_python_type(kernel.dtype_of(result), several=function.returns_tuple)},
+        "equal": _equal_lengths(function),
         "several": function.returns_tuple,
         "returns": "tuple" if function.returns_tuple else returns,
         "index": index,
@@ -98,6 +99,19 @@ def _python_kernel(interface: Interface, kernel: KernelInterface, methods: Names
             "max_group_size": grid.max_group_size if grid.grouped else None,
         },
     }
+
+
+def _equal_lengths(function: Function) -> list[tuple[Any, ...]]:
+    """The requirements that hold in every launch, between whole axes and constants."""
+    axes: dict[Op, tuple[int, int]] = {
+        extent: (position, axis)
+        for position, parameter in enumerate(function.parameters)
+        if isinstance(parameter, Global)
+        for axis, extent in enumerate(parameter.extents)
+    }
+    always = (each for each in function.requirements if each.when.constant == 1)
+    pairs = (tuple(axes.get(op.unassumed, op.constant) for op in (each.first, each.second)) for each in always)
+    return [pair for pair in dict.fromkeys(pairs) if None not in pair]
 
 
 def _python_live(value: LiveValue, methods: Namespace) -> dict[str, Any]:
@@ -129,7 +143,9 @@ def _python_argument(
         return argument | {"kind": "scalar", "annotation": _annotation(parameter.dtype)}
     lengths = {register.axis: register.offset for register in own if register.role == "shape"}
     argument["shape"] = [lengths.get(axis) for axis in range(len(parameter.shape))]
+    argument["fixed"] = parameter.fixed
     if isinstance(parameter, Global):
         port = interface.port_of[parameter]
+        argument["alignment"] = parameter.dtype.alignment if parameter.dtype.names else 1
         return argument | {"kind": "array", "annotation": "np.ndarray", "written": parameter.written, "port": port}
     return argument | {"kind": "local", "annotation": "Shape", "max_size": parameter.max_size}

@@ -168,6 +168,7 @@ def _argument(parameter: Parameter) -> dict[str, Any]:
     content = {"name": parameter.name, "kind": _KINDS[type(parameter)], **_type(parameter.dtype)}
     if not isinstance(parameter, Scalar):
         content["rank"] = len(parameter.shape)
+        content |= {"shape": parameter.fixed} if parameter.fixed else {}
     if isinstance(parameter, Global):
         content |= {"read": parameter.read, "written": parameter.written}
     if isinstance(parameter, LocalArgument):

@@ -1,14 +1,15 @@
-"""The bytes that the drivers put into registers, for types whose name or list of fields does not tell their layout."""
+"""What the hardware takes for granted, and a type's name does not tell: byte order, alignment and shapes."""
 
 import json
 import runpy
 from types import SimpleNamespace
+from typing import Annotated
 
 import numpy as np
 import pytest
 
 import ipgen
-from ipgen import Array, Register, kernel
+from ipgen import Array, Register, Shape, i32, kernel
 from ipgen.emit.files import interface_files
 from tests.drivers.pynq_buffer import allocate
 from tests.packaging.test_packaging import run
@@ -64,3 +65,31 @@ def test_c_gives_big_endian_numbers_as_bytes_and_each_field_once(tmp_path):
         }""")
     run("cc", "-std=c99", "-Wall", "-Werror", "main.c", "-o", "main", cwd=tmp_path)
     assert run(tmp_path / "main").stdout.splitlines() == ["1c 10c0b0a", "20 40302", "1000 403"]
+
+
+ALIGNED = np.dtype([("flag", "u1"), ("count", "u4")], align=True)
+
+
+@kernel
+def shaped(rows: Annotated[Array[i32], Shape(None, 3)], scale: Array[i32], out: Array[i32], tally: Array[ALIGNED]):
+    out[:] = rows[:, 0] * scale
+    tally[0]["count"] += 1
+
+
+def test_python_refuses_arrays_that_the_hardware_would_misread(tmp_path):
+    driver, words = driver_of(shaped, tmp_path)
+    good = {"rows": buffer((2, 3), i32, 0), "scale": buffer(2, i32, 64), "out": buffer(2, i32, 128)}
+    good["tally"] = buffer(1, ALIGNED, 196)
+    for message, mistake in {
+        r"rows must have the shape \(None, 3\), not \(2, 4\)": {"rows": buffer((2, 4), i32, 0)},
+        "scale.*length 1": {"scale": buffer(1, i32, 64)},
+        "out.*length 3": {"out": buffer(3, i32, 128)},
+        "tally must be .* aligned": {"tally": buffer(1, ALIGNED, 194)},
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            driver.shaped(**good | mistake)
+    assert not words
+    driver.shaped(**good)
+    assert words[0] == 1
+    [own] = json.loads((tmp_path / "dut.json").read_text())["kernels"]
+    assert [each.get("shape") for each in own["arguments"]] == [[None, 3], None, None, None]
