@@ -17,6 +17,7 @@ from ipgen.emit.files import interface_files
 from ipgen.emit.output import write_files
 from ipgen.emit.report import PAGE, activity_file, load_activity, report_page
 from ipgen.emit.verilog import print_ip
+from ipgen.emit.verilog.components import check_components
 from ipgen.emit.verilog.printer import Printer
 from ipgen.errors import CompileError
 from ipgen.estimate import estimate, warn_of_excess
@@ -225,6 +226,7 @@ def build(
         with captures[kernel].recording():
             functions.append(compile_kernel(kernel, debug=bool(debug)))
     interface = describe(functions, options)
+    check_components(functions)
     ip = IP(kernels, interface, plan_kernels(functions, interface), captures)
     for share in _RETREATS:
         if room := ip._less_room(share):

@@ -143,6 +143,16 @@ def contents(fragment: Any) -> ModuleBody | MemoryCell | InstanceCell:
     return ModuleBody(fragment.statements, children, fragment.origins or ())
 
 
+def domain_names(fragment: Any) -> Iterator[tuple[str, bool]]:
+    """Each clock domain that an elaborated design defines or uses, and whether it defines it."""
+    yield from ((name, True) for name in fragment.domains)
+    yield from ((name, False) for name in fragment.statements)
+    if issubclass(type(fragment), MemoryInstance):
+        yield from ((port._domain, False) for port in (*fragment._read_ports, *fragment._write_ports))
+    for child, _, _ in fragment.subfragments:
+        yield from domain_names(child)
+
+
 def _memory(memory: Any) -> MemoryCell:
     reads = [
         ReadPort(port._addr, port._data, port._en, port._domain != "comb", port._transparent_for)

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from amaranth import Module, signed
-from amaranth.lib import wiring
+from amaranth import ClockDomain, Instance, Module, signed
+from amaranth.lib import memory, wiring
 
 import ipgen
 from ipgen import Array, CompileError, Pipe, Queue, cosim, extern, f32, i8, i16, i32, kernel, u8
@@ -143,3 +143,42 @@ def test_a_module_named_by_a_keyword_is_refused(tmp_path):
 def test_a_bad_declaration_is_refused(source, latency, complaint):
     with pytest.raises(CompileError, match=complaint):
         ipgen.build(user(declared(source, latency)))
+
+
+def on_the_falling_edge(m, own):
+    m.domains.sync = ClockDomain(clk_edge="neg")
+    m.d.sync += own.result.eq(own.a)
+
+
+def with_a_port_in_another_domain(m, own):
+    m.submodules.table = table = memory.Memory(shape=16, depth=256, init=range(256))
+    port = table.read_port(domain="fast")
+    m.d.comb += [port.addr.eq(own.b), own.result.eq(port.data)]
+
+
+def with_a_parameter(m, own):
+    m.submodules.inner = Instance("scaler", p_FACTOR=3, i_x=own.a, o_y=own.result)
+
+
+def dividing(m, own):
+    m.d.sync += own.result.eq(own.a // own.b)
+
+
+@pytest.mark.parametrize(
+    "fill, complaint",
+    [
+        (on_the_falling_edge, "clock domain of its own, 'sync'"),
+        (with_a_port_in_another_domain, "clock domain of its own, 'fast'"),
+        (with_a_parameter, "`Instance` of `scaler`"),
+        (dividing, "cannot be built: // takes many cycles"),
+    ],
+)
+def test_a_component_that_the_verilog_would_change_is_refused(fill, complaint):
+    class Unusual(Affine):
+        def elaborate(self, platform):
+            fill(m := Module(), self)
+            return m
+
+    with pytest.raises(CompileError, match=complaint) as refusal:
+        ipgen.build(user(declared(Unusual, 1)))
+    assert "@extern" in refusal.value.span.text
