@@ -38,7 +38,7 @@ def sized_facts(sized: Sized) -> dict[str, Any]:
 
 def fields_of(dtype: np.dtype) -> dict[str, tuple[np.dtype, int]]:
     """A record's fields, with their offsets. NumPy's own `fields` lists one that has a title twice."""
-    fields = dtype.fields or {}
+    fields: Any = dtype.fields
     return {name: fields[name][:2] for name in dtype.names or ()}
 
 
