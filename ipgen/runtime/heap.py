@@ -11,13 +11,11 @@ from typing import Literal, Protocol
 import numpy as np
 
 from ipgen.errors import LaunchError
-from ipgen.interface.model import Interface, MemoryPort
+from ipgen.interface.model import PAGE_BYTES, Interface, MemoryPort
 from ipgen.runtime.arrays import address, round_up
 from ipgen.runtime.store import Store
 
 Kind = Literal["host", "shared", "device"]
-
-_PAGE = 4096
 
 
 class Space(Protocol):
@@ -37,7 +35,7 @@ class AddressSpace:
     def __init__(self, port: MemoryPort) -> None:
         self._base, self._end = port.base, port.base + port.size
         # With every bit of it set but the top one, counting up from here carries through the whole address.
-        self._preferred = port.base + port.size // 2 - _PAGE if port.size >= 1 << 40 else port.base
+        self._preferred = port.base + port.size // 2 - PAGE_BYTES if port.size >= 1 << 40 else port.base
         self._roomy = port.size >= 1 << 28
         self._taken: list[tuple[int, int]] = []
 
@@ -46,8 +44,8 @@ class AddressSpace:
         size = max(size, 1)
         start = None
         if self._roomy:
-            after = max(self._preferred, self._taken[-1][1] + _PAGE if self._taken else 0)
-            start = round_up(round_up(after, _PAGE) + shift, alignment)
+            after = max(self._preferred, self._taken[-1][1] + PAGE_BYTES if self._taken else 0)
+            start = round_up(round_up(after, PAGE_BYTES) + shift, alignment)
         if start is None or start + size > self._end:
             start = self._first_fit(size, alignment)
         if start is not None:
@@ -157,7 +155,7 @@ class Heap:
         return [port for port in ports if port.unified or (port.kind == "device") == (kind == "device")]
 
     def _claim(self, ports: list[MemoryPort], size: int, alignment: int) -> tuple[MemoryPort, int]:
-        shift = 0 if self._random is None else _PAGE - 1 - self._random.randrange(min(max(size, 1), _PAGE))
+        shift = 0 if self._random is None else PAGE_BYTES - 1 - self._random.randrange(min(max(size, 1), PAGE_BYTES))
         for port in ports:
             while self._abandoned[port]:
                 self.free(self._abandoned[port].pop())
