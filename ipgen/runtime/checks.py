@@ -55,7 +55,9 @@ def checked_scalar(function: Function, parameter: Scalar, value: Any) -> np.gene
         return dtype.type(int(value))
     try:
         real = whole or isinstance(value, float) or (isinstance(value, np.generic) and is_float_dtype(value.dtype))
-        if (is_float_dtype(dtype) and real) or (dtype.kind == "c" and (real or np.iscomplexobj(value))):
+        if (is_float_dtype(dtype) and real) or (
+            dtype.kind == "c" and (real or isinstance(value, complex | np.complexfloating))
+        ):
             with np.errstate(over="raise", under="ignore", invalid="ignore"):
                 return dtype.type(value)
         if dtype.names and (isinstance(value, tuple) or (isinstance(value, np.void) and value.dtype == dtype)):

@@ -134,9 +134,14 @@ class Writer(_End):
 def _converted(values: Any, dtype: np.dtype) -> np.ndarray:
     if sized := sized_type(dtype):
         return from_host(values, sized).reshape(-1)
-    untyped = () if isinstance(values, np.ndarray) else np.asarray(values, object).flat
-    if dtype.kind in "biu" and any(isinstance(value, float | np.floating) for value in untyped):
-        raise TypeError("they are not whole numbers")
+    if not isinstance(values, np.ndarray) and not dtype.names:
+        untyped = list(np.asarray(values, object).flat)
+        if any(value is None or isinstance(value, str | bytes) for value in untyped):
+            raise TypeError("they are not numbers")
+        if dtype.kind in "biu" and any(isinstance(value, float | np.floating) for value in untyped):
+            raise TypeError("they are not whole numbers")
+        if dtype.kind in "iu":  # NumPy checks the range of Python's integers, but wraps its own
+            values = [int(value) if isinstance(value, np.integer) else value for value in untyped]
     return np.ascontiguousarray(values, dtype).reshape(-1)
 
 

@@ -210,3 +210,13 @@ def test_the_default_group_is_the_largest_that_divides(global_size, local_size):
 def test_wrong_sizes(sizes, message):
     with pytest.raises(LaunchError, match=message):
         launch_group(**sizes)
+
+
+@pytest.mark.parametrize("several", [np.array([1j, 2 + 3j]), [1j]])
+def test_an_array_is_no_complex_scalar(several):
+    @kernel
+    def second(z: np.complex64, n: i32) -> i32:
+        return n
+
+    with Queue(build(second), device="cpu") as q, pytest.raises(LaunchError, match="must be a scalar"):
+        q.submit(second, several, 5)

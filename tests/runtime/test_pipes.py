@@ -238,3 +238,18 @@ def test_the_cpu_device_blocks_a_writer_at_the_declared_depth():
         q.submit(fetch, q.malloc_host(5, i32)).wait()
         with pytest.raises(SimulationError, match="'fetch' waits to write"):
             q.submit(fetch, q.malloc_host(1, i32)).wait()
+
+
+def test_a_list_is_not_wrapped_or_parsed_into_a_pipe():
+    inlet = Pipe(u8)
+
+    @kernel
+    def take() -> u8:
+        return inlet.read()
+
+    with Queue(build(take), device="cpu") as q:
+        for values in ([np.int64(300)], [np.int8(-1)], [np.array([300])], ["12"]):
+            with pytest.raises(LaunchError, match="do not suit the pipe"):
+                q.write(inlet, values)
+        q.write(inlet, [np.int64(200)])
+        assert q.submit(take).result() == 200
