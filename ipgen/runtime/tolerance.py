@@ -66,7 +66,8 @@ class _OfLargest(Tolerance):
     @np.errstate(all="ignore")
     def weigh(self, python: np.ndarray) -> None:
         for path in fields_of(python.dtype):
-            values = field_at(python, path)
+            if _is_wide((values := field_at(python, path)).dtype):
+                continue
             sizes = _magnitude(values, f) if (f := format_of(values.dtype)) else np.abs(values.astype(float))
             self.peaks[path] = float(np.max(sizes, initial=self.peaks.get(path, 0), where=np.isfinite(sizes)))
 
@@ -121,7 +122,7 @@ class _Measured(Tolerance):
     def refuses(self, path: Path, got: np.ndarray, wanted: np.ndarray, differs: np.ndarray) -> np.ndarray:
         f = format_of(wanted.dtype)
         wrong = np.array(_Relative(self.rtol(f)).refuses(path, got, wanted, differs) if f else differs)
-        if not wrong.any():
+        if not wrong.any() or _is_wide(wanted.dtype):
             return wrong
         suspects = wrong.copy()
         spread = (
@@ -140,7 +141,7 @@ class _Measured(Tolerance):
         return self.fallback.refuses(path, got, wanted, differs) if self._fell_back else wrong
 
     def limit(self, dtype: np.dtype) -> str:
-        if self._fell_back:
+        if self._fell_back or _is_wide(dtype):
             return self.fallback.limit(dtype)
         f = format_of(dtype)
         return f"rtol={self.rtol(f):g} and what rounding explains" if f else "what rounding explains"
@@ -182,6 +183,11 @@ class _Hull:
     def explains(self, times: float = 1) -> np.ndarray:
         """A tie gives no sign before it tips, so any miss may be a near one."""
         return self._reached_low & self._reached_high | (times > 1)
+
+
+def _is_wide(dtype: np.dtype) -> bool:
+    """A number of over 64 bits is only bytes to NumPy, so it must be equal."""
+    return dtype.kind == "V" and not format_of(dtype)
 
 
 def _magnitude(floats: np.ndarray, f: Format) -> np.ndarray:

@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from ipgen import Array, Item, Mismatch, Pipe, Queue, Register, State, cosim, f32, f64, i32, kernel, u8
+from ipgen import Array, Int, Item, Mismatch, Pipe, Queue, Register, State, cosim, f32, f64, i32, kernel, u8
 from ipgen.ir.interpreter import interpret
 from ipgen.runtime.commands import Launch
 from ipgen.runtime.compare import compare, compare_arrays, outcome_of
@@ -304,3 +304,17 @@ def test_complex_numbers_agree_in_both_parts_or_by_magnitude(dtype):
     assert not agree(1 + 1e-9j, 1 - 1e-9j)
     assert agree(1 + 1e-9j, 1 - 1e-9j, _Relative(1e-6))
     assert not agree(1 + 1e-5j, 1, _Relative(1e-6))
+
+
+def test_an_inexact_kernel_may_give_a_number_of_over_64_bits():
+    wide, step = Int(70), [1]
+
+    @kernel(reassociate=True)
+    def both(n: wide, x: f32) -> tuple[wide, f32]:
+        return wide(n + step[0]), x + x
+
+    ip = build(both)
+    assert cosim(ip, -5, 1.0).value == (-4, 2.0)
+    step[0] = 2
+    with pytest.raises(Mismatch):
+        cosim(ip, -5, 1.0)
