@@ -141,3 +141,56 @@ def test_a_barrier_that_only_some_items_reach_is_an_error_at_its_line():
     with pytest.raises(SimulationError, match=r"item \(0,\) is here, but \(1,\) has ended\n +item.barrier"):
         with Queue(build(barrier_by_data), device="cpu") as q:
             q.submit(barrier_by_data, Buffer(np.ones(1, i32)), global_size=2)
+
+
+def by_transpose(tile, row, i):
+    tile.T[:, i] = row
+
+
+def by_reshape(tile, row, i):
+    tile.reshape(8)[2 * i] = row[0]
+    np.ravel(tile)[2 * i + 1] = row[1]
+
+
+def by_flat(tile, row, i):
+    tile.flat[2 * i], tile.flat[2 * i + 1] = row[0], row[1]
+
+
+def by_operators(tile, row, i):
+    tile[i] = np.zeros_like(tile[i])
+    tile[i] += row + 1
+    tile[i] = -(tile[i] * -1) - (tile[i] == tile[i])
+
+
+def by_out(tile, row, i):
+    np.add(row, 0, out=tile[i])
+
+
+def by_copyto(tile, row, i):
+    np.copyto(np.flip(tile[i]), row[::-1])
+
+
+def by_indices(tile, row, i):
+    tile[i][np.arange(2)] = 0
+    np.add.at(tile[i], np.arange(2), row)
+
+
+def by_bytes(tile, row, i):
+    tile[i].view(i16)[:] = row.view(i16)
+
+
+@pytest.mark.parametrize(
+    "store", [by_transpose, by_reshape, by_flat, by_operators, by_out, by_copyto, by_indices, by_bytes]
+)
+def test_local_memory_is_an_array_in_python_too(store):
+    @kernel
+    def reverse(item: Item, a: Array[i32]):
+        assert a.shape == (4, 2)
+        tile, i = local((4, 2), i32), item.local_id(0)
+        store(tile, a[i], i)
+        item.barrier()
+        a[i] = tile[3 - i]
+
+    a = np.arange(8, dtype=i32).reshape(4, 2)
+    cosim(build(reverse), a, global_size=4, device="cpu")
+    assert a.tolist() == [[6, 7], [4, 5], [2, 3], [0, 1]]

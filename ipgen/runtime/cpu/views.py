@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ipgen.ir.nodes import Subscript
 from ipgen.lang.numbers.arrays import SizedArray
@@ -15,6 +16,12 @@ from ipgen.runtime.commands import Watcher
 from ipgen.runtime.cpu.frames import expression_at, is_users
 
 _get, _set = np.ndarray.__getitem__, np.ndarray.__setitem__
+
+_OF_FORM = (np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.shape, np.ndim, np.size)
+_REARRANGING_METHODS = ("reshape", "ravel", "transpose", "swapaxes", "squeeze", "diagonal")
+_REARRANGING = {getattr(np, name) for name in _REARRANGING_METHODS}
+_REARRANGING |= {np.moveaxis, np.expand_dims, np.flip, np.flipud, np.fliplr}
+_UNWATCHED = -1  # the stamp of what may have been written through a view of another type
 
 
 class KernelFault(Exception):
@@ -104,7 +111,7 @@ class Writers(Protocol):
     def item_of(self, stamp: int) -> tuple[int, ...]: ...
 
 
-class LocalView:
+class LocalView(NDArrayOperatorsMixin):
     """Local memory, or a row, slice or record of it. `stamps` has its shape, and says who wrote each value first."""
 
     __slots__ = ("data", "name", "stamps", "writers")
@@ -127,17 +134,37 @@ class LocalView:
             return getattr(self.data, attribute)
         if attribute.startswith("__"):
             raise AttributeError(attribute)
+        if attribute in _REARRANGING_METHODS:
+            return lambda *rest, **named: self._part(lambda array: getattr(array, attribute)(*rest, **named))
+        if attribute == "T":
+            return self._part(np.transpose)
+        if attribute == "flat" and self.data.flags.c_contiguous:
+            return self._part(np.ravel)
         return getattr(self.__array__(), attribute)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if not all(stamps.all() for stamps in _leaves(self.stamps)):
             raise KernelFault(f"reads local memory that nothing has written, in {self.name}")
-        return np.array(self.data, dtype)
+        return np.array(self.data, dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **named: Any) -> Any:
+        out = named.pop("out", ())
+        return _computed(getattr(ufunc, method), inputs, named, out[0] if len(out) == 1 else out or None)
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, named: Any) -> Any:
+        first, *rest = arguments or [None]
+        if first is self and function in _OF_FORM:
+            return function(self.data, *rest, **named)
+        if first is self and function in _REARRANGING:
+            return self._part(lambda array: function(array, *rest, **named))
+        if first is self and function is np.copyto:
+            return _computed(lambda source, out: np.copyto(out, source, **named), rest, {}, self)
+        return _computed(function, arguments, named, named.pop("out", None))
 
     def __getitem__(self, key: Any) -> Any:
         stamp = self.stamps[key]
         if type(stamp) is not np.int64 and (stamp.ndim or stamp.dtype.names):
-            return LocalView(self.data[_as_view(key)], self.stamps[_as_view(key)], self.name, self.writers)
+            return self._part(lambda array: array[_as_view(key)])
         if not stamp:
             raise KernelFault(f"reads local memory that nothing has written: {_describe(key)} of {self.name}")
         return self.data[key][()] if type(key) is str else self.data[key]
@@ -149,10 +176,10 @@ class LocalView:
             return
         if isinstance(value, LocalView):
             value = value.__array__()[()]
-        data, stamps = self.data[_as_view(key)], self.stamps[_as_view(key)]
-        before = data.copy()
+        part = _as_view(key)
+        before, stamps = self.data[part].copy(), self.stamps[part]
         self.data[key] = value
-        for old, new, who in zip(_leaves(before), _leaves(data), _leaves(stamps), strict=True):
+        for old, new, who in zip(_leaves(before), _leaves(self.data[part]), _leaves(stamps), strict=True):
             raced = (who >= writers.phase_start) & (who != writers.stamp) & (old != new) & ((old == old) | (new == new))
             if raced.any():
                 raise KernelFault(
@@ -161,9 +188,36 @@ class LocalView:
                     f"{writers.item_of(writers.stamp)} writes {new[raced][0]!s}"
                 )
             who[who < writers.phase_start] = writers.stamp
+        self.stamps[part] = stamps  # an array of indices gave a copy
 
     def fill(self, value: Any) -> None:
         self[...] = value
+
+    def view(self, *arguments: Any, **named: Any) -> np.ndarray:
+        for stamps in _leaves(self.stamps):
+            stamps[stamps == 0] = _UNWATCHED
+        return self.data.view(*arguments, **named)
+
+    def _part(self, pick: Callable[[np.ndarray], np.ndarray]) -> Any:
+        """If `pick` copies, that is a read, and the copy is the item's own."""
+        part = LocalView(pick(self.data), pick(self.stamps), self.name, self.writers)
+        return part if np.may_share_memory(part.data, self.data) else part.__array__()
+
+
+def _computed(function: Callable[..., Any], arguments: Any, named: dict[str, Any], out: Any) -> Any:
+    """Call NumPy on what local memory holds. An `out` in local memory gets the result by a store."""
+    arguments, named = _plain(arguments), {name: _plain(each) for name, each in named.items()}
+    if not isinstance(out, LocalView):
+        return function(*arguments, **named, **({} if out is None else {"out": _plain(out)}))
+    function(*arguments, **named, out=(result := out.data.copy()))
+    out[...] = result
+    return out
+
+
+def _plain(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_plain, value))
+    return value.__array__() if isinstance(value, LocalView) else value
 
 
 def _as_view(key: Any) -> Any:
