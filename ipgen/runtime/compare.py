@@ -29,8 +29,9 @@ def compare(twin: Command, hardware: dict[str, np.ndarray], tolerances: Mapping[
         subject = f"the pipe {twin.port.channel.name!r}"
         if (beats := len(hardware["values"])) != len(twin.result):
             raise Mismatch(f"{subject}: a packet ends after {beats} beats in hardware but {len(twin.result)} in Python")
-    for name, python in outcome_of(twin).items():
-        compare_arrays(subject, name, hardware[name], python, tolerances.get(name, Tolerance()))
+    python = (twin.arguments if isinstance(twin, Launch) else {}) | outcome_of(twin)
+    for name, array in hardware.items():
+        compare_arrays(subject, name, array, python[name], tolerances.get(name, Tolerance()))
 
 
 def compare_arrays(subject: str, name: str, hardware: np.ndarray, python: np.ndarray, tolerance: Tolerance) -> None:

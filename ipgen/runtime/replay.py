@@ -13,7 +13,7 @@ from ipgen.errors import Mismatch, SimulationError, diagnostic
 from ipgen.interface.model import StreamPort
 from ipgen.ip import IP
 from ipgen.ir.attributes import Channel
-from ipgen.runtime.arrays import as_bytes
+from ipgen.runtime.arrays import as_bytes, overlap
 from ipgen.runtime.commands import Access, Command, Copy, Device, Launch, Read, SimulatorFailure
 from ipgen.runtime.compare import compare, outcome_of
 from ipgen.runtime.cpu.device import CpuDevice, Overseer
@@ -36,6 +36,7 @@ class _Check:
     twin: Launch | Read  # the same command for Python
     uses: list[Use] = field(default_factory=list)
     rerun: Rerun | None = None  # of an inexact launch, while its outcome follows from its arguments alone
+    is_alone: bool = True  # whether nothing else may have written its arrays
     outcome: dict[str, np.ndarray] = field(default_factory=dict)  # the hardware's
     # Bytes that another running kernel may write. They are compared when that one ends.
     unsettled: list[tuple[str, slice]] = field(default_factory=list)
@@ -160,7 +161,7 @@ class ReplayedDevice:
         for writer, user, affected in ((use, other, peer), (other, use, check)):
             if writer.parameter.written:
                 self._tolerances.flow.share(writer.parameter, user.parameter)
-                affected.rerun = None
+                affected.rerun, affected.is_alone = None, False
         kernels = other.launch.kernel, use.launch.kernel
         first, second = (self._names[kernel] for kernel in kernels)
         self._suspicions[f"{first!r} and {second!r} used the same memory at the same time"] = set(kernels)
@@ -168,7 +169,8 @@ class ReplayedDevice:
     def _suspect(self, writer: str, uses: list[Use]) -> None:
         for use in uses:
             kernel = use.launch.kernel
-            self._checks[use.launch].rerun = None
+            check = self._checks[use.launch]
+            check.rerun, check.is_alone = None, False
             self._suspicions[f"{writer} wrote {use.parameter.name!r} while {self._names[kernel]!r} ran"] = {kernel}
 
     def _collect(self, checks: list[_Check]) -> None:
@@ -184,6 +186,8 @@ class ReplayedDevice:
                 if use.parameter.written and other.running
             ]
             check.outcome = outcome_of(check.command)
+            if check.is_alone and check.twin.done:
+                check.outcome |= _changed_inputs(check.uses)
             if check.unsettled or not self._is_ready(check):
                 check.outcome = {name: array.copy() for name, array in check.outcome.items()}
 
@@ -246,3 +250,14 @@ class ReplayedDevice:
     def _changes(self, involved: set[int]) -> list[str]:
         notes = [f"note: {text}" for kernel, text in self._stale.found.items() if kernel in involved]
         return [*notes, f"help: {REMEDY}"] if notes else []
+
+
+def _changed_inputs(uses: list[Use]) -> dict[str, np.ndarray]:
+    """The arrays that Python has changed, though the hardware has no store to them."""
+    outputs = [use.array for use in uses if use.parameter.written]
+    return {
+        use.parameter.name: use.array
+        for use in uses
+        if not any(overlap(use.array, output) for output in outputs)
+        and not np.array_equal(as_bytes(use.array), as_bytes(use.shadow.like(use.array)))
+    }

@@ -158,3 +158,18 @@ def test_cosim_takes_one_kernel_and_plain_arrays():
         cosim(build(increment, fetch), np.zeros(1, i32))
     with pytest.raises(LaunchError, match="must be a NumPy array, not list"):
         cosim(build(increment), [1, 2])
+
+
+def test_a_store_that_the_hardware_wholly_lacks_is_a_mismatch():
+    clears = False
+
+    @kernel
+    def first(a: Array[i32]) -> i32:
+        value = a[0]
+        if clears:
+            a[1] = 0
+        return value
+
+    ip, clears = build(first), True
+    with pytest.raises(Mismatch, match=r"a\[1\] is 1 in hardware but 0 in Python"):
+        cosim(ip, np.ones(2, i32))
