@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ipgen.errors import SimulationError, Span
 from ipgen.interface.model import Interface
 from ipgen.ir.attributes import Channel
-from ipgen.ir.nodes import operations
+from ipgen.ir.nodes import Function, Loop, operations, walk
 from ipgen.runtime.commands import Read
 
 
@@ -19,6 +19,11 @@ def pipe_users(interface: Interface) -> dict[Channel, set[int]]:
             if isinstance(op.attr, Channel):
                 users[op.attr].add(index)
     return users
+
+
+def may_poll_for_ever(function: Function) -> bool:
+    """However long a counted loop polls in vain, it ends."""
+    return not all(node.counted for node in walk(function.body) if isinstance(node, Loop))
 
 
 @dataclass(frozen=True)

@@ -111,8 +111,12 @@ class ReplayedDevice:
             for access in finished:
                 if isinstance(access, Access):
                     self._note(access)
+            twins = [self._checks[command].twin for command in finished if command in self._checks]
             if self._python.histories:
                 self._python.settle(self._registers.caught_up)
+            if not all(twin.done for twin in twins):
+                self._python.catch_up(twins)
+            if self._python.histories:
                 self._registers.compare()
         for copy in finished:
             if isinstance(copy, Copy):

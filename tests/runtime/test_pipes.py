@@ -253,3 +253,22 @@ def test_a_list_is_not_wrapped_or_parsed_into_a_pipe():
                 q.write(inlet, values)
         q.write(inlet, [np.int64(200)])
         assert q.submit(take).result() == 200
+
+
+@each_device
+def test_a_counted_loop_may_poll_in_vain(device, monkeypatch):
+    for module in ("cpu.device", "rtl.watchdog"):
+        monkeypatch.setattr(f"ipgen.runtime.{module}.MAX_FRUITLESS_POLLS", 500)
+    extra = Pipe(i32)
+
+    @kernel
+    def count(n: i32) -> i32:
+        total = i32(0)
+        for _ in range(n):
+            total += 1 + extra.try_read()[1]
+        return total
+
+    with Queue(build(count), device=device, check=True) as q:
+        assert q.submit(count, 2500).result() == 2500
+        q.write(extra, [10])
+        assert q.submit(count, 100).result() == 110

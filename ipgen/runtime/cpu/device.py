@@ -35,7 +35,7 @@ from ipgen.runtime.cpu.frames import is_users, position, span_of
 from ipgen.runtime.cpu.ndrange import run_ndrange
 from ipgen.runtime.cpu.registers import Polled
 from ipgen.runtime.cpu.views import Argument, KernelFault
-from ipgen.runtime.deadlock import Blocked, Deadlock, deadlock
+from ipgen.runtime.deadlock import Blocked, Deadlock, deadlock, may_poll_for_ever
 from ipgen.runtime.history import History, Replayed, Timelines
 from ipgen.runtime.stale import StaleValues
 
@@ -168,6 +168,7 @@ class CpuDevice:
             if kernel.function.autorun:
                 self._tasks[index].append(self._task(Launch(index, kernel.function, {})))
         self._stages: list[_Task] = []
+        self._endless = [may_poll_for_ever(kernel.function) for kernel in interface.kernels]
         self._states = {state.declared: state.declared.initial.copy() for state in interface.states}
         declared = [value.register.declared for value in interface.live if value.register]
         self.histories = {register: History(register) for register in declared}
@@ -225,6 +226,11 @@ class CpuDevice:
         is_last = overseer and all(launch.function.autorun or overseer.has_ended(launch) for launch in launches)
         patience = MAX_FRUITLESS_POLLS if is_last else _SETTLING_POLLS
         self._run_until(lambda: not self._unfinished and caught_up(), patience)
+        self._finished.clear()
+
+    def catch_up(self, commands: Sequence[Command]) -> None:
+        """Finish what the hardware has finished, if that only takes more polls than `settle` allows."""
+        self._run_until(lambda: all(command.done for command in commands), MAX_FRUITLESS_POLLS)
         self._finished.clear()
 
     def deadlock(self) -> Deadlock:
@@ -343,7 +349,9 @@ class CpuDevice:
             self._serve_reads()
             fruitless = 0 if self.moves != before else fruitless + 1
             # A poll that fails is over, so its kernel may yet go on. After a wait, it cannot.
-            polls = any(task.polls or (task.refused and task.refused.polling) for task in tasks)
+            polls = [task for task in tasks if task.polls or (task.refused and task.refused.polling)]
+            if patience == MAX_FRUITLESS_POLLS and not all(self._endless[task.launch.kernel] for task in polls):
+                continue
             if fruitless > (patience if polls else 0) and not self._follow_hardware():
                 return satisfied()
         return True

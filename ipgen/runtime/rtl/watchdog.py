@@ -10,7 +10,7 @@ from ipgen.ir.attributes import Storage
 from ipgen.ir.nodes import Function, Kind, operations
 from ipgen.limits import MAX_FRUITLESS_POLLS
 from ipgen.runtime.commands import Launch, Read
-from ipgen.runtime.deadlock import Blocked, deadlock
+from ipgen.runtime.deadlock import Blocked, deadlock, may_poll_for_ever
 from ipgen.runtime.rtl.options import Options
 from ipgen.runtime.rtl.process import Simulator
 from ipgen.runtime.rtl.timing import longest_wait
@@ -87,7 +87,7 @@ class Watchdog:
                 for probe, high in zip(self._probes.waits, waiting, strict=True)
                 if high and probe.kernel == index
             ]
-            if not own and quiet > MAX_FRUITLESS_POLLS:
+            if not own and quiet > MAX_FRUITLESS_POLLS and may_poll_for_ever(kernel.function):
                 own = [
                     Blocked(index, op.span, op.channel, op.kind is Kind.TRY_RECEIVE, polling=True)
                     for op in operations(kernel.function.body)
