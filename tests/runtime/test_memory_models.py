@@ -1,6 +1,5 @@
 """Whole IPs on the DRAM and PCIe models: their cycles, the choice of a model, and what a run reports."""
 
-from types import SimpleNamespace
 from typing import Annotated
 
 import numpy as np
@@ -10,6 +9,7 @@ import ipgen
 from ipgen import Array, Cache, LaunchError, Pipe, Queue, SimulationError, cosim, i32, kernel
 from ipgen.board.catalog import builtin_boards
 from ipgen.cli import main
+from ipgen.runtime.commands import Launch
 from ipgen.runtime.rtl.options import Hardships, Options
 from ipgen.runtime.rtl.watchdog import Watchdog
 from tests.runtime.kernels import add_into, build, increment
@@ -97,7 +97,9 @@ def test_a_slow_dram_is_not_taken_for_a_hang(edited):
 
     def check_one_line(model):
         watchdog = Watchdog(ip, None, Options(None, 0, 0, None, None, Hardships(), model))
-        watchdog.check(0, cycles, [SimpleNamespace(lines=1, function=SimpleNamespace(name="one_a_row"))], [])
+        watchdog.check(
+            0, cycles, [Launch(0, ip._interface.kernels[0].function, {"a": np.zeros(8193, i32)}, lines=1)], []
+        )
 
     check_one_line("board")
     with pytest.raises(SimulationError, match="does not end"):
@@ -141,3 +143,16 @@ def test_the_summary_and_the_report_name_the_model_and_its_costs(tmp_path, capsy
     assert not main(["sim", *common, "--size", "64", "--memory-model", "ideal"])
     shown = capsys.readouterr().out
     assert "ideal" in shown and "row misses" not in shown
+
+
+def test_a_line_that_reads_a_whole_array_is_not_taken_for_a_hang():
+    @kernel
+    def total(a: Array[i32]) -> i32:
+        return a.max()
+
+    ip = ipgen.build(total)
+    watchdog = Watchdog(ip, None, Options(1, 0, 0, None, None, Hardships()))
+    launch = Launch(0, ip._interface.kernels[0].function, {"a": np.zeros(200_000, i32)}, lines=1)
+    watchdog.check(0, 200_100, [launch], [])
+    with pytest.raises(SimulationError, match="does not end"):
+        watchdog.check(0, 10**9, [launch], [])

@@ -225,3 +225,41 @@ def test_outside_a_queue_stages_take_turns_and_a_deadlock_is_an_error():
         concurrently(there.read, back.read)
     with pytest.raises(ZeroDivisionError):
         concurrently(there.read, lambda: 1 // 0)
+
+
+@pytest.mark.parametrize("check", [False, True])
+def test_a_stage_may_wait_while_another_computes(check):
+    answer = Pipe(i32)
+
+    def think(n):
+        total = i32(0)
+        for i in range(n):
+            total ^= i32(i)
+        answer.write(total)
+
+    @kernel
+    def ask(n: i32) -> i32:
+        return concurrently(lambda: think(n), lambda: answer.read())[1]
+
+    assert cosim(ipgen.build(ask), 1001, check=check).value == 1000
+
+
+def test_an_overlapped_loop_may_wait_while_the_next_computes():
+    inlet, outlet = Pipe(i32), Pipe(i32)
+
+    @kernel
+    def frames(n: i32):
+        for _ in range(n):
+            frame = np.empty(512, i32)
+            for i in range(512):
+                frame[i] = inlet.read()
+            total = i32(0)
+            for j in range(1024):
+                total += frame[j & 511]
+            outlet.write(total)
+
+    with Queue(ipgen.build(frames)) as q:
+        q.submit(frames, 2)
+        for level in (1, 2):
+            q.write(inlet, [level] * 512)
+            assert q.read(outlet, 1).tolist() == [1024 * level]

@@ -14,6 +14,7 @@ from ipgen.runtime.deadlock import Blocked, deadlock, may_poll_for_ever
 from ipgen.runtime.rtl.options import Options
 from ipgen.runtime.rtl.process import Simulator
 from ipgen.runtime.rtl.timing import longest_wait
+from ipgen.runtime.rtl.unseen import SilentWork, array_iterations
 
 _SLACK = 256  # cycles, for the queues and handshakes round a pipeline
 _TRIPS_PER_LINE = 16  # to memory and back, one after the other, for one line of Python; far more than any needs
@@ -29,6 +30,10 @@ class Watchdog:
     def __init__(self, ip: IP, simulator: Simulator, options: Options) -> None:
         self._interface, self._probes = ip._interface, ip._probes
         self._simulator = simulator
+        self._silent_work = [
+            SilentWork(kernel.function, plan.function)
+            for kernel, plan in zip(self._interface.kernels, ip._plans, strict=True)
+        ]
         self._slowdown = options.slowdown
         self._deadline = options.hardships.deadline
         latencies = [options.latency_of(port.latency) for port in self._interface.memories]
@@ -56,20 +61,24 @@ class Watchdog:
         """
         if self._deadline is not None and busy > self._deadline:
             raise OutOfTime(self._deadline)
+        python_ends = bool(launches) and all(launch.lines is not None for launch in launches)
         if quiet > self.calm:
-            self._check_pipes(quiet, launches, reads)
-        if not launches or any(launch.lines is None for launch in launches):
+            self._check_pipes(quiet, launches, reads, python_ends)
+        if not python_ends:
             return  # there is no telling how much work there is
         lines = max(launch.lines or 0 for launch in launches)
         names = ", ".join(repr(launch.function.name) for launch in launches)
         ran = f"though the Python function ends after {lines:,} lines"
+        lines += sum(array_iterations(launch, lines) for launch in launches)
         if quiet > self.calm + lines * self._line_cycles:
             raise SimulationError(f"the hardware of {names} hangs: no bus has moved for {quiet:,} cycles, {ran}")
         line_cycles = self._line_cycles + self._line_trips * (self._latency + self._queueing + 16 * self._slowdown)
         if busy > self.calm + (lines + 8) * line_cycles:
             raise SimulationError(f"the hardware of {names} does not end: it has run for {busy:,} cycles, {ran}")
 
-    def _check_pipes(self, quiet: int, launches: Collection[Launch], reads: Iterable[tuple[Read, int]]) -> None:
+    def _check_pipes(
+        self, quiet: int, launches: Collection[Launch], reads: Iterable[tuple[Read, int]], python_ends: bool
+    ) -> None:
         interface, read = self._interface, self._simulator.read
         running = read([f"kernel{n}.running" for n in range(len(interface.kernels))])
         for launch in launches:
@@ -82,11 +91,12 @@ class Watchdog:
         for index, kernel in enumerate(interface.kernels):
             if not running[index]:
                 continue
-            own = [
-                Blocked(index, probe.span, probe.channel, probe.direction == "read")
-                for probe, high in zip(self._probes.waits, waiting, strict=True)
-                if high and probe.kernel == index
+            waits = [
+                wait for wait, high in zip(self._probes.waits, waiting, strict=True) if high and wait.kernel == index
             ]
+            if (python_ends or quiet <= MAX_FRUITLESS_POLLS) and self._silent_work[index].is_possible(waits):
+                return
+            own = [Blocked(index, wait.span, wait.channel, wait.direction == "read") for wait in waits]
             if not own and quiet > MAX_FRUITLESS_POLLS and may_poll_for_ever(kernel.function):
                 own = [
                     Blocked(index, op.span, op.channel, op.kind is Kind.TRY_RECEIVE, polling=True)
