@@ -5,7 +5,7 @@ import functools
 import inspect
 import itertools
 import linecache
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -41,22 +41,22 @@ def kernel_from(
         raise CompileError(f"`shapes` is one of {', '.join(_SHAPES)}, not {shapes!r}", caller_span())
     parameters = _parameters(function, len(examples))
     given = dict(zip((each.name for each in parameters), examples, strict=True))
-    returned = _returned(function, parameters, examples)
-    several = isinstance(returned, tuple | list)
-    parts = list(returned) if several else [] if returned is None else [returned]
+    parts = dict(_parts(_returned(function, parameters, examples)))
 
     wrapper = _Wrapper(getattr(_innermost(function), "__name__", "kernel"), set(given), shapes, dict(memories or {}))
     passed = [_passed(each, wrapper.declare(each.name, given[each.name])) for each in parameters]
-    held, count = wrapper.fresh("returned"), sum(map(_is_array, parts))
+    held, arrays = wrapper.fresh("returned"), [path for path, part in parts.items() if _is_array(part)]
     wrapper.body.append(f"{held} = {wrapper.bound(function)}({', '.join(passed)})")
     numbers: dict[str, Any] = {}
-    for at, part in enumerate(parts):
-        text = f"{held}[{at}]" if several else held
+    for path, part in parts.items():
+        text = held + path
         if _is_array(part):
-            name = wrapper.fresh("result" if count == 1 else f"result{sum(map(_is_array, parts[:at]))}")
+            name = wrapper.fresh("result" if len(arrays) == 1 else f"result{arrays.index(path)}")
             wrapper.body.append(f"{wrapper.declare(name, part)}[...] = {text}")
         else:
-            numbers[text] = _type_of(part, "the function's result")
+            numbers[text] = _type_of(
+                part, "the function's result", "return arrays and numbers, in a tuple if there are several"
+            )
     if wrapper.memories:
         raise CompileError(f"`memories` names {next(iter(wrapper.memories))!r}, which is no array", caller_span())
     return kernel(**options)(wrapper.defined(numbers))
@@ -97,15 +97,23 @@ def _returned(function: Callable[..., Any], parameters: list[inspect.Parameter],
         raise CompileError(f"on the examples, the function raises {error!r}", caller_span()) from error
 
 
+def _parts(returned: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Each array or number in a result, with the subscripts that reach it."""
+    if isinstance(returned, tuple | list):
+        for at, item in enumerate(returned):
+            yield from _parts(item, f"{path}[{at}]")
+    elif returned is not None:
+        yield path, returned
+
+
 def _is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.ndim > 0
 
 
-def _type_of(value: Any, what: str) -> Any:
+def _type_of(value: Any, what: str, remedy: str) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.dtype if value.dtype.names else value.dtype.type
     if type(value) not in _STAND_INS:
-        remedy = "use NumPy arrays and numbers; give any other argument through `functools.partial`"
         raise CompileError(f"{what} is a {type(value).__name__}, which hardware has no type for", caller_span(), remedy)
     return _STAND_INS[type(value)]
 
@@ -140,7 +148,8 @@ class _Wrapper:
             if self._shapes == "bounded":
                 self._bounds += (f"assert {name}.shape[{axis}] <= {most}" for axis, most in enumerate(example.shape))
         else:
-            annotation = _type_of(example, f"the example for `{name}`")
+            remedy = "use NumPy arrays and numbers; give any other argument through `functools.partial`"
+            annotation = _type_of(example, f"the example for `{name}`", remedy)
         self._parameters.append(f"{name}: {self.bound(annotation, f'{name}_type')}")
         return f"{name}.item()" if type(example) in (int, float) else name
 
