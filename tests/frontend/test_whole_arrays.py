@@ -276,7 +276,7 @@ def test_an_expression_is_one_loop_and_measures_one_array(tmp_path):
         ("a[0] = 1 if a > 0 else 2", r"neither true nor false.*\.any"),
         ("m.T.reshape(-1)[0] = 1", "a copy here or a view"),
         ("a[:] = np.bincount(a)", "no useful bound"),
-        ("a[:] = np.sort(a)", "works on constants only"),
+        ("a[:] = np.unique(a)", "works on constants only"),
     ],
 )
 def test_a_refusal_says_what_would_work(tmp_path, body, message):

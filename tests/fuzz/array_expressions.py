@@ -39,6 +39,7 @@ class NoFit(Exception):
 class ArrayExpressions:
     def __init__(self, seed):
         self.rng = random.Random(seed)
+        self.lengths = "fixed"  # or "bounded" or "free", for the arguments
         self.points = []  # values for the names that lengths are made of
         self.names = {}  # as Python has them in one launch, which gives each expression's type
         self.shapes = {}  # of the arrays in scope
@@ -146,7 +147,7 @@ class ArrayExpressions:
     def array(self, shape, depth):
         forms = [self.arithmetic] * 7 + [self.unary, self.unary, self.chosen, self.subscripted, self.subscripted]
         forms += [self.reduced, self.reduced, self.scanned, self.product, self.gathered, self.joined, self.moved]
-        forms += [self.moved, self.reshaped, self.created]
+        forms += [self.moved, self.reshaped, self.created, self.ordered, self.routine, self.routine]
         while depth > 0 and self.chance(0.85):
             try:
                 return self.pick(*forms)(shape, depth - 1)
@@ -263,16 +264,51 @@ class ArrayExpressions:
         axis, x = self.rng.randrange(len(shape)), self.array(shape, depth)
         skip, length = ":, " * axis, shape[axis]
         widths = [(1, 1) if at == axis else (0, 0) for at in range(len(shape))]
-        mode = self.pick("constant", "edge" if self.never_empty(*shape) else "constant")
+        mode = self.pick("constant", *["edge", "wrap", "reflect", "symmetric"] * self.never_empty(*shape))
         forms = [f"np.roll({x}, {self.pick(1, -1, 2, 'k', '-k')}, {self.pick(axis, axis, None)})", f"np.flip({x})"]
         forms += [f"np.repeat({x}, 2, {axis})[{skip}{self.pick(f':{length}', '1::2')}]"]
         forms += [f"np.pad({x}, {widths}, {mode!r})[{skip}{self.pick('2:', ':-2')}]"]
         forms += [f"np.diff(np.pad({x}, {widths}), axis={axis})[{skip}1:]"]
         forms += [f"np.stack(({x}, {self.leaf(shape)}), {axis})[{skip}k % 2]"]
+        forms += [f"np.diff({x}, axis={axis}, prepend=k)", f"np.fft.fftshift({x})"]
+        forms += [f"np.split(np.repeat({x}, 2, {axis}), 2, {axis})[1]"]
         if len(shape) == 1:
+            forms += [f"np.kron({x}, [1, -2])[{self.pick(f':{length}', '1::2')}]"]
             forms += [f"np.tile({x}, 2)[{self.pick('::2', '1::2')}]", f"np.diag({self.array(shape * 2, depth)})"]
         if len(shape) == 2:
-            forms += [f"np.triu({x}, k - 1)", f"{self.array(shape[::-1], depth)}.T"]
+            forms += [
+                f"np.triu({x}, k - 1)",
+                self.pick("{}.T", "{}.mT", "np.rot90({})").format(self.array(shape[::-1], depth)),
+            ]
+        return self.pick(*forms)
+
+    def ordered(self, shape, depth):
+        """A sort needs a constant length."""
+        axis = self.rng.randrange(len(shape))
+        if len(shape) < 3 and self.chance(0.5):
+            x = self.integers((*shape[:axis], self.pick("1", "2", "3"), *shape[axis:]), depth)
+            if self.lengths != "fixed":
+                x = f"np.stack([{', '.join(self.integers(shape, each) for each in (depth, 0, 0))}], {axis})"
+            return self.pick(f"np.median({x}, {axis})", f"np.sort({x}, {axis})[{':, ' * axis}-1]")
+        if self.lengths != "fixed":
+            raise NoFit
+        x = self.integers(shape, depth)
+        order = f"np.argsort({x}, {axis}, 'stable')"
+        return self.pick(f"np.sort({x}, {axis})", order, f"np.take_along_axis({self.leaf(shape)}, {order}, {axis})")
+
+    def routine(self, shape, depth):
+        axis, x, y = self.rng.randrange(len(shape)), self.array(shape, depth), self.leaf(shape)
+        skip, length, mask = ":, " * axis, shape[axis], self.mask(shape, 0)
+        bits = f"axis={axis}, bitorder={self.pick('big', 'little')!r}"
+        forms = [f"np.select([{mask}, {y} > 3], [{x}, {y}], k)", f"np.isclose({x}, {y}, atol=2)", f"np.nan_to_num({x})"]
+        forms += [f"np.digitize({x}, [-1, 2, 2, 5])", f"np.searchsorted([0, 3], {x})", f"np.isin({y}, [1, 2])"]
+        forms += [f"np.polyval(np.int8([2, -1, 3]), {x})", f"np.interp({x}, [-4, 0, 8], [1, 3, 0])"]
+        forms += [f"np.unpackbits(np.packbits({x} > 1, {bits}), {axis})[{skip}:{length}]"]
+        if len(shape) < 3:
+            forms += [f"np.cross(np.stack(({x}, {y}, {y}), -1), [1, 2, -1])[..., 0]"]
+            forms += [f"np.average(np.stack(({mask}, {y} > 0), {axis}), {axis}, [1, 3])"]
+        if self.never_empty(f"{length} - 1"):
+            forms += [f"np.gradient({self.integers(shape, depth)}, axis={axis})"]
         return self.pick(*forms)
 
     def reshaped(self, shape, depth):

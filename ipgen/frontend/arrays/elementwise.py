@@ -28,7 +28,7 @@ from ipgen.frontend.tracing.values import (
     is_constant,
     options_of,
 )
-from ipgen.frontend.types.numbers import element_key, element_type, is_fixed, is_numpy
+from ipgen.frontend.types.numbers import element_key, element_type, is_fixed, is_numpy, range_of
 from ipgen.ir.nodes import Kind, Op, Requirement, operations
 from ipgen.ir.types import BIT
 from ipgen.lang.numbers.dtypes import sized_type
@@ -264,7 +264,21 @@ def stacked(t: Trace, items: Sequence[Value], axis: int) -> Lazy:
     return concatenated(t, parts, axis)
 
 
+def exceeds_i64(t: Trace, value: Value) -> bool:
+    """Whether it holds a run-time Python integer of which NumPy may make a u64 or an object."""
+    if isinstance(value, tuple | list):
+        return any(exceeds_i64(t, item) for item in value)
+    numbers = () if is_constant(value) else numbers_among(options_of(t, value))
+    return any(x.type is int and not t.known(x.op).type.within(range_of(np.int64)) for x in numbers)
+
+
+def check_fits_i64(t: Trace, number: Value) -> None:
+    if exceeds_i64(t, number):
+        t.complain("NumPy chooses this integer's type by its value", "cast it, as with `i64(x)` or `u64(x)`")
+
+
 def _own_dtype(t: Trace, number: Value) -> np.dtype:
+    check_fits_i64(t, number)
     if isinstance(number, View | np.void):
         return number.dtype
     if isinstance(number, Union) and len({np.dtype(each.type) for each in numbers_among(number.options)}) > 1:

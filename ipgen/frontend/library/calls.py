@@ -17,7 +17,7 @@ from ipgen.frontend.arrays import bulk, lazy, sequences, views
 from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.if_conversion import for_each
-from ipgen.frontend.library import functions, lasting, maths
+from ipgen.frontend.library import functions, lasting, maths, remedies
 from ipgen.frontend.library.arrays import dispatch
 from ipgen.frontend.library.constructors import CONSTRUCTORS, computed
 from ipgen.frontend.library.externs import call_extern
@@ -127,7 +127,7 @@ def attribute(t: Trace, value: Value, name: str) -> Value:
         if name in dispatch.METHODS:
             return Method(dispatch.METHODS[name], value)
         lazily = isinstance(value, Union) and any(isinstance(option.value, Lazy) for option in value.options)
-        lazily &= name not in ("T", "flat", "real", "imag")  # views, which must see later stores
+        lazily &= name not in ("T", "mT", "flat", "real", "imag")  # views, which must see later stores
         if (found := dispatch.attribute(t, lazy.operand(t, value) if lazily else value, name)) is not None:
             return found
     if isinstance(value, Scalar | Union | Complex) and name in _SCALAR_METHODS:
@@ -159,7 +159,10 @@ def attribute(t: Trace, value: Value, name: str) -> Value:
     if name in methods:
         return Method(methods[name], value)
     if isinstance(value, Symbolic) or not is_constant(value):
-        raise t.error(f"kernels cannot use `.{name}` of {describe(value)}", "write it with operators and loops")
+        remedy = remedies.FOR_NAME.get(name) if lazy.is_array(value) else None
+        raise t.error(
+            f"kernels cannot use `.{name}` of {describe(value)}", remedy or "write it with operators and loops"
+        )
     capture_attribute(value, name)
     return frozen(folding.run(t, getattr, value, name))
 
@@ -185,9 +188,9 @@ def _array_attribute(t: Trace, view: View, name: str) -> Value:
             return Method(lambda t, record: bulk.duplicate(t, record), view)
         case "value" if view.base.state is not None or view.base.register:
             raise t.error(f"`{view.base.name}` is an array, so it has no `.value`", "give it a subscript")
-    raise t.error(
-        f"kernels cannot use `.{name}` of {view.describe()}", "loop over the elements; read a field as `r['name']`"
-    )
+    remedy = remedies.FOR_NAME.get(name) if view.axes and not view.dtype.names else None
+    message = f"kernels cannot use `.{name}` of {view.describe()}"
+    raise t.error(message, remedy or "loop over the elements; read a field as `r['name']`")
 
 
 def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mapping[str, Value]) -> Value:
@@ -208,7 +211,7 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
     key = callee if is_function(callee) and isinstance(callee, Hashable) else None
     if key in _SHAPE_QUERIES and len(arguments) == 1 and not is_constant(arguments) and lazy.is_array(arguments[0]):
         if keywords:
-            raise t.error("in a kernel this takes 1 argument", "for the length of one axis, write `a.shape[axis]`")
+            raise t.error("in a kernel this takes 1 argument", remedies.FOR_NAME["size"])
         return attribute(t, arguments[0], _SHAPE_QUERIES[key])
     if handler := CONSTRUCTORS.get(key) or LOCAL_FUNCTIONS.get(key) or _WITH_EFFECTS.get(key):
         return handle(t, handler, arguments, keywords)
@@ -249,7 +252,7 @@ def _unknown_function(t: Trace, callee: Value, on_constants: bool) -> CompileErr
     if callee in (str, hex, bin) or isinstance(getattr(callee, "__self__", None), str):
         return t.error(f"`{name}` works on constants only", 'to print a value, write an f-string: `f"x = {x:#x}"`')
     if is_pure(callee):
-        remedy = "write it with operators and loops, or index a constant table"
+        remedy = remedies.FOR_NAME.get(name, "write it with operators and loops, or index a constant table")
         return t.error(f"`{name}` works on constants only", remedy)
     remedy = "call it outside the kernel, and pass or name the result"
     if not on_constants:

@@ -17,7 +17,7 @@ from ipgen.frontend.arrays import elements, sequences
 from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.if_conversion import for_each, truth
 from ipgen.frontend.branches.unions import refine
-from ipgen.frontend.library import elementary, fixed_functions, maths, ufuncs
+from ipgen.frontend.library import elementary, fixed_functions, maths, remedies, ufuncs
 from ipgen.frontend.library.complex_functions import COMPLEX_FUNCTIONS, on_complex
 from ipgen.frontend.library.operators import extreme, operate
 from ipgen.frontend.numbers import casts, complexes
@@ -54,7 +54,9 @@ def handle(t: Trace, handler: Handler, arguments: tuple[Value, ...], keywords: M
     try:
         _signature(handler).bind(t, *arguments, **keywords)
     except TypeError as error:
-        raise t.error(f"kernels cannot call this with these arguments: {error}", "give only the usual ones") from None
+        known = (remedy for name, remedy in remedies.FOR_KEYWORD.items() if f"'{name}'" in str(error))
+        remedy = next(known, "give only the usual ones")
+        raise t.error(f"kernels cannot call this with these arguments: {error}", remedy) from None
     return handler(t, *arguments, **keywords)
 
 

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ipgen.frontend.arrays import bulk, elements, lazy, sequences, views
-from ipgen.frontend.arrays.elementwise import array_like, elementwise
+from ipgen.frontend.arrays.elementwise import array_like, check_fits_i64, elementwise, exceeds_i64
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.branches.unions import numbers_among
-from ipgen.frontend.numbers import casts
+from ipgen.frontend.numbers import casts, complexes
 from ipgen.frontend.tracing import folding
-from ipgen.frontend.tracing.expressions import Lazy, Length
+from ipgen.frontend.tracing.expressions import Lazy, Length, Selected
 from ipgen.frontend.tracing.trace import Raises, Trace, Value
-from ipgen.frontend.tracing.values import Complex, Scalar, View, describe, is_constant, options_of
+from ipgen.frontend.tracing.values import Complex, Scalar, View, as_complex, describe, is_constant, options_of
 from ipgen.frontend.types.numbers import element_type, is_float
 from ipgen.ir import floats
 from ipgen.ir.types import Range
@@ -86,9 +86,31 @@ def is_objects(dtype: np.dtype) -> bool:
     return dtype.hasobject or bool(sized_type(dtype))
 
 
+def number_sample(t: Trace, operand: Value) -> Any:
+    """A constant that NumPy gives the same type and rank, for a routine that takes only NumPy's own numbers."""
+    array = operand.values if isinstance(operand, Selected) else operand
+    if isinstance(array, Lazy | np.ndarray):
+        sample = None if is_objects(array.dtype) else np.ones((1,) * len(array.shape), array.dtype)
+    else:
+        part = z.real if (z := as_complex(operand)) else operand
+        check_fits_i64(t, part)
+        if len({number.type for number in numbers_among(options_of(t, part))}) > 1:
+            raise t.error("this number's type depends on the path taken", "cast it to one NumPy type")
+        sample = complexes.sample(t, operand)
+    if np.asarray(sample).dtype.kind not in "biufc":
+        raise t.error("in a kernel this takes only the number types of NumPy itself", "convert it, as with `.astype`")
+    return sample
+
+
+def real_sample(t: Trace, operand: Value) -> Any:
+    if np.iscomplexobj(sample := number_sample(t, operand)):
+        raise t.error("in a kernel this takes only real numbers", "write it out for `.real` and `.imag`")
+    return sample
+
+
 def array_as(t: Trace, value: Value, dtype: np.dtype) -> Value:
     """`np.array(value, dtype)`. The items of a list do not go through their common type."""
-    if isinstance(value, tuple | list) and not dtype.names and rounds_integers(t, value):
+    if isinstance(value, tuple | list) and not dtype.names and (exceeds_i64(t, value) or rounds_integers(t, value)):
         value = _each_converted(t, value, dtype)
     return converted(t, value, dtype)
 

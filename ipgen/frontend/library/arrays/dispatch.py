@@ -11,17 +11,28 @@ import numpy as np
 
 import ipgen.math
 from ipgen.frontend.arrays import lazy, sequences, sharing
-from ipgen.frontend.arrays.elementwise import elementwise
+from ipgen.frontend.arrays.elementwise import array_like, check_fits_i64, elementwise
 from ipgen.frontend.branches.if_conversion import choose, for_each, truth
 from ipgen.frontend.library.arrays import counting, products, reductions, shapes
-from ipgen.frontend.library.arrays.arguments import array_as, array_of, constant_of, converted, is_objects
+from ipgen.frontend.library.arrays.arguments import (
+    array_as,
+    array_of,
+    constant_of,
+    converted,
+    is_objects,
+    number_sample,
+)
+from ipgen.frontend.library.arrays.bits import BITS
 from ipgen.frontend.library.arrays.counting import COUNTING
 from ipgen.frontend.library.arrays.creation import CREATION
+from ipgen.frontend.library.arrays.formulas import FORMULAS
 from ipgen.frontend.library.arrays.joining import JOINING
 from ipgen.frontend.library.arrays.moments import MOMENTS
+from ipgen.frontend.library.arrays.ordering import ORDERING
 from ipgen.frontend.library.arrays.products import PRODUCTS
 from ipgen.frontend.library.arrays.reductions import REDUCTIONS
 from ipgen.frontend.library.arrays.scans import SCANS, running
+from ipgen.frontend.library.arrays.searching import SEARCHING
 from ipgen.frontend.library.arrays.shapes import SHAPES
 from ipgen.frontend.library.functions import HANDLERS, Handler, dtype_of, handle
 from ipgen.frontend.library.operators import operate, rooted
@@ -29,7 +40,7 @@ from ipgen.frontend.numbers import casts, complexes
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Selected
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, View, as_tuple, options_of, python_int, without_origin
+from ipgen.frontend.tracing.values import Scalar, View, as_tuple, is_constant, options_of, python_int, without_origin
 from ipgen.frontend.types.numbers import is_numpy
 
 _ELEMENTWISE = {np.clip, np.where, np.round, np.around, np.angle}
@@ -182,6 +193,8 @@ def _as_array(t: Trace, a: Value, dtype: Value = None) -> Value:
     if isinstance(a, tuple | list):
         return lazy.made(t, array_of(t, a)) if dtype is None else array_as(t, a, dtype_of(t, dtype))
     if not lazy.is_array(a):
+        if dtype is None:
+            check_fits_i64(t, a)
         return converted(t, a, dtype_of(t, type(complexes.sample(t, a)) if dtype is None else dtype))
     if dtype is None:
         return a
@@ -215,6 +228,13 @@ def _array_equal(t: Trace, a1: Value, a2: Value) -> Value:
     return choose(t, same, all_equal, lambda: False)
 
 
+def _about_types(function: Any, t: Trace, /, *arguments: Value) -> Value:
+    """A function whose answer depends on no element."""
+    if function is np.isscalar and not all(map(_has_axes, arguments)):
+        raise t.error("kernels cannot tell a number from an array with no axes", "leave the test out")
+    return folding.run(t, function, *(x if is_constant(x) else number_sample(t, array_like(t, x)) for x in arguments))
+
+
 def _item(t: Trace, a: Value, *index: Value) -> Value:
     array = shapes.flat(t, a) if len(index) < 2 else a
     element = sequences.subscript(t, array, index or 0)
@@ -228,6 +248,8 @@ def attribute(t: Trace, array: Value, name: str) -> Value:
         return result if isinstance(result, Selected) else lazy.borrowed(t, array_of(t, result), array)
     if isinstance(array, Selected):
         return _selection_attribute(t, array, name)
+    if name == "mT":
+        return SHAPES[np.swapaxes](t, array, -1, -2)
     if name in ("T", "flat"):
         return (shapes.transpose if name == "T" else shapes.flat)(t, array)
     if not isinstance(array, Lazy):
@@ -269,14 +291,19 @@ _ROUTINES: dict[Any, Handler] = {
     **JOINING,
     **CREATION,
     **COUNTING,
+    **ORDERING,
+    **SEARCHING,
+    **BITS,
+    **FORMULAS,
     **dict.fromkeys((np.asarray, np.asanyarray), _as_array),
     np.ascontiguousarray: lambda t, a, dtype=None: shapes.contiguous(t, _as_array(t, a, dtype)),
+    **{f: partial(_about_types, f) for f in (np.iscomplexobj, np.isrealobj, np.isscalar, np.result_type)},
     np.array_equal: _array_equal,
     np.copyto: lambda t, dst, src: store_in_place(t, dst, src),
 }
 _SAME_AS_FUNCTIONS = """
     sum prod any all max min argmax argmin mean var std cumsum cumprod dot trace
-    swapaxes squeeze ravel repeat diagonal take
+    swapaxes squeeze ravel repeat diagonal take argsort searchsorted
 """
 METHODS: dict[str, Handler] = {
     **{name: _ROUTINES[getattr(np, name)] for name in _SAME_AS_FUNCTIONS.split()},

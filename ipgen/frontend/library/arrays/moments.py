@@ -11,7 +11,7 @@ import numpy as np
 from ipgen.frontend.arrays import lazy
 from ipgen.frontend.arrays.elementwise import elementwise
 from ipgen.frontend.library.arrays.arguments import array_of, axes_of, converted, type_of
-from ipgen.frontend.library.arrays.reductions import count_along, result_dtype, total
+from ipgen.frontend.library.arrays.reductions import REDUCTIONS, count_along, result_dtype, total
 from ipgen.frontend.library.functions import HANDLERS, Handler, dtype_of
 from ipgen.frontend.library.operators import operate
 from ipgen.frontend.numbers import casts, complexes
@@ -81,10 +81,14 @@ def _deviation(
 
 def _norm(t: Trace, x: Value, ord: Value = None, axis: Value = None, keepdims: Value = False) -> Value:
     array = array_of(t, x)
-    is_two = isinstance(ord, int | float | np.number) and ord == 2
-    if ord is not None and not (is_two and len(axes_of(t, array, axis)) == 1):
-        raise t.error("kernels have only the Euclidean norm", "write it with `np.abs`, `.sum()` or `.max()`")
+    known = {1: (1, 2, np.inf), 2: ("fro",)}.get(len(axes_of(t, array, axis)), ())
+    if ord is not None and not (isinstance(ord, int | float | np.number | str) and ord in known):
+        message = "kernels have the norms 1, 2 and `np.inf` of a vector, and the Frobenius norm of a matrix"
+        raise t.error(message, "write it with `np.abs`, `.sum()` or `.max()`")
     real = array if array.dtype.kind in "fc" else converted(t, array, np.dtype(float))
+    if ord in (1, np.inf):
+        reduction = total if ord == 1 else partial(REDUCTIONS[np.max], initial=0)
+        return reduction(t, operate(t, abs, real), axis, keepdims=keepdims)
     squares = elementwise(t, partial(_squared_magnitude, t), real)
     return elementwise(t, partial(HANDLERS[np.sqrt], t), total(t, squares, axis, keepdims=keepdims))
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -41,6 +43,7 @@ from ipgen.frontend.tracing.tables import as_view, check_dtype
 from ipgen.frontend.tracing.trace import Trace, Value
 from ipgen.frontend.tracing.values import Axis, View, options_of, python_int
 from ipgen.ir.nodes import Kind, Op
+from ipgen.limits import MAX_UNROLL
 
 _COPIED_AT_ONCE = 1 << 20  # bytes. A larger copy is fused, unless it is written
 
@@ -116,6 +119,38 @@ def _squeeze(t: Trace, a: View | Lazy, axis: Value = None) -> Value:
 def flip(t: Trace, m: View | Lazy, axis: Value = None) -> Value:
     axes = axes_of(t, m, axis)
     return indexing.subscript(t, m, tuple(slice(None, None, -1 if at in axes else None) for at in range(rank_of(t, m))))
+
+
+@_view_function
+def _rot90(t: Trace, m: View | Lazy, k: Value = 1, axes: Value = (0, 1)) -> Value:
+    if len(plane := axes_of(t, m, axes)) != 2:
+        raise t.raises("a rotation needs two axes", "name two, or leave `axes` out")
+    turns = folding.run(t, operator.index, constant_of(t, k, "`k`")) % 4
+    flipped = flip(t, m, ((), plane[1], plane, plane[0])[turns])
+    return _swapaxes(t, flipped, *plane) if turns % 2 else flipped
+
+
+@_view_function
+def _with_rank(t: Trace, a: View | Lazy, rank: int) -> Value:
+    """`np.atleast_1d`, `np.atleast_2d` or `np.atleast_3d`."""
+    own = rank_of(t, a)
+    return _permuted(t, a, range(own) if own >= rank else ([None, 0, None] if own == 1 else [0, 1, None])[:rank])
+
+
+def _split(t: Trace, ary: Value, indices_or_sections: Value, axis: Value = 0) -> Value:
+    own = axis_of(t, ary := as_view(t, ary), axis)
+    if isinstance(indices_or_sections, tuple | list) or lazy.is_array(indices_or_sections):
+        cuts = sequences.items(t, indices_or_sections)
+    else:
+        count = folding.run(t, operator.index, constant_of(t, indices_or_sections, "the number of parts"))
+        if not 0 < count <= MAX_UNROLL:
+            raise t.error(f"kernels split an array into 1 to {MAX_UNROLL} parts", "give it an axis more with `reshape`")
+        length = _lengths(t, ary if isinstance(ary, View) else array_of(t, ary))[own]
+        size = t.op(Kind.FLOORDIV, lazy.measure(t, length), count)
+        require_equal(t, length, Length(t.mul(size, count)))
+        cuts = [python_int(t.mul(size, at)) for at in range(1, count)]
+    ends = itertools.pairwise((None, *cuts, None))
+    return [sequences.subscript(t, ary, (*[slice(None)] * own, slice(*pair))) for pair in ends]
 
 
 @_view_function
@@ -300,6 +335,11 @@ SHAPES: dict[Any, Handler] = {
     np.flip: flip,
     np.flipud: partial(_flip_along, 0),
     np.fliplr: partial(_flip_along, 1),
+    np.rot90: _rot90,
+    np.atleast_1d: lambda t, a, /: _with_rank(t, a, 1),
+    np.atleast_2d: lambda t, a, /: _with_rank(t, a, 2),
+    np.atleast_3d: lambda t, a, /: _with_rank(t, a, 3),
+    np.split: _split,
     np.reshape: reshape,
     np.lib.stride_tricks.sliding_window_view: _windows,
     np.ravel: _ravel,
