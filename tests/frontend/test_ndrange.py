@@ -81,6 +81,17 @@ ORDERED = {
             item.barrier()
         b[0] = b[0] * 5 + a[at]
     """,
+    "a barrier in every other iteration": """
+        x = part[me] = 0
+        item.barrier()
+        for k in range(n):
+            if k & 1 == 0:
+                item.barrier()
+                part[me] = k + 1
+            x = x * 3 + part[size - 1 - me] & 255
+        item.barrier()
+        b[at] = x
+    """,
     "round a while": """
         x, k = a[at], 0
         b[0] += 1

@@ -81,9 +81,12 @@ class _PendingAccesses:
     def _through_barrier(self, barrier: Op, block: Block, earlier: _Pending) -> _Pending:
         if barrier.guard.constant == 1:
             return set()
+        # An access that stands after the barrier is from an earlier iteration, when the guard may have been another.
+        steady = not self.conflicts.affine.nests.get(barrier.guard)
+        comparable = block if steady else block[: block.index(barrier)]
         pending: _Pending = set()
         for op, passed in earlier:
-            followed = op in block and implies(self.guards[op], barrier.guard)
+            followed = op in comparable and implies(self.guards[op], barrier.guard)
             if not followed:
                 pending.add((op, passed | {barrier.guard}))
         return pending
