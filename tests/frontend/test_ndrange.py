@@ -181,6 +181,12 @@ def test_two_dimensions(body, depth, tmp_path):
     assert found == depth
 
 
+def test_items_keep_their_order_where_a_counter_moves_their_elements(tmp_path):
+    body = "v = 7 * y + x\nfor _ in range(n):\n    b[y, x] = v\n    y += 1\n    x -= 1"
+    kernel = kernel_of(tmp_path, body, "y, x = item.global_id(0), item.global_id(1) + 4")
+    compare(kernel, (8, 8), (4, 4), (2, 2), [3])
+
+
 @pytest.mark.parametrize(("shape", "index", "splits"), [("8", "y + 2 * x", False), ("(4, 2)", "y, x", True)])
 def test_items_own_their_elements_only_if_each_id_keeps_to_its_axis(shape, index, splits, tmp_path):
     body = f"""

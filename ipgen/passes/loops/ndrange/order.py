@@ -11,7 +11,7 @@ from ipgen.analysis.guards import implies, literals
 from ipgen.analysis.polynomial import Poly
 from ipgen.ir.attributes import Access, ItemId, Storage
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, operations
-from ipgen.ir.ops import GUARDED
+from ipgen.ir.ops import GUARDED, LEAVES
 from ipgen.ir.types import Range
 from ipgen.limits import MAX_WRAPPING_EXTENT
 from ipgen.passes.loops.ndrange.uniformity import has_barrier, is_item_id, is_private
@@ -127,7 +127,7 @@ class _Conflicts:
         self.sites = self.affine.sites
         # The values that may differ from one item, or one iteration, to another.
         inputs = {op: op.operands for op in operations(function.body)}
-        of_loops = [x for op in inputs for x in op.operands if x.kind in (Kind.INDEX, Kind.CARRIED, Kind.FINAL)]
+        of_loops = [x for x in self.affine.nests if isinstance(x, Op) and x.kind in LEAVES]
         of_items = [op for op in inputs if op.kind in GUARDED or is_item_id(op)]
         self.varying = spread(of_loops + of_items, inputs)
 
