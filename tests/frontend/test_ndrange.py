@@ -187,6 +187,20 @@ def test_items_keep_their_order_where_a_counter_moves_their_elements(tmp_path):
     compare(kernel, (8, 8), (4, 4), (2, 2), [3])
 
 
+@pytest.mark.parametrize(("condition", "splits"), [("n > 0", False), ("True", True)])
+def test_each_item_gets_its_answer_before_the_next_one_asks(condition, splits, tmp_path):
+    source = f"""
+        asked, answered = Pipe(i32), Pipe(i32)
+        @kernel
+        def k(item: Item, b: Array[i32], n: i32):
+            asked.write(item.global_id(0))
+            if {condition}:
+                item.barrier()
+            b[item.global_id(0)] = answered.read()
+    """
+    assert may_split_anywhere(clean(compiled(load(tmp_path, source)["k"]))) == splits
+
+
 @pytest.mark.parametrize(("shape", "index", "splits"), [("8", "y + 2 * x", False), ("(4, 2)", "y, x", True)])
 def test_items_own_their_elements_only_if_each_id_keeps_to_its_axis(shape, index, splits, tmp_path):
     body = f"""

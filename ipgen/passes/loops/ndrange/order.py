@@ -9,7 +9,7 @@ from ipgen.analysis.affine import Affine
 from ipgen.analysis.graphs import spread
 from ipgen.analysis.guards import implies, literals
 from ipgen.analysis.polynomial import Poly
-from ipgen.ir.attributes import Access, ItemId, Storage
+from ipgen.ir.attributes import Access, Channel, ItemId, LiveRegister, Storage
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, operations
 from ipgen.ir.ops import GUARDED, LEAVES
 from ipgen.ir.types import Range
@@ -120,7 +120,7 @@ class _Conflicts:
 
     def __init__(self, function: Function, rows_may_overlap: bool) -> None:
         assert function.grid is not None
-        self.may_alias = function.may_alias
+        self.may_alias, self.hands_over = function.may_alias, function.hands_over
         self.rows_may_overlap = rows_may_overlap
         self.dimensions = len(function.grid.global_size)
         self.affine = Affine(function.body)
@@ -135,6 +135,8 @@ class _Conflicts:
         """Whether it matters which of two items does its access first."""
         if a.kind in (Kind.LOAD, Kind.GET) and b.kind in (Kind.LOAD, Kind.GET):
             return False
+        if self.hands_over and {type(a.attr), type(b.attr)} == {Access, Channel}:
+            return True
         if _target(a) != _target(b):
             return self.may_alias and isinstance(a.attr, Access) and isinstance(b.attr, Access)
         if a not in self.sites or b not in self.sites:
@@ -212,4 +214,7 @@ class _Conflicts:
 
 
 def _target(op: Op) -> object:
+    """Pipes and registers are all one, since whoever is at their other ends can see the order between any two."""
+    if isinstance(op.attr, Channel | LiveRegister):
+        return Channel
     return op.array if isinstance(op.attr, Access) else op.kind if op.kind is Kind.PRINT else op.attr
