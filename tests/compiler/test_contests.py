@@ -65,3 +65,16 @@ def test_an_element_that_the_loop_may_change_is_read_again(tmp_path):
 def test_generators_go_into_sum_with_a_start_and_into_max_with_a_key(tmp_path):
     body = "a[0] = sum((a[k] for k in range(4)), u8(7))\nreturn max((a[k] for k in range(4)), key=lambda x: x & 3)"
     checked(kernel_of(tmp_path, "(a: Array[u8]) -> u8", body), (np.array([20, 11, 7, 2], np.uint8),))
+
+
+def test_an_index_in_reserve_is_not_read_while_it_is_out_of_range(tmp_path):
+    search = "for j in range(len(a)):\n if a[j] > a[p]: p, q = j, p\n elif a[j] == 3 and q < len(a): p = q"
+    kernel = kernel_of(tmp_path, "(a: Array[i32]) -> i32", f"p, q = 0, len(a)\n{search}\nreturn p")
+    checked(kernel, (numbers(np.int32, 12, 0, 8),))
+
+
+def test_an_index_within_a_record_is_not_read_while_it_is_out_of_range(tmp_path):
+    body = "at = int(n)\nfor j in range(20):\n x = r[0]['v'][j]\n if at >= 20 or x > r[0]['v'][at]: at = j"
+    prelude = "ROW = np.dtype([('v', i32, (20,))])"
+    kernel = kernel_of(tmp_path, "(r: Array[ROW], n: u8) -> i32", f"{body}\nreturn at + len(r)", prelude)
+    checked(kernel, (numbers(np.int32, 20).view([("v", np.int32, (20,))]), np.uint8(25)))

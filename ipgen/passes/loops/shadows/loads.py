@@ -37,7 +37,7 @@ class _Element(Shadow):
     affine: Affine
     model: Site  # one of the reads
     variables: State  # what its subscripts are made of
-    sure: Op | None  # a guard of all the reads, known before the region, under which its first iteration makes one
+    sure: dict[State, Op]  # a guard of all the reads, under which the first iteration reads that initial element
     guards: dict[State, Conjunction]  # under which each term's element is in range
 
     def site(self, state: State) -> Site:
@@ -61,8 +61,8 @@ class _Element(Shadow):
                 subscripts = [b.op(Kind.MOD, index, depth) if depth.bit_count() == 1 else from_end]
         elif not initial:
             guard = emit_guard(b, self.guards[state], copy.__getitem__)
-        elif self.sure:
-            guard = b.and_(copy.reaches(self.web.region, 0), copy[self.sure])
+        elif state in self.sure:
+            guard = b.and_(copy.reaches(self.web.region, 0), copy[self.sure[state]])
         else:
             guard = b.and_(copy.reaches(self.web.region, 0), emit_bounds_test(b, array, subscripts))
         return b.effect(op.kind, guard, *subscripts, attr=op.attr, type=op.type)
@@ -103,12 +103,13 @@ class _Planner:
         web = self.held.web(list(family.values()), region)
         if web is None:
             return None
-        first = (site.op.guard for site, state in family.items() if site.nest[-1] is region and state in web.phis)
-        steady = (guard for guard in first if not affine.varies(guard, region))
-        sure = next((guard for guard in steady if all(implies(site.op.guard, guard) for site in family)), None)
+        sure: dict[State, Op] = {}
+        for site, state in family.items():
+            first = site.nest[-1] is region and state in web.phis and not affine.varies(site.op.guard, region)
+            if first and all(implies(other.op.guard, site.op.guard) for other in family):
+                sure.setdefault(web.phis[state].init, site.op.guard)
         element = _Element(web, model.op.type, model.place.name, affine, model, variables, sure, {})
-        initial = [subscript for state in web.initial for subscript in element.site(state).subscripts]
-        if isinstance(model.place, Global) and not sure and not can_clip(model.place, initial):
+        if not all(_can_test(element.site(state)) for state in web.initial if state not in sure):
             return None
         for term, when in web.terms.items():
             guard = self._safe_guard(element.site(term), when, web)
@@ -143,6 +144,15 @@ class _Planner:
         phis = {phi for state in web.phis for phi in state}
         moving = {atom for atom in _atoms(wanted) if self.affine.varies(atom, wanted.nest[-1])}
         return self.reads_early and moving <= phis and wanted.op in on_cycles(wanted.nest[-1])
+
+
+def _can_test(read: Site) -> bool:
+    """Whether a test of the array's lengths makes it safe. That does not bound an index within a record."""
+    if not isinstance(read.place, Global):
+        return True
+    byte = read.subscripts[-1].constant
+    in_element = byte is not None and 0 <= byte <= read.place.dtype.itemsize - read.size
+    return in_element and can_clip(read.place, read.subscripts)
 
 
 def _signed_index(read: Op) -> Op | None:
