@@ -78,3 +78,17 @@ def test_an_index_within_a_record_is_not_read_while_it_is_out_of_range(tmp_path)
     prelude = "ROW = np.dtype([('v', i32, (20,))])"
     kernel = kernel_of(tmp_path, "(r: Array[ROW], n: u8) -> i32", f"{body}\nreturn at + len(r)", prelude)
     checked(kernel, (numbers(np.int32, 20).view([("v", np.int32, (20,))]), np.uint8(25)))
+
+
+def test_two_keys_of_variables_that_swap_stay_apart(tmp_path):
+    body = """\
+p, q = i16(1), i16(2)
+for j in range(len(a)):
+ x, y = a[j], b[j]
+ more, less = x - y > p - q, y - x > q - p
+ if more: p, q = x, y
+ elif less and x & 1: p, q = x, y
+ if y == 77: p, q = q, p
+return i32(p) * 100 + q"""
+    kernel = kernel_of(tmp_path, "(a: Array[i16], b: Array[i16]) -> i32", body)
+    checked(kernel, *(tuple(numbers(np.int16, (2, 12), 0, 8, seed)) for seed in range(6)))

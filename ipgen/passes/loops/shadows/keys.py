@@ -92,7 +92,8 @@ class _Planner:
 
     def _shape(self, contest: _Contest) -> object:
         """Equal for the same function of the same variables."""
-        names: dict[Op, object] = {value: (self.held.variable_of[value], value.type) for value in contest.state}
+        variable_of = self.held.variable_of  # two that swap are one variable, so their places tell them apart
+        names: dict[Op, object] = {x: (at, variable_of[x], x.type) for at, x in enumerate(contest.state)}
         names |= {op: number for number, op in enumerate(contest.steps)}
         return tuple((op.kind, op.attr, *(names.get(x, _identity(x)) for x in op.operands)) for op in contest.steps)
 
