@@ -14,6 +14,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ipgen.analysis.affine import Site
+from ipgen.analysis.assumptions import is_assumed
 from ipgen.analysis.guards import comparison, implies, in_order, literals
 from ipgen.analysis.induction import Amount, amount_of, cases_of
 from ipgen.analysis.patterns import Patterns, can_test_bounds, drain_in
@@ -200,7 +201,9 @@ class _Finder:
     def _ends(self, cursor: Cursor) -> list[Poly]:
         ends = [next(self._limits(cursor, read.site), None) for read in cursor.reads]
         found = list(dict.fromkeys(end for end in ends if end is not None))
-        return found if None not in ends and can_test_bounds(cursor.array, found) else []
+        # An end is right only under its read's guard. If its type rests on that, it could wrongly outdo another end.
+        alike = len({frozenset(filter(is_assumed, end.atoms)) for end in found}) == 1
+        return found if None not in ends and alike and can_test_bounds(cursor.array, found) else []
 
     def _limits(self, cursor: Cursor, site: Site) -> Iterator[Poly]:
         """Subscripts, known before the way begins, that the read does not pass: by its guard, or by its trip count."""

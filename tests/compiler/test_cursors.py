@@ -96,3 +96,13 @@ def test_the_report_names_the_assertion_that_gives_a_cursor_its_end(tmp_path):
     (tmp_path := tmp_path / "after").mkdir()
     ip = checked(walk(tmp_path, f"{re.search('`(assert .*)`', reason)[1]}\n{body}"), launch(20, 20))
     assert all(access.burst for access in ip.report.accesses)
+
+
+def test_an_end_that_holds_only_under_its_guard_does_not_cut_the_run_short(tmp_path):
+    body = """\
+j = len(b) & 255
+for t in range(len(a)):
+ if i < 10: out[t] = a[i]
+ if j >= 100 and i < j >> 1: n ^= int(a[i + 1])
+ i += int(a[t] & 1)"""
+    checked(walk(tmp_path, body), launch(40, 0), launch(40, 120))
