@@ -10,9 +10,16 @@ import ipgen
 from ipgen.area import shares
 from ipgen.emit.phrases import nest_facts
 from ipgen.ir.nodes import Kind, operations
+from ipgen.passes import Context, optimize
+from ipgen.passes.memory.scalar_replace import scalar_replace
+from ipgen.passes.scalar.simplify import simplify
 from ipgen.passes.widen import area
 from ipgen.passes.widen.limits import Limits
+from ipgen.passes.widen.nests import widen_nests
+from ipgen.targets import DEFAULT_TARGET
 from tests.compiler.snippets import checked, kernel_of
+from tests.frontend.support import compiled
+from tests.passes.running import assert_same_behaviour
 
 WIDE = {"optimize": "speed", "data_width": 256, "part": "xczu7ev"}
 SMALL = {"optimize": "speed", "part": "lfe5u-25f"}
@@ -196,3 +203,21 @@ def test_a_column_from_a_row_that_varies_gets_no_lanes(tmp_path):
     kernel = kernel_of(tmp_path, arrays(a="i32", b="i32"), body, PRELUDE)
     ip = checked(kernel, (data(np.int32, 9, 5), data(np.int32, 9)), **WIDE)
     assert sum(1 for _ in operations(ip._plans[0].function.body)) < 3000
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [
+        "for k in range(n):\n  for i in range(m):\n   for j in range(m): c[i, j] += a[i, k] ^ b[k, j]",
+        "for j in range(n):\n  for i in range(m):\n   for k in range(n): c[i, j] += a[i, k] ^ b[k, j]",
+    ],
+    ids=["sunk", "blocked"],
+)
+def test_a_loop_that_moves_out_of_a_skipped_one_is_skipped_too(tmp_path, nest):
+    """`m` is known to be positive, so as a trip count -1 would be 2**31 - 1."""
+    kernel = kernel_of(tmp_path, "(a: Array[i8], b: Array[i8], c: Array[i8], n: i32, m: i32)", f"if m > 0:\n {nest}")
+    before = optimize(compiled(kernel), passes=[simplify, scalar_replace])
+    context = Context(target=replace(DEFAULT_TARGET, goal="speed"))
+    after = widen_nests(before, context)
+    assert context.allowance.chosen
+    assert_same_behaviour(before, after, [{"size": 3, "m": -1}, {"size": 3}])

@@ -20,6 +20,7 @@ from ipgen.ir.records import Record
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import Range
 from ipgen.passes.widen.contraction import Feed
+from ipgen.passes.widen.reorder import guard_outside
 from ipgen.passes.widen.shapes import Shape
 
 
@@ -110,13 +111,19 @@ class Blocks(Rewriter):
         assert loop.trips is not None
         return self[loop.trips]
 
+    def _guard(self, loop: Loop) -> Op:
+        nest = self.nest
+        order = [*(each for each in nest.outer if each not in nest.axes), *nest.axes, nest.inner]
+        passed = [each for each in order[order.index(loop) :] if each in self.affine.nests[loop]]
+        return guard_outside(self, loop, passed)
+
     def _groups(self, count: Op, size: int) -> Op:
         return self.b.op(Kind.FLOORDIV, self.b.add(count, size - 1), size)
 
     @contextmanager
     def _blocks_of(self, loop: Loop) -> Iterator[None]:
         b, trips, size = self.b, self._trips(loop), self.shape.extent(loop)
-        with self._loop(loop, self._groups(trips, size), self[loop.guard]) as number:
+        with self._loop(loop, self._groups(trips, size), self._guard(loop)) as number:
             first = b.mul(number, size)
             whole = trips.constant is not None and trips.constant % size == 0
             length = b.value(size) if whole else b.assume(b.op(Kind.MIN, b.sub(trips, first), size), Range(1, size))
@@ -138,7 +145,7 @@ class Blocks(Rewriter):
         nest = self.nest
         with ExitStack() as stack:
             for loop in (loop for loop in nest.outer if loop not in nest.axes):
-                self.values[loop.index] = stack.enter_context(self._loop(loop, self._trips(loop), self[loop.guard]))
+                self.values[loop.index] = stack.enter_context(self._loop(loop, self._trips(loop), self._guard(loop)))
             for axis in nest.axes:
                 stack.enter_context(self._blocks_of(axis))
             self._start()

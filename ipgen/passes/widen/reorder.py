@@ -4,18 +4,21 @@ for i: (for j: c[i, j] = 0); for k: for j: c[i, j] += f(i, j, k)
 ->    for i: for j: c[i, j] = 0    and    for i: for j: for k: c[i, j] += f(i, j, k)
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
+from functools import reduce
 from itertools import product
 
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.dependence import may_overlap
+from ipgen.analysis.graphs import reachable
 from ipgen.analysis.independence import conflict_across, sites_in
 from ipgen.ir.nodes import Function, Kind, Loop, Op, loops_in, operations
 from ipgen.ir.ops import PURE
 from ipgen.ir.rewriter import Rewriter
 
 _MOVABLE = {*PURE, Kind.LOAD, Kind.STORE}
+_ALWAYS_RIGHT = {*PURE, Kind.CONST, Kind.INPUT, Kind.INDEX} - {Kind.ASSUME}
 
 
 def _inner_loops(loop: Loop) -> list[Loop]:
@@ -66,6 +69,14 @@ def may_distribute(affine: Affine, loop: Loop, may_alias: bool) -> bool:
     return _may_repeat(affine, [loop], may_alias) and not conflict_across(affine, loop, sites, may_alias)
 
 
+def guard_outside(copy: Rewriter, loop: Loop, around: Sequence[Loop]) -> Op:
+    """For a loop that moves out of those `around` it. Its trip count may be right only where they run."""
+    sources = reachable(filter(None, [loop.trips]), lambda op: op.operands)
+    if all(op.kind in _ALWAYS_RIGHT for op in sources) and all(each.guard.constant == 1 for each in around):
+        return copy[loop.guard]
+    return reduce(copy.b.and_, (copy.reaches(each, 0) for each in around), copy[loop.guard])
+
+
 class Reorderer(Rewriter):
     def __init__(self, function: Function, sunk: Collection[Loop], distributed: Collection[Loop]) -> None:
         super().__init__(function.span)
@@ -76,7 +87,9 @@ class Reorderer(Rewriter):
             chain = _chain(loop)
             with ExitStack() as stack:
                 for each in (*chain[1:], loop):
-                    stack.enter_context(self.copy_loop(each))
+                    new = self.blank_copy(each)
+                    new.guard = guard_outside(self, each, [loop] if each is not loop else [])
+                    stack.enter_context(self.copy_loop(each, new))
                 self.block(list(operations(loop.body)))
         elif loop in self.distributed:
             for inner in _inner_loops(loop):
