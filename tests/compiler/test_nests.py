@@ -7,6 +7,7 @@ import pytest
 
 import ipgen
 from ipgen import Array, Item, Memory, f32, i16, i32, kernel, u8, u32, unroll
+from tests.compiler.snippets import kernel_of
 
 P, Q, R = (Memory(buffer_location=n) for n in range(3))
 START_UP = 700  # cycles: round trips, and the first and last tiles
@@ -261,3 +262,22 @@ def feeds_on(a: Array[u32], out: Array[u32]):
 def test_the_report_says_why_iterations_are_not_interleaved():
     causes = [loop.cause for loop in ipgen.build(feeds_on).report.loops]
     assert any("cannot be interleaved, as `x` passes from each iteration to the next" in cause for cause in causes)
+
+
+TAKE, GIVE = "for k in range(64): t[k] = inlet.read()", "for k in range(64): outlet.write({})"
+
+
+@pytest.mark.parametrize(
+    ("steps", "overlaps"),
+    [
+        ([TAKE, GIVE.format("k")], False),
+        ([GIVE.format("k"), "for k in range(63): inlet.read()"], False),
+        ([TAKE, GIVE.format("t[63 - k]")], True),
+        (["outlet.write(inlet.read())", TAKE, GIVE.format("t[63 - k]")], True),
+    ],
+    ids=["leave to send", "acknowledgements", "data", "a header and data"],
+)
+def test_no_stage_sends_before_the_pipe_reads_that_come_first(tmp_path, steps, overlaps):
+    body = "\n ".join(["for _ in range(n):", "t = np.empty(64, i32)", *steps])
+    kernel = kernel_of(tmp_path, "(n: i32)", body, "inlet, outlet = Pipe(i32), Pipe(i32)")
+    assert bool(ipgen.build(kernel).report.overlaps) == overlaps

@@ -8,9 +8,10 @@ Statements that share what cannot be shared stay together, and so do those on a 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
-from itertools import combinations, pairwise
+from functools import cache, reduce
+from itertools import combinations, pairwise, product
 from math import prod
+from typing import NamedTuple
 
 from ipgen.analysis.affine import Affine, Nest
 from ipgen.analysis.dependence import MAX_PAIRS, common_loops, conflict_within, may_overlap
@@ -40,6 +41,13 @@ class Stage:
     work: int = 0  # in iterations
 
 
+class _Wait(NamedTuple):
+    """A statement waits for an `earlier` one in each iteration of `loop`. With no loop, the two share a stage."""
+
+    earlier: Statement
+    loop: Loop | None = None
+
+
 def is_spine(loop: Loop) -> bool:
     inner = list(loops_in(loop.body))
     return sum(node.innermost for node in inner) + any(op.kind is Kind.FILL for op in operations(loop.body)) > 1
@@ -64,10 +72,15 @@ class Partition:
         self.readers: dict[Statement, list[Statement]] = defaultdict(list)
         self._sources = self._spine_sources()
         self._after: dict[Statement, list[Statement]] = {}
+        self._waits: dict[Statement, list[_Wait]] = defaultdict(list)
+        self._position = {statement: at for at, statement in enumerate(self.statements)}
         for statement in self.statements:
             made = (self.maker[value] for value in self.needs_of(statement) if value in self.maker)
-            self._after[statement] = sorted(set(made), key=self.statements.index)
+            self._after[statement] = sorted(set(made), key=self._position.__getitem__)
+            earlier = (each for each in self._after[statement] if self._position[each] < self._position[statement])
+            self._waits[statement] += (_Wait(each, affine.nests[each][-1]) for each in earlier)
         self._share()
+        self._keep_sends_after_receives()
         self.stages = self._stages()
         self.stage_of = {statement: stage for stage in self.stages for statement in stage.statements}
 
@@ -128,6 +141,27 @@ class Partition:
         for one, other in pairwise(statements):
             self._after[one].append(other)
             self._after[other].append(one)
+            self._waits[other].append(_Wait(one))
+
+    def _keep_sends_after_receives(self) -> None:
+        """What a pipe brings may be the leave to send. The two share a stage, unless one waits for the other anyway."""
+        ops = [(statement, op) for statement in self.statements for op in operations([statement])]
+        receivers = dict.fromkeys(statement for statement, op in ops if op.kind is Kind.RECEIVE)
+        senders = dict.fromkeys((statement, op.channel) for statement, op in ops if op.kind is Kind.SEND)
+        last = {channel: statement for statement, channel in senders}
+        awaited, nests = cache(self._awaited), self.affine.nests
+        for receiver, (sender, channel) in product(receivers, senders):
+            if self._position[receiver] <= self._position[sender]:
+                waits = receiver in awaited(sender, nests[receiver] + nests[sender])
+            else:  # its next run does, if its stage has waited by then
+                depth = len(common_loops(nests[receiver], nests[sender]))
+                waits = receiver in awaited(last[channel], nests[receiver][depth - 1 :])
+            if not waits:
+                self._join(sorted([receiver, sender], key=self._position.__getitem__))
+
+    def _awaited(self, statement: Statement, loops: Nest) -> set[Statement]:
+        """It and those that it waits for, by the queues of these loops alone. Another loop may have no iteration."""
+        return reachable([statement], lambda x: (w.earlier for w in self._waits[x] if w.loop in (None, *loops)))
 
     def _share_storage(self, storage: Storage, users: Mapping[Statement, list[Op]]) -> None:
         if len(users) < 2 or all(op.kind is Kind.GET for ops in users.values() for op in ops):
@@ -136,6 +170,7 @@ class Partition:
             self.buffered[storage] = loop, list(users)
             for earlier, later in pairwise(users):
                 self._after[later].append(earlier)
+                self._waits[later].append(_Wait(earlier, loop))
                 if self.within(loop, earlier) is self.within(loop, later):  # an inner loop runs both, turn about
                     self._after[earlier].append(later)
         else:
