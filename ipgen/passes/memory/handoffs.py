@@ -15,9 +15,9 @@ from itertools import permutations, product
 from ipgen.analysis.affine import Affine, Nest
 from ipgen.analysis.dependence import may_overlap
 from ipgen.ir.attributes import Channel, Global
-from ipgen.ir.nodes import Function, Kind, Loop, Op, operations
+from ipgen.ir.nodes import Function, Kind, Loop, Op, loops_in, operations, walk
 from ipgen.ir.rewriter import Rewriter
-from ipgen.ir.stages import Path, by_stage
+from ipgen.ir.stages import Path, by_stage, has_stages, is_fork
 
 _SENDS = (Kind.SEND, Kind.TRY_SEND)
 _RECEIVES = (Kind.RECEIVE, Kind.TRY_RECEIVE)
@@ -30,10 +30,12 @@ def order_handoffs(
     if not any(isinstance(op.attr, Channel) for function in functions for op in operations(function.body)):
         return list(functions)
     processes = [process for function in functions for process in _processes(function)]
-    for sender, receiver in permutations(processes, 2):
+    wholes = [_as_one_process(function) for function in functions if _has_successive_stages(function)]
+    for sender, receiver in permutations(processes + wholes, 2):
         if sender.takes_turns_with(receiver):
             continue
-        channels = _channels_between(sender, receiver, processes)
+        relays = [whole for whole in wholes if not (whole.function is sender.function is receiver.function)]
+        channels = _channels_between(sender, receiver, processes + relays)
         sends = [op for op in sender.sends if op.attr in channels]
         receives = [op for op in receiver.receives if op.attr in channels]
         for before, after in product(sender.accesses_before(sends), receiver.accesses_after(receives)):
@@ -52,6 +54,17 @@ def _processes(function: Function) -> list["_Process"]:
     paths = dict(by_stage(function.body))
     nests = Affine(function.body).nests
     return [_Process(function, path, paths, nests) for path in dict.fromkeys(paths.values())]
+
+
+def _has_successive_stages(function: Function) -> bool:
+    """Whether a stage may run after another has ended, and so hand over what that one did."""
+    in_loops = any(has_stages(loop.body) for loop in loops_in(function.body))
+    return in_loops or sum(map(is_fork, walk(function.body))) > 1
+
+
+def _as_one_process(function: Function) -> "_Process":
+    """What other kernels must allow for. It needs no fence itself, since memory is settled between two calls."""
+    return _Process(function, (), dict.fromkeys(operations(function.body), ()), Affine(function.body).nests)
 
 
 def _fenced(function: Function, processes: list["_Process"]) -> Function:

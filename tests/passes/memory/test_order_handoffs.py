@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import pytest
 
-from ipgen import Array, Pipe, i32, kernel
+from ipgen import Array, Pipe, concurrently, i32, kernel
 from ipgen.frontend import compile_kernel
 from ipgen.ir.nodes import operations
 from ipgen.ir.ops import GUARDED
@@ -64,3 +64,24 @@ def test_a_later_write_is_ordered_by_the_schedule():
     producer, consumer = ordered(produce, overwrite)
     assert producer.hands_over and consumer.hands_over
     assert effects(consumer) == "receive store"
+
+
+def clear(a):
+    a[0] = 0
+
+
+@kernel
+def produce_in_two_calls(a: Array[i32], b: Array[i32]):
+    concurrently(lambda: clear(a), lambda: b[0])
+    concurrently(lambda: b[1], lambda: ready.write(0))
+
+
+@kernel
+def relay_in_two_calls(b: Array[i32]):
+    concurrently(lambda: ready.read(), lambda: b[0])
+    concurrently(lambda: b[1], lambda: relayed.write(0))
+
+
+@pytest.mark.parametrize("kernels", [(produce_in_two_calls, consume), (produce, relay_in_two_calls, consume_relayed)])
+def test_a_stage_hands_over_what_those_of_an_earlier_call_did(kernels):
+    assert effects(ordered(*kernels)[-1]) == "receive fence load"
