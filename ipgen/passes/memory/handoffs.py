@@ -14,6 +14,7 @@ from itertools import permutations, product
 
 from ipgen.analysis.affine import Affine, Nest
 from ipgen.analysis.dependence import may_overlap
+from ipgen.analysis.graphs import reachable
 from ipgen.ir.attributes import Channel, Global
 from ipgen.ir.nodes import Function, Kind, Loop, Op, loops_in, operations, walk
 from ipgen.ir.rewriter import Rewriter
@@ -46,7 +47,7 @@ def order_handoffs(
             if may_meet:
                 _order(sender, sends, before, receiver, receives, after)
     for process in processes:
-        _order_with_host(process, processes, hosted)
+        _order_with_host(process, processes + wholes, hosted)
     return [_fenced(function, [each for each in processes if each.function is function]) for function in functions]
 
 
@@ -143,19 +144,16 @@ def _channels_between(sender: _Process, receiver: _Process, processes: Sequence[
     """The pipes on any way from one process to the other, through others too."""
     outputs = {process: process.outputs for process in processes}
     inputs = {process: process.inputs for process in processes}
-    downstream = _reachable(sender, leaving=outputs, entering=inputs)
-    upstream = _reachable(receiver, leaving=inputs, entering=outputs)
+    downstream = _reachable(sender.outputs, leaving=outputs, entering=inputs)
+    upstream = _reachable(receiver.inputs, leaving=inputs, entering=outputs)
     return downstream & upstream
 
 
-def _reachable(start: _Process, leaving: _Channels, entering: _Channels) -> set[Channel]:
-    found: set[Channel] = set()
-    pending = [start]
-    while pending:
-        new = leaving[pending.pop()] - found
-        found |= new
-        pending += [process for process, channels in entering.items() if channels & new]
-    return found
+def _reachable(starts: set[Channel], leaving: _Channels, entering: _Channels) -> set[Channel]:
+    def onward(channel: Channel) -> Iterable[Channel]:
+        return (each for process in entering if channel in entering[process] for each in leaving[process])
+
+    return reachable(starts, onward)
 
 
 def _order(sender: _Process, sends: list[Op], before: Op, receiver: _Process, receives: list[Op], after: Op) -> None:
@@ -172,11 +170,21 @@ def _order(sender: _Process, sends: list[Op], before: Op, receiver: _Process, re
 
 
 def _order_with_host(process: _Process, processes: Sequence[_Process], hosted: Collection[Global]) -> None:
-    """A pipe with no other end in the IP leads to the host. Its fences stand only where they cost little."""
+    """A pipe with no other end in the IP leads to the host, as do those that other processes join to one.
+
+    Their fences stand only where they cost little.
+    """
     received = {op.channel for other in processes for op in other.receives}
     sent = {op.channel for other in processes for op in other.sends}
-    sends = [op for op in process.sends if op.attr not in received]
-    receives = [op for op in process.receives if op.attr not in sent]
+    inputs = {other: other.inputs for other in processes if other.function is not process.function}
+    outputs = {other: other.outputs for other in inputs}
+    for other in processes:  # the code round its own kernel's stages runs only while memory is settled
+        if other.function is process.function and not other.takes_turns_with(process):
+            inputs[other], outputs[other] = {op.channel for op in other.receives}, {op.channel for op in other.sends}
+    to_host = _reachable(sent - received, leaving=inputs, entering=outputs)
+    from_host = _reachable(received - sent, leaving=outputs, entering=inputs)
+    sends = [op for op in process.sends if op.attr in to_host]
+    receives = [op for op in process.receives if op.attr in from_host]
     releases = [(sends, access) for access in process.accesses_before(sends) if access.kind is Kind.STORE]
     acquires = [(receives, access) for access in process.accesses_after(receives) if access.kind is Kind.LOAD]
     for pipe_ops, access in releases + acquires:

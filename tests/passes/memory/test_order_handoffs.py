@@ -85,3 +85,14 @@ def relay_in_two_calls(b: Array[i32]):
 @pytest.mark.parametrize("kernels", [(produce_in_two_calls, consume), (produce, relay_in_two_calls, consume_relayed)])
 def test_a_stage_hands_over_what_those_of_an_earlier_call_did(kernels):
     assert effects(ordered(*kernels)[-1]) == "receive fence load"
+
+
+@kernel
+def produce_once(a: Array[i32]):
+    a[0] = 1
+    ready.write(0)
+
+
+def test_the_host_is_ordered_through_a_relay_too():
+    assert effects(ordered(produce_once, relay)[0]) == "store fence send"
+    assert effects(ordered(relay, consume_relayed)[1]) == "receive fence load"
