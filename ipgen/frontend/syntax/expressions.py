@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -19,12 +20,12 @@ from ipgen.frontend.library.constructors import computed
 from ipgen.frontend.objects import instances, iterators, lists, protocols
 from ipgen.frontend.source.definitions import Definition
 from ipgen.frontend.syntax.diagnostics import at, unsupported
-from ipgen.frontend.syntax.names import FIRST, bind, look_up_name, name_object
+from ipgen.frontend.syntax.names import FIRST, bind, look_up_name, name_object, retrace_as_loop
 from ipgen.frontend.syntax.operators import OPERATORS, binary, compare
-from ipgen.frontend.tracing import folding, heap
+from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy
 from ipgen.frontend.tracing.tables import as_view
-from ipgen.frontend.tracing.trace import Retrace, Trace, Unreachable, Value
+from ipgen.frontend.tracing.trace import Frame, Trace, Unreachable, Value
 from ipgen.frontend.tracing.values import Symbolic, is_constant, python_bool
 from ipgen.ir.nodes import Op
 from ipgen.lang.numbers.arrays import SizedArray
@@ -219,21 +220,30 @@ def _generate(t: Trace, node: ast.expr, generators: Sequence[ast.comprehension],
     first = generators[0]
     names = [part.id for part in ast.walk(first.target) if isinstance(part, ast.Name)]
     captures = {(function, name) for function in _functions_in(node) for name in names}
-    names += [heap.cell_of(t.frame, name) for name in names if name in t.frame.variables.shared]
     iterable = iterators.source(t, evaluate(t, first.iter))
-    if iterators.is_rolled(t, iterable):
-        _retrace_as_loop(t, node)
+    if iterators.is_rolled(t, iterable) or not (t.frame.variables.shared | t.frame.variables.outer).isdisjoint(names):
+        retrace_as_loop(t, node)
     values = iterators.all_items(t, iterable)
     hidden = {name: t.state.variables[name] for name in names if name in t.state.variables}
     t.outlived -= captures
     for copy, value in enumerate(values):
-        with t.setting(copies=(*t.copies, copy)):
+        with t.setting(copies=(*t.copies, copy)), _hiding(t.frame, node, names):
             unpack(t, first.target, value)
             if all(_decided(t, node, test) for test in first.ifs):
                 _generate(t, node, generators[1:], visit)
     kept = {name: value for name, value in t.state.variables.items() if name not in names}
     t.state = replace(t.state, variables=kept | hidden)
     t.outlived |= captures
+
+
+@contextmanager
+def _hiding(frame: Frame, node: ast.expr, names: list[str]) -> Iterator[None]:
+    outer = frame.comprehensions
+    frame.comprehensions += ((node, names),)
+    try:
+        yield
+    finally:
+        frame.comprehensions = outer
 
 
 @functools.lru_cache(maxsize=1024)
@@ -245,14 +255,8 @@ def _functions_in(node: Any) -> tuple[ast.AST, ...]:
 
 def _decided(t: Trace, node: ast.expr, test: ast.expr) -> bool:
     if (known := condition(t, test).constant) is None:
-        _retrace_as_loop(t, node)
+        retrace_as_loop(t, node)
     return bool(known)
-
-
-def _retrace_as_loop(t: Trace, node: ast.expr) -> NoReturn:
-    """Start again, with the comprehension as a loop."""
-    t.discoveries.rolled.add(node)
-    raise Retrace
 
 
 def _generator(t: Trace, node: ast.ListComp | ast.GeneratorExp) -> Value:

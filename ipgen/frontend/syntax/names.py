@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import difflib
+import functools
 from collections.abc import Iterable, Mapping
+from typing import NoReturn
 
 from ipgen.frontend.arrays import sequences
 from ipgen.frontend.arrays.sequences import Iteration
@@ -15,7 +17,7 @@ from ipgen.frontend.source.captures import capture_variable
 from ipgen.frontend.source.definitions import BuiltinSource
 from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.folding import frozen
-from ipgen.frontend.tracing.trace import Frame, Trace, Value
+from ipgen.frontend.tracing.trace import Frame, Retrace, Trace, Value
 from ipgen.frontend.tracing.values import Conflict, Member, Scalar, Symbolic, Union
 from ipgen.ir.nodes import Kind
 from ipgen.ir.ops import LEAVES
@@ -60,9 +62,30 @@ def _check_visible(t: Trace, frame: Frame, name: str) -> None:
         raise t.error(f"`{name}` belongs to a call that has returned", remedy)
 
 
+def retrace_as_loop(t: Trace, node: ast.expr) -> NoReturn:
+    """Start again, with the comprehension as a loop."""
+    t.discoveries.rolled.add(node)
+    raise Retrace
+
+
+def _position(node: ast.expr | ast.stmt) -> tuple[int | None, ...]:
+    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+
+
+@functools.lru_cache(maxsize=1024)
+def _closures_in(node: ast.ListComp | ast.GeneratorExp) -> set[tuple[int | None, ...]]:
+    """Where those stand that see a comprehension's variables. Its first iterable is outside its scope."""
+    inside = set(ast.walk(node)) - {node, *ast.walk(node.generators[0].iter)}
+    return {_position(part) for part in inside if isinstance(part, ast.Lambda | ast.ListComp | ast.GeneratorExp)}
+
+
 def look_up_name(t: Trace, name: str) -> Value:
     frame: Frame | None = t.frame
+    inner = None
     while frame is not None:
+        for node, names in frame.comprehensions if inner else ():
+            if name in names and inner not in _closures_in(node):
+                retrace_as_loop(t, node)  # which is a function, so its variables hide none from other closures
         variables = t.state.variables if frame is t.frame else frame.suspended
         if name in frame.variables.local:
             _check_visible(t, frame, name)
@@ -77,7 +100,7 @@ def look_up_name(t: Trace, name: str) -> Value:
         if (frame.definition, name) in t.outlived:
             remedy = f"give each item its own, as in `lambda {name}={name}: ...`, or make it a list"
             raise t.error(f"`{name}` belongs to a comprehension that has ended", remedy)
-        frame = frame.parent
+        inner, frame = _position(frame.definition), frame.parent
     function = t.frame.function
     capture_variable(function, t.frame.definition, name)
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))

@@ -106,6 +106,7 @@ class Frame:
     carried: frozenset[str] = frozenset()  # the variables that the loops around this point carry
     returns: int = 0  # traced so far. After just one, `suspended` has the variables that its closures see
     number: int = 0  # which tells its cells from those of other calls
+    comprehensions: tuple[tuple[Any, list[str]], ...] = ()  # that are being unrolled, and the variables of each
     consumer: Callable[[Value, ast.AST], None] | None = None  # of a generator: traces a loop's body for one item
 
 
