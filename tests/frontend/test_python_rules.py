@@ -37,3 +37,27 @@ def refuses(folder, message, body, prelude=""):
 )
 def test_a_comprehension_has_its_own_variables(tmp_path, body):
     follows(tmp_path, body, "K = 7")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "def g(j, x):\n out[j + 1] += x + 1\n return x\nout[0] = sum([g(j, x) for j, x in enumerate(out[:3])])",
+        "t = np.zeros(3, i32)\nt[0] = a[0]\ndef g(x):\n t[2] += x\n return x\nout[0] = sum([g(x) for x in t])",
+        "t = [a[0], a[1], a[2]]\ndef g(x):\n t[2] += 1\n return x\nout[0] = sum([g(x) for x in t])",
+        "out[3] = sum([out[2] for _ in map(mark, range(3))])",
+        "out[3] = any(a[j] > 0 for j in map(mark, range(3)))",
+        "out[3] = all(a[j] > 0 for j in range(3) if mark(j) < 9)",
+        "out[3] = any(a[j] > y for j in range(3) for y in (mark(j), 2))",
+        "x = None if a[0] > 0 else (a[1], a[2])\n"
+        "out[0] = any(y > 0 for t in ((a[0], a[0]), x) for y in t)\nout[1] = x is None",
+        "t = [a[0]]\nt.extend(map(lambda j: t[-1] + a[j], range(3)))\nt.extend(reversed(t))\nout[0] = t[4]",
+    ],
+)
+def test_items_are_taken_when_python_takes_them(tmp_path, body):
+    follows(tmp_path, "assert len(out) == 4\ndef mark(j):\n out[j] = 1\n return j\n" + body)
+
+
+def test_a_comprehension_may_not_lengthen_its_list(tmp_path):
+    body = "t = [1, 2]\nout[0] = len([t.append(5) if x == 2 else None for x in t])"
+    refuses(tmp_path, "changes the length", body)

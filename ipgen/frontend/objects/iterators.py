@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.frontend.arrays import sequences
+from ipgen.frontend.arrays import lazy, sequences
 from ipgen.frontend.arrays.sequences import Iteration
 from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.dispatch import as_integer
@@ -50,6 +50,10 @@ class _Waiting(Symbolic):
 
     def describe(self) -> str:
         return "a generator"
+
+
+class Mapped(Iteration):
+    """Taking one of its items makes a call."""
 
 
 class Generator(Ref):
@@ -140,6 +144,15 @@ def all_items(t: Trace, iterable: Value) -> tuple[Value, ...]:
     return sequences.items(t, iterable)
 
 
+def item_getters(t: Trace, iterable: Value) -> list[Callable[[], Value]]:
+    """For each of a constant number of items, a function that takes it as it is by then."""
+    if isinstance(iterable, Iteration | List) or (isinstance(iterable, Symbolic) and lazy.is_array(iterable)):
+        iteration = sequences.iterate(t, iterable)
+        if (count := iteration.trips.constant) is not None and count <= MAX_UNROLL:
+            return [partial(iteration.item, t.value(at)) for at in range(count)]
+    return [lambda value=value: value for value in all_items(t, iterable)]
+
+
 def _exact_term(t: Trace, _: None, term: Value) -> Value:
     if any(isinstance(option.value, Scalar) and option.value.type is float for option in options_of(t, term)):
         raise t.error("`sum` of Python floats rounds differently between Python versions", "add them with `+`")
@@ -196,12 +209,12 @@ def _enumerate(t: Trace, iterable: Value, start: Value = 0) -> Value:
 
 def _zip(t: Trace, *iterables: Value, strict: Value = False) -> Value:
     parts = [source(t, iterable) for iterable in iterables]
-    lazy = [at for at, part in enumerate(parts) if isinstance(part, Generator)]
-    if not lazy:
+    generators = [at for at, part in enumerate(parts) if isinstance(part, Generator)]
+    if not generators:
         return calls.call(t, zip, tuple(parts), {})
-    if len(lazy) > 1:
+    if len(generators) > 1:
         raise t.error("`zip` can take one generator only", "write the others to arrays first, or merge them into one")
-    driver = parts.pop(position := lazy[0])
+    driver = parts.pop(position := generators[0])
     if not parts:
         return run(t, definitions.mapped, Method(lambda t, _, item: (item,), None, by_reference=True), driver)
     rest = [sequences.iterate(t, part) for part in parts]
@@ -220,7 +233,7 @@ def _map(t: Trace, function: Value, *iterables: Value) -> Value:
         with t.setting(copies=(*t.copies, at.constant or 0)):
             return t.call(t, function, parts.item(at), {})
 
-    return replace(parts, item=item)
+    return Mapped(**vars(parts) | {"item": item})
 
 
 def _iter(t: Trace, iterable: Value, /) -> Value:

@@ -22,7 +22,11 @@ def extend(t: Trace, own: List, iterable: Value, /) -> None:
     if iterable is not own and iterators.is_rolled(t, iterable := iterators.source(t, iterable)):
         iterators.append_all(t, own, iterable)
         return
-    for value in iterators.all_items(t, iterable):
+    if isinstance(iterable, iterators.Mapped):  # whose function may read the items that were just appended
+        values = (item() for item in iterators.item_getters(t, iterable))
+    else:
+        values = iterators.all_items(t, iterable)
+    for value in values:
         own.append(t, value)
 
 

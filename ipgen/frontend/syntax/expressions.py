@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -22,15 +22,18 @@ from ipgen.frontend.source.definitions import Definition
 from ipgen.frontend.syntax.diagnostics import at, unsupported
 from ipgen.frontend.syntax.names import FIRST, bind, look_up_name, name_object, retrace_as_loop
 from ipgen.frontend.syntax.operators import OPERATORS, binary, compare
-from ipgen.frontend.tracing import folding
+from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.expressions import Lazy
 from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Frame, Trace, Unreachable, Value
 from ipgen.frontend.tracing.values import Symbolic, is_constant, python_bool
-from ipgen.ir.nodes import Op
+from ipgen.ir.nodes import Kind, Op, operations
+from ipgen.ir.ops import GUARDED
 from ipgen.lang.numbers.arrays import SizedArray
 from ipgen.lang.pipe import Pipe
 from ipgen.lang.state import Lasting
+
+_CHANGES = GUARDED - {Kind.LOAD, Kind.GET}
 
 
 def evaluate(t: Trace, node: ast.expr) -> Value:
@@ -208,29 +211,51 @@ def _quantify(t: Trace, node: ast.GeneratorExp, every: bool) -> Value:
         nonlocal result
         result = _short_circuit(t, [lambda: result, item], every)
 
-    _generate(t, node, node.generators, visit)
+    @contextmanager
+    def ahead() -> Iterator[None]:
+        """The next item is found even if an earlier one has decided, which only a loop can avoid."""
+        start, path, cells = len(t.block), t.state.path, heap.cells_in(t.state.variables)
+        yield
+        acts = any(op.kind in _CHANGES for op in operations(t.block[start:]))
+        changes = any(t.state.variables.get(cell) is not held for cell, held in cells.items())
+        if result is not every and (acts or changes or t.state.path != path):
+            retrace_as_loop(t, node)
+
+    _generate(t, node, node.generators, visit, ahead)
     return result
 
 
-def _generate(t: Trace, node: ast.expr, generators: Sequence[ast.comprehension], visit: Callable[[], None]) -> None:
-    """Unroll a comprehension's loops."""
+def _generate(
+    t: Trace,
+    node: ast.expr,
+    generators: Sequence[ast.comprehension],
+    visit: Callable[[], None],
+    finding: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> None:
+    """Unroll a comprehension's loops. All that leads up to a `visit` happens within `finding`."""
     if not generators:
         t.size += 1
         return visit()
     first = generators[0]
     names = [part.id for part in ast.walk(first.target) if isinstance(part, ast.Name)]
     captures = {(function, name) for function in _functions_in(node) for name in names}
-    iterable = iterators.source(t, evaluate(t, first.iter))
-    if iterators.is_rolled(t, iterable) or not (t.frame.variables.shared | t.frame.variables.outer).isdisjoint(names):
-        retrace_as_loop(t, node)
-    values = iterators.all_items(t, iterable)
+    in_cells = t.frame.variables.shared | t.frame.variables.outer
+    with finding(), t.setting(walked=[]):
+        iterable = iterators.source(t, evaluate(t, first.iter))
+        if iterators.is_rolled(t, iterable) or not in_cells.isdisjoint(names):
+            retrace_as_loop(t, node)
+        items = iterators.item_getters(t, iterable)
+        walked = t.walked
     hidden = {name: t.state.variables[name] for name in names if name in t.state.variables}
     t.outlived -= captures
-    for copy, value in enumerate(values):
+    for copy, item in enumerate(items):
         with t.setting(copies=(*t.copies, copy)), _hiding(t.frame, node, names):
-            unpack(t, first.target, value)
-            if all(_decided(t, node, test) for test in first.ifs):
-                _generate(t, node, generators[1:], visit)
+            with finding():
+                unpack(t, first.target, item())
+                wanted = all(_decided(t, node, test) for test in first.ifs)
+            if wanted:
+                _generate(t, node, generators[1:], visit, finding)
+        lists.check_lengths(t, walked, len(t.exits))
     kept = {name: value for name, value in t.state.variables.items() if name not in names}
     t.state = replace(t.state, variables=kept | hidden)
     t.outlived |= captures
