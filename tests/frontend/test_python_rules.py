@@ -61,3 +61,33 @@ def test_items_are_taken_when_python_takes_them(tmp_path, body):
 def test_a_comprehension_may_not_lengthen_its_list(tmp_path):
     body = "t = [1, 2]\nout[0] = len([t.append(5) if x == 2 else None for x in t])"
     refuses(tmp_path, "changes the length", body)
+
+
+def test_a_waiting_generator_sees_what_a_loop_assigns(tmp_path):
+    body = "k = 1\ng = (x + k for x in a)\nfor i in range(len(a)):\n k = i\nif a[0] > 0:\n k = 9\nout[0] = sum(g)"
+    follows(tmp_path, body)
+
+
+MAKERS = """
+def numbers(n):
+    k = 0
+    if n < 0:
+        return
+    for k in range(4):
+        yield lambda: k
+
+def constant(k):
+    if k > -100:
+        return lambda: k
+    k = 7
+    abs_of(k)
+    raise ValueError
+
+def abs_of(k):
+    return abs(k)
+"""
+
+
+def test_a_closure_sees_no_stale_variables(tmp_path):
+    follows(tmp_path, "out[0] = constant(a[0])()", MAKERS)
+    refuses(tmp_path, "belongs to a generator", "for g in numbers(a[0]):\n out[0] += g()", MAKERS)

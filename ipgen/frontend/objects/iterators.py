@@ -83,6 +83,12 @@ def generator(t: Trace, frame: Frame) -> Generator:
     return made
 
 
+def read_later(t: Trace) -> frozenset[str]:
+    """The variables of this call that generators are yet to read."""
+    frames = (value.frame for value in t.state.variables.values() if isinstance(value, _Waiting))
+    return frozenset().union(*(frame.variables.free for frame in frames if frame.parent is t.frame))
+
+
 def run(t: Trace, definition: Callable[..., Any], *arguments: Value) -> Value:
     return t.inline(t, definition, arguments, {})
 

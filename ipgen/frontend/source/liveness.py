@@ -6,7 +6,7 @@ import ast
 import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ipgen.frontend.source.definitions import Definition
 
@@ -20,6 +20,11 @@ class LoopVariables:
     carried: Names  # assigned, and perhaps needed as they were at the start of an iteration
     escaping: Names  # assigned, and perhaps read after the loop
     only_updated: Names = frozenset()  # assigned by nothing but operators such as `+=`
+
+    def keeping(self, names: Names) -> LoopVariables:
+        """With these live throughout."""
+        live = self.assigned & names
+        return replace(self, carried=self.carried | live, escaping=self.escaping | live)
 
     def without(self, names: Iterable[str]) -> LoopVariables:
         gone = Names(names)
@@ -35,6 +40,7 @@ class Variables:
         own = list(_own_nodes(body))
         self.outer = Names(name for node in own if isinstance(node, ast.Nonlocal) for name in node.names)
         self.local: Names = _assigned(body).union(parameters) - self.outer
+        self.free = Names().union(*map(_read, body)) - self.local
         self.yields = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in own)
         self.loops: dict[ast.AST, LoopVariables] = {}
         nested = [node for part in body for node in ast.walk(part) if isinstance(node, _FUNCTIONS)]

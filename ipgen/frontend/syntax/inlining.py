@@ -56,6 +56,7 @@ def run_function(t: Trace, frame: Frame, definition: Definition) -> Value:
             end = join(t, take_exits(t, exits, ast.Return), outer.path)
     finally:
         t.frames.pop()
+        frame.suspended = frame.left
     if end.dead:
         raise Unreachable
     result = end.variables[VALUE]

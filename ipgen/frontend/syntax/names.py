@@ -57,6 +57,9 @@ def _check_visible(t: Trace, frame: Frame, name: str) -> None:
     """A call that has returned leaves its variables to its closures, if it can return in only one way."""
     if frame in t.frames:
         return
+    if frame.consumer:
+        remedy = f"give each item its own, as in `lambda {name}={name}: ...`, or yield a list"
+        raise t.error(f"`{name}` belongs to a generator that is not running", remedy)
     if frame.returns != 1 or (name in frame.variables.shared and heap.cell_of(frame, name) not in t.state.variables):
         remedy = "end that call with one `return` of the function; or keep the value in a field of an object"
         raise t.error(f"`{name}` belongs to a call that has returned", remedy)

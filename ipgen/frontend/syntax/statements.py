@@ -170,13 +170,17 @@ def _check_accumulator(t: Trace, name: str, total: Value) -> None:
         t.warnings.append((f"`{name}` becomes {narrow} here, so the sum is likely to wrap", t.span, remedy, total.op))
 
 
+def _variables(t: Trace, loop: ast.For | ast.While) -> LoopVariables:
+    return t.frame.variables.loops[loop].keeping(iterators.read_later(t))
+
+
 def _for(t: Trace, node: ast.For) -> None:
     def body(item: Value) -> None:
         with at(t, node.iter), t.attempt(node.target):
             unpack(t, node.target, item)
         execute(t, node.body)
 
-    _loop(t, node, node.iter, t.frame.variables.loops[node], body, lambda: execute(t, node.orelse))
+    _loop(t, node, node.iter, _variables(t, node), body, lambda: execute(t, node.orelse))
 
 
 def _loop(
@@ -217,7 +221,7 @@ def _while(t: Trace, node: ast.While) -> None:
             branch(t, condition(t, node.test), lambda: None, lambda: t.leave(ast.While))
         execute(t, node.body)
 
-    trace_loop(t, node, t.frame.variables.loops[node], None, step, lambda: execute(t, node.orelse))
+    trace_loop(t, node, _variables(t, node), None, step, lambda: execute(t, node.orelse))
 
 
 def return_value(t: Trace, value: Value) -> None:
@@ -228,7 +232,7 @@ def return_value(t: Trace, value: Value) -> None:
         value = _as_result(t, lists.plain(t, value), kind)
     elif value is not None and t.frame is t.frames[0] and not t.straight:
         raise t.error("the kernel returns a value but declares none", "annotate its type, as in `-> i32`")
-    t.frame.suspended = t.state.variables
+    t.frame.left = t.state.variables
     t.frame.returns += 1
     t.state = replace(t.state, variables=heap.cells_in(t.state.variables) | {VALUE: refine(t, value)})
     t.leave(ast.Return)

@@ -104,7 +104,8 @@ class Frame:
     result_type: ResultType | None = None
     suspended: dict[str, Value] = field(default_factory=dict)  # its variables while it waits for a helper
     carried: frozenset[str] = frozenset()  # the variables that the loops around this point carry
-    returns: int = 0  # traced so far. After just one, `suspended` has the variables that its closures see
+    returns: int = 0  # traced so far
+    left: dict[str, Value] = field(default_factory=dict)  # by the latest. After just one, its closures see these
     number: int = 0  # which tells its cells from those of other calls
     comprehensions: tuple[tuple[Any, list[str]], ...] = ()  # that are being unrolled, and the variables of each
     consumer: Callable[[Value, ast.AST], None] | None = None  # of a generator: traces a loop's body for one item
