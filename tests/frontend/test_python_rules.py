@@ -91,3 +91,37 @@ def abs_of(k):
 def test_a_closure_sees_no_stale_variables(tmp_path):
     follows(tmp_path, "out[0] = constant(a[0])()", MAKERS)
     refuses(tmp_path, "belongs to a generator", "for g in numbers(a[0]):\n out[0] += g()", MAKERS)
+
+
+GIVEN = "W, V = np.arange(4), np.arange(4)\ndef given(**keywords):\n return keywords"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "out[0] = given(x=a[0], y=a[2]).get('y') + any(given(x=a[0], y=a[2]).values())",
+        "kw = given(x=a[0], y=a[2])\nout[0] = 0 in kw.values()\nout[1] = ('x' in kw) + len(kw) + ('z' in kw.keys())",
+        "kw = given(**given(x=a[0], y=a[2]))\nfor name, x in kw.items():\n out[0] += x * kw[name]",
+        "its = (zip(a, a),)\nout[0] = sum(x for x, _ in its[0])",
+        "out[0] = isinstance((x for x in a), collections.abc.Iterable)\n"
+        "out[1] = isinstance(iter(a), collections.abc.Iterator)",
+        "out[0] = (W is None) + 2 * (W is V)",
+    ],
+)
+def test_containers_of_run_time_values(tmp_path, body):
+    follows(tmp_path, body, GIVEN)
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("out[0] = given(x=a[0]) == {'x': 0}", "cannot compare"),
+        ("for x in a:\n kw = given(x=x)\nout[0] = kw['x']", "made in a loop"),
+        ("its = [reversed(range(4))]\nout[0] = sum(its[0]) + sum(its[0])", "used already"),
+        ("its = []\nits.append(reversed(range(4)))\nout[0] = sum(its[0]) + sum(its[0])", "used already"),
+        ("out[0] = sum(it := reversed(range(4))) + sum(it)", "used already"),
+        ("w = W\nout[0] = w is W", "`is` works with"),
+    ],
+)
+def test_containers_that_are_refused(tmp_path, body, message):
+    refuses(tmp_path, message, body, GIVEN)

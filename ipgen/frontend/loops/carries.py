@@ -26,6 +26,7 @@ from ipgen.frontend.tracing.trace import State, Trace, Value
 from ipgen.frontend.tracing.values import (
     Complex,
     Conflict,
+    Keywords,
     Member,
     Option,
     Scalar,
@@ -280,7 +281,7 @@ def _obstacle(t: Trace, value: Value) -> Conflict | None:
             keep_on_chip(t, owner(option.value), "it goes from one iteration of a loop to the next, or beyond the last")
         if isinstance(option.value, View) and option.value.base.alias:
             return Conflict("a reshaped view that a loop changes", t.span, "reshape it where it is used")
-        if isinstance(option.value, Symbolic) and not isinstance(option.value, Scalar | View | Member | Ref):
+        if isinstance(option.value, Symbolic | Keywords) and not isinstance(option.value, Scalar | View | Member | Ref):
             return Conflict(f"{describe(option.value)} made in a loop", t.span)
     return None
 

@@ -19,7 +19,7 @@ from ipgen.frontend.arrays.sequences import Iteration
 from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.branches.unions import merge, refine
-from ipgen.frontend.objects import members, stored
+from ipgen.frontend.objects import definitions, members, stored
 from ipgen.frontend.objects.stored import Contents
 from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.heap import Ref
@@ -65,6 +65,15 @@ def check_bytes(t: Trace, iterable: Value, unfit: Any = ()) -> None:
         raise t.error(f"kernels cannot make bytes of {describe(iterable)}", "give a list of bytes, or an array of u8")
 
 
+def consumable(t: Trace, value: Value) -> Value:
+    """`value`, with each iterator in it as a generator, which knows if it has been used."""
+
+    def one(leaf: Value) -> Value:
+        return t.inline(t, definitions.each, (leaf,), {}) if isinstance(leaf, Iteration) and leaf.one_shot else leaf
+
+    return heap.map_leaves(value, one)
+
+
 @dataclass(eq=False)
 class List(Ref):
     SIZED_BY = "items"  # the cell that shows its length
@@ -92,7 +101,7 @@ class List(Ref):
             raise Retrace
 
     def admitted(self, t: Trace, value: Value) -> Value:
-        return as_byte(t, value) if self.cls in (bytes, bytearray) else value
+        return as_byte(t, value) if self.cls in (bytes, bytearray) else consumable(t, value)
 
     def position(self, t: Trace, key: Value) -> Op:
         count = lift(t, self.length(t)).op
@@ -316,7 +325,7 @@ def make(t: Trace, values: Sequence[Value], cls: type = list, changes: bool = Fa
         t.lists[id(made)] = made, site
         return made
     ref = heap.allocate(t, HeldList(cls, t.span, site=site))
-    t.state.variables[ref.cell("items")] = tuple(values)
+    t.state.variables[ref.cell("items")] = consumable(t, tuple(values))
     return ref
 
 

@@ -10,7 +10,7 @@ import struct
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Mapping
 from enum import EnumType
-from types import MethodType
+from types import GeneratorType, MethodType
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy
 from ipgen.frontend.tracing.heap import Ref
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Bytes, Member, Scalar, Symbolic, Union, View, describe, is_constant
+from ipgen.frontend.tracing.values import Bytes, Keywords, Member, Scalar, Symbolic, Union, View, describe, is_constant
 from ipgen.lang.hints import pipeline, unroll
 from ipgen.lang.kernel import Kernel
 from ipgen.lang.stages import concurrently
@@ -110,6 +110,10 @@ def type_of(t: Trace, value: Value) -> type:
         return np.ndarray
     if isinstance(value, View):
         return np.ndarray if value.axes else np.void
+    if class_of(value) in (iterators.Generator, definitions.Cursor):
+        return GeneratorType
+    if isinstance(value, Keywords):
+        return dict
     if isinstance(value, Symbolic) and not isinstance(value, Ref | Member | Scalar):
         raise t.error(f"kernels cannot ask for the type of {describe(value)}", "pass a constant that says what it is")
     return class_of(value)
@@ -172,6 +176,8 @@ def attribute(t: Trace, value: Value, name: str) -> Value:
         return Method(_to_lists, value)
     if isinstance(value, Mapping) and name == "get":
         return Method(_get, value, by_reference=True)
+    if isinstance(value, Keywords) and name in ("keys", "values", "items"):
+        return Method(lambda t, own: own.keys() if name == "keys" else tuple(getattr(own, name)()), value, True)
     if isinstance(value, struct.Struct) and name in ("pack", "unpack", "unpack_from"):
         return functools.partial(getattr(struct, name), value.format)
     return calls.attribute(t, value, name)

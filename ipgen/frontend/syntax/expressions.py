@@ -108,7 +108,7 @@ def _evaluate(t: Trace, node: ast.expr) -> Value:
         case ast.GeneratorExp():
             return _generator(t, node)
         case ast.NamedExpr():
-            bind(t, node.target.id, value := evaluate(t, node.value))
+            bind(t, node.target.id, value := lists.consumable(t, evaluate(t, node.value)))
             return value
         case ast.Lambda():
             return closure(t, node)

@@ -25,7 +25,7 @@ from ipgen.frontend.syntax.statements import execute, return_value
 from ipgen.frontend.tracing import heap
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.trace import Frame, NotConstant, State, Trace, Unreachable, Value
-from ipgen.frontend.tracing.values import Conflict, View, as_tuple, describe, is_constant
+from ipgen.frontend.tracing.values import Conflict, Keywords, View, as_tuple, describe, is_constant
 from ipgen.frontend.types.numbers import element_key
 from ipgen.frontend.types.signature import Signature, read_signature
 from ipgen.lang.kernel import Kernel
@@ -92,6 +92,8 @@ def inline(
     bound.apply_defaults()
     parent = callee.frame if isinstance(callee, Closure) else None
     given = {name: frozen(value) for name, value in bound.arguments.items()}
+    if (rest := definition.args.kwarg) and not is_constant(tuple(given[rest.arg].values())):
+        given[rest.arg] = Keywords(given[rest.arg])
     frame = Frame(source, definition, variables_of(definition), function, t.span, given, parent)
     if isinstance(callee, Kernel):
         _apply_annotations(t, frame, read_signature(callee))

@@ -9,10 +9,9 @@ from collections.abc import Iterable, Mapping
 from typing import NoReturn
 
 from ipgen.frontend.arrays import sequences
-from ipgen.frontend.arrays.sequences import Iteration
 from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.unions import refine
-from ipgen.frontend.objects import definitions, iterators
+from ipgen.frontend.objects import lists
 from ipgen.frontend.source.captures import capture_variable
 from ipgen.frontend.source.definitions import BuiltinSource
 from ipgen.frontend.tracing import folding, heap
@@ -28,13 +27,8 @@ FIRST = "__iterable__"  # a generator expression's parameter, which is its first
 
 
 def bind(t: Trace, name: str, value: Value) -> None:
-    if (
-        isinstance(value, Iteration)
-        and value.one_shot
-        and not isinstance(t.frame.source, BuiltinSource)
-        and name != FIRST
-    ):
-        value = iterators.run(t, definitions.each, value)  # which knows if it has been used
+    if not isinstance(t.frame.source, BuiltinSource) and name != FIRST:
+        value = lists.consumable(t, value)
     if isinstance(value, Shape):
         value = sequences.items(t, value)
     number = value.whole if isinstance(value, Union) else value

@@ -119,7 +119,11 @@ def _numeric(value: Value) -> bool:
 
 def _identical(t: Trace, a: Value, b: Value) -> Value:
     sentinel = any(type(x) in (object, type(None)) for x in (a, b))
-    if sentinel or (is_constant((a, b)) and not (number_type(a) in (int, float) and a == b)):
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        unclear = a is not b and a.shape == b.shape and np.may_share_memory(a, b)  # each look-up makes a view
+    else:
+        unclear = not is_constant((a, b)) or (number_type(a) in (int, float) and a == b)
+    if sentinel or not unclear:
         return a is b
     flag, other = (a, b) if isinstance(a, bool) else (b, a)
     if isinstance(flag, bool) and isinstance(other, Scalar):

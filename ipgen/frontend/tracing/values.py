@@ -190,11 +190,17 @@ class Bytes(tuple):
         return Bytes(super().__getitem__(key)) if isinstance(key, slice) else super().__getitem__(key)
 
 
+class Keywords(dict[str, Value]):
+    """The `**keywords` of a helper, if some are known only at run time."""
+
+
 def describe(value: Value) -> str:
     if isinstance(value, Symbolic):
         return value.describe()
     if isinstance(value, tuple | list):
         return f"a {type(value).__name__} of {len(value)}"
+    if isinstance(value, Keywords):
+        return "a dict of run-time values"
     if (kind := number_type(value)) is not None:
         return f"a number ({type_name(kind)})"
     if isinstance(value, Lasting):
@@ -216,7 +222,7 @@ def without_origin(value: Value) -> Value:
 
 
 def is_constant(value: Value) -> bool:
-    if isinstance(value, Bytes):
+    if isinstance(value, Bytes | Keywords):
         return False
     if isinstance(value, slice):
         value = (value.start, value.stop, value.step)
