@@ -125,3 +125,27 @@ def test_containers_of_run_time_values(tmp_path, body):
 )
 def test_containers_that_are_refused(tmp_path, body, message):
     refuses(tmp_path, message, body, GIVEN)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "out[0] = x",
+        "out[0] = f32(x)\nout[1] = np.bool_(x)",
+        "out[0] = np.clip(a[3], 0, x)",
+        "out[:] = np.clip(a, 0, x)",
+        "out[0] = sum(itertools.islice(a, x))",
+        "out[0] = x in [2, 3]\nout[1] = x in range(5)\nout[2] = (a[0], x) == (a[0], 2)\nout[3] = {2: 5}.get(x, 9)",
+        "out[0] = x in np.array([2, a[1]])",
+        "out[0] = len(collections.deque([1, 2, 3], x))",
+        "out[0] = sorted([a[1], a[0], -a[3]], key=abs if x else None)[0]",
+        "out[0] = {2: 5, None: 3}[x] + {1: 10, 2: 20}[1.0 if x else 2]",
+    ],
+)
+def test_none_on_some_paths_keeps_its_meaning(tmp_path, body):
+    follows(tmp_path, "x = 2 if a[0] > 0 else None\n" + body)
+
+
+@pytest.mark.parametrize("use", ["a[:x].sum()", "np.equal(x, 2)"])
+def test_none_on_some_paths_is_refused(tmp_path, use):
+    refuses(tmp_path, "None on some paths", f"x = 2 if a[0] > 0 else None\nout[0] = {use}")

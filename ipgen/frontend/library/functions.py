@@ -6,6 +6,7 @@ import functools
 import inspect
 import math
 import operator
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -25,7 +26,16 @@ from ipgen.frontend.numbers.reals import COMPARISONS
 from ipgen.frontend.scalars import arithmetic
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Complex, Scalar, as_complex, is_constant, lift, options_of, settle
+from ipgen.frontend.tracing.values import (
+    Complex,
+    Scalar,
+    as_complex,
+    is_constant,
+    lift,
+    may_be_none,
+    options_of,
+    settle,
+)
 from ipgen.frontend.types.numbers import (
     COMPLEX_TYPES,
     NUMPY_TYPES,
@@ -52,12 +62,22 @@ _signature = functools.lru_cache(maxsize=256)(inspect.signature)
 def handle(t: Trace, handler: Handler, arguments: tuple[Value, ...], keywords: Mapping[str, Value]) -> Value:
     """Call `handler`, or refuse the arguments that it does not take."""
     try:
-        _signature(handler).bind(t, *arguments, **keywords)
+        bound = _signature(handler).bind(t, *arguments, **keywords)
     except TypeError as error:
         known = (remedy for name, remedy in remedies.FOR_KEYWORD.items() if f"'{name}'" in str(error))
         remedy = next(known, "give only the usual ones")
         raise t.error(f"kernels cannot call this with these arguments: {error}", remedy) from None
+    for name, value in bound.arguments.items():
+        if may_be_none(value) and bound.signature.parameters[name].default is None:
+            return for_each(t, value, partial(_handle_with, t, handler, bound, name))
     return handler(t, *arguments, **keywords)
+
+
+def _handle_with(t: Trace, handler: Handler, bound: inspect.BoundArguments, name: str, value: Value) -> Value:
+    """One way of an argument that None leaves out."""
+    given = inspect.BoundArguments(bound.signature, OrderedDict(bound.arguments | {name: value}))
+    with t.setting(copies=(*t.copies, int(value is None))):
+        return handle(t, handler, given.args[1:], given.kwargs)
 
 
 def _construct(kind: type, t: Trace, x: Value) -> Value:

@@ -12,14 +12,14 @@ import numpy as np
 from ipgen.frontend.arrays import lazy, sequences
 from ipgen.frontend.arrays.elementwise import elementwise
 from ipgen.frontend.branches.dispatch import apply
-from ipgen.frontend.branches.if_conversion import choose, truth
+from ipgen.frontend.branches.if_conversion import choose, for_each, truth
 from ipgen.frontend.branches.unions import numbers_among, refine
 from ipgen.frontend.library import maths
 from ipgen.frontend.library.complex_functions import on_complex
 from ipgen.frontend.numbers import complexes, reals
 from ipgen.frontend.scalars import conversions, powers
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, Union, as_complex, is_constant, lift, options_of
+from ipgen.frontend.tracing.values import Scalar, Union, as_complex, is_constant, lift, may_be_none, options_of
 from ipgen.frontend.types.numbers import is_fixed, is_float
 from ipgen.ir.nodes import Kind
 
@@ -31,9 +31,17 @@ def operate(t: Trace, function: Callable[..., Any], *operands: Value) -> Value:
         return elementwise(
             t, functools.partial(_to_one_power if one_exponent else _on_elements, t, function), *operands
         )
+    if function in (operator.eq, operator.ne) and any(map(may_be_none, operands)):
+        a, b = operands
+        return for_each(t, a, lambda x: for_each(t, b, lambda y: _compare_with_none(t, function, x, y)))
     if all(map(is_constant, operands)) or not any(map(as_complex, operands)):
         return reals.operate(t, function, *operands)
     return on_complex(abs, t, *operands) if function is abs else complexes.operate(t, function, *operands)
+
+
+def _compare_with_none(t: Trace, function: Callable[..., Any], a: Value, b: Value) -> Value:
+    """Unlike the other operators, `==` and `!=` do not raise for None."""
+    return function(a is None, b is None) if a is None or b is None else operate(t, function, a, b)
 
 
 def _on_elements(t: Trace, function: Callable[..., Any], *elements: Value) -> Value:

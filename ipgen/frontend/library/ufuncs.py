@@ -17,7 +17,7 @@ from ipgen.frontend.library.operators import better, operate
 from ipgen.frontend.numbers import casts, complexes, reals
 from ipgen.frontend.scalars import conversions, fixed
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Complex, Scalar, as_complex, options_of, settle
+from ipgen.frontend.tracing.values import Complex, Scalar, as_complex, may_be_none, options_of, settle
 from ipgen.frontend.types.numbers import PYTHON_TYPES, is_float, is_numpy
 from ipgen.ir.nodes import Op
 
@@ -26,6 +26,8 @@ def as_operator(ufunc: np.ufunc, function: Callable[..., Any], t: Trace, *operan
     """A ufunc is its operator, once the operands are NumPy's numbers."""
     if len(operands) != ufunc.nin:
         raise t.error(f"in a kernel this takes {ufunc.nin} argument{'s' * (ufunc.nin > 1)}", "leave the others out")
+    if function in (operator.eq, operator.ne) and any(map(may_be_none, operands)):
+        raise t.error("an operand is None on some paths only", "compare with `==` or `!=`")
     if reals.may_be_fixed(t, *operands) or any(_is_numpys(t, x) for x in operands):
         return operate(t, function, *operands)
     first, *others = operands

@@ -12,13 +12,16 @@ from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.scalars import conversions, fixed
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Complex, Quotient, Scalar, Union, as_complex
+from ipgen.frontend.tracing.values import Complex, Quotient, Scalar, Union, as_complex, may_be_none
 from ipgen.frontend.types.numbers import COMPLEX_TYPES, is_bool
 from ipgen.lang.numbers.types import Sized
 
 
 def cast(t: Trace, value: Value, kind: type) -> Value:
     """`value` as a `kind`, in the way of a call of the type or of a store."""
+    if may_be_none(value) and isinstance(kind, type) and (is_bool(kind) or issubclass(kind, np.inexact)):
+        # To these types None is False, or NaN.
+        return for_each(t, value, lambda own: cast(t, kind(None) if own is None else own, kind))
     return _changed(t, value, kind, conversions.cast)
 
 

@@ -18,6 +18,7 @@ from ipgen.frontend.arrays import lazy, sequences
 from ipgen.frontend.arrays.sequences import Iteration
 from ipgen.frontend.arrays.views import Shape
 from ipgen.frontend.branches.dispatch import as_integer
+from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.library import calls
 from ipgen.frontend.library.calls import Method
 from ipgen.frontend.objects import definitions, instances, lists
@@ -291,11 +292,11 @@ def _arrangements(function: Callable[..., Any], t: Trace, iterable: Value, r: Va
 
 def _islice(t: Trace, iterable: Value, first: Value, stop: Value = NOTHING, step: Value = None, /) -> Value:
     start, stop = (0, first) if stop is NOTHING else (first, stop)
-    start, stop, step = (
-        default if bound is None else python_int(as_integer(t, bound, "a bound"))
-        for bound, default in ((start, 0), (stop, None), (step, 1))
-    )
-    return run(t, definitions.sliced, iterable, start, stop, step)
+
+    def integer(bound: Value, default: int | None) -> Value:
+        return for_each(t, bound, lambda own: default if own is None else python_int(as_integer(t, own, "a bound")))
+
+    return run(t, definitions.sliced, iterable, integer(start, 0), integer(stop, None), integer(step, 1))
 
 
 def _to_tuple(t: Trace, iterable: Value = (), /) -> Value:

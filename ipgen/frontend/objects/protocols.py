@@ -43,7 +43,19 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy
 from ipgen.frontend.tracing.heap import Ref
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Bytes, Keywords, Member, Scalar, Symbolic, Union, View, describe, is_constant
+from ipgen.frontend.tracing.values import (
+    Bytes,
+    Keywords,
+    Member,
+    Scalar,
+    Symbolic,
+    Union,
+    View,
+    describe,
+    is_constant,
+    options_of,
+)
+from ipgen.frontend.types.numbers import is_float
 from ipgen.lang.hints import pipeline, unroll
 from ipgen.lang.kernel import Kernel
 from ipgen.lang.stages import concurrently
@@ -214,6 +226,12 @@ def _missing(t: Trace, table: Mapping[Value, Value]) -> Value:
     raise t.error(f"kernels cannot make the entries that a {type(table).__name__} lacks", "use `.get(key, default)`")
 
 
+def _is_no_integer(t: Trace, key: Value) -> bool:
+    """Whether it is a tuple, or on some path None or a float, which finds the integer that it equals."""
+    kinds = (option.value for option in options_of(t, key))
+    return any(isinstance(own, tuple | None) or (isinstance(own, Scalar) and is_float(own.type)) for own in kinds)
+
+
 def subscript(t: Trace, value: Value, key: Value, name: str = "table") -> Value:
     """`value[key]`."""
     if isinstance(value, Union) and is_object(value):
@@ -222,7 +240,7 @@ def subscript(t: Trace, value: Value, key: Value, name: str = "table") -> Value:
         return t.inline(t, custom, (value, key), {})
     if isinstance(value, dict) and not is_constant(key) and hasattr(value, "__missing__"):
         return _get(t, value, key, _missing(t, value))
-    if isinstance(value, Mapping) and not is_constant(key) and (isinstance(key, tuple) or is_object(key)):
+    if isinstance(value, Mapping) and not is_constant(key) and (is_object(key) or _is_no_integer(t, key)):
         if not (entries := comparisons.matching_keys(t, value, key)):
             raise t.raises("the dict has no such key", "add it, or use `.get`")
         return pick(t, entries)

@@ -26,7 +26,7 @@ from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.expressions import Lazy
 from ipgen.frontend.tracing.tables import as_view
 from ipgen.frontend.tracing.trace import Frame, Trace, Unreachable, Value
-from ipgen.frontend.tracing.values import Symbolic, is_constant, python_bool
+from ipgen.frontend.tracing.values import Symbolic, is_constant, may_be_none, python_bool
 from ipgen.ir.nodes import Kind, Op, operations
 from ipgen.ir.ops import GUARDED
 from ipgen.lang.numbers.arrays import SizedArray
@@ -84,7 +84,11 @@ def _evaluate(t: Trace, node: ast.expr) -> Value:
             no_axes.note_subscript(t, node, container, key, value)
             return value if isinstance(value, Symbolic) else computed(t, value)
         case ast.Slice():
-            return slice(*(part and evaluate(t, part) for part in (node.lower, node.upper, node.step)))
+            bounds = [part and evaluate(t, part) for part in (node.lower, node.upper, node.step)]
+            if any(map(may_be_none, bounds)):
+                remedy = "give it a number on each, as in `len(a) if stop is None else stop`"
+                raise t.error("a bound of this slice is None on some paths only", remedy)
+            return slice(*bounds)
         case ast.Attribute():
             return protocols.attribute(t, evaluate(t, node.value), node.attr)
         case ast.Call():

@@ -34,6 +34,7 @@ from ipgen.frontend.tracing.values import (
     as_complex,
     describe,
     is_constant,
+    may_be_none,
     options_of,
     python_bool,
 )
@@ -147,6 +148,8 @@ def _contains(t: Trace, container: Value, value: Value) -> Op:
     if is_constant((container, value)):
         return t.value(folding.run(t, operator.contains, container, value))
     if isinstance(container, range) and container.step == 1:
+        if may_be_none(value):
+            return truth(t, for_each(t, value, lambda own: python_bool(_contains(t, container, own))))
         # Python does not raise for a float, so a path that has one may not be dropped.
         if any(is_float(number.type) or is_fixed(number.type) for number in numbers_among(options_of(t, value))):
             raise t.error("what is looked for in a range must be an integer", "compare: `start <= x < stop`")

@@ -259,6 +259,11 @@ def member_of(t: Trace, value: Value) -> Value:
     return Member(type(value), t.value(code))
 
 
+def may_be_none(value: Value) -> bool:
+    """Whether it is None on some paths only."""
+    return isinstance(value, Union) and any(option.value is None for option in value.options)
+
+
 def is_optional(value: Value) -> bool:
     """Whether it is a tuple, None, or either."""
     ways = [option.value for option in value.options] if isinstance(value, Union) else [value]
