@@ -149,3 +149,64 @@ def test_none_on_some_paths_keeps_its_meaning(tmp_path, body):
 @pytest.mark.parametrize("use", ["a[:x].sum()", "np.equal(x, 2)"])
 def test_none_on_some_paths_is_refused(tmp_path, use):
     refuses(tmp_path, "None on some paths", f"x = 2 if a[0] > 0 else None\nout[0] = {use}")
+
+
+OBJECTS = """
+class Scaled:
+    def __init__(self, x):
+        self.x = x
+    def __rmul__(self, k):
+        return k * self.x
+    def __gt__(self, k):
+        return k * 100 > self.x
+
+class Deferred(Scaled):
+    __array_ufunc__ = None
+
+class Pair(NamedTuple):
+    x: int
+    y: int
+    def __radd__(self, k):
+        return self
+
+class Plain:
+    __level = 3
+    def __init__(self):
+        self.row = np.zeros(2, i32)
+    def level(self, v):
+        if v > 0:
+            self.__level = v
+        return self.__level
+    @property
+    def copied(self):
+        return self.row.copy()
+    @copied.setter
+    def copied(self, row):
+        self.row[:] = row
+    def __getitem__(self, _):
+        return self.copied
+    def __setitem__(self, _, row):
+        self.copied = row
+
+class Bare(Scaled):
+    def __init__(self):
+        pass
+"""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "out[0] = u8(a[3]) * Scaled(100)\nout[1] = f32(a[0]) * Scaled(0.1)\nout[2] = u8(a[3]) * Deferred(100)",
+        "out[0] = u8(a[3]) < Scaled(1000)\nout[1] = (a[3] < Scaled(a[0])) + (a[3] < Scaled(a[0]))",
+        "out[0] = u8(100) * Scaled(int(a[0]))\nout[1] = f32(a[0]) / 3 * Scaled(f32(a[1]))",
+    ],
+)
+def test_numpy_hands_a_reflected_method_a_python_number(tmp_path, body):
+    with np.errstate(over="ignore"):
+        follows(tmp_path, body, OBJECTS)
+
+
+@pytest.mark.parametrize("body", ["out[:] = a * Scaled(2)", "out[0] = (a[0] + Pair(a[1], 2))[0]"])
+def test_numpy_goes_item_by_item_before_a_reflected_method(tmp_path, body):
+    refuses(tmp_path, "item by item", body, OBJECTS)

@@ -10,7 +10,9 @@ from enum import Enum
 from types import FunctionType, MemberDescriptorType
 from typing import Any
 
-from ipgen.frontend.arrays import sequences
+import numpy as np
+
+from ipgen.frontend.arrays import lazy, sequences
 from ipgen.frontend.branches.if_conversion import for_each, truth
 from ipgen.frontend.branches.unions import refine
 from ipgen.frontend.library import calls, lasting
@@ -21,12 +23,25 @@ from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.folding import frozen
 from ipgen.frontend.tracing.heap import Ref
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Bytes, Conflict, Member, Scalar, Symbolic, Union, describe, is_constant, lift
+from ipgen.frontend.tracing.values import (
+    Bytes,
+    Complex,
+    Conflict,
+    Member,
+    Scalar,
+    Symbolic,
+    Union,
+    describe,
+    is_constant,
+    lift,
+    options_of,
+)
 from ipgen.ir.nodes import Op
 from ipgen.lang.state import Lasting
 
 MISSING = object()
 _MAGIC = ("__new__", "__getattribute__", "__getattr__", "__setattr__", "__del__")
+_NUMPY_HOOKS = ("__array__", "__array_ufunc__", "__array_priority__")
 
 
 class Instance(Ref):
@@ -119,9 +134,27 @@ def either_way(t: Trace, name: str, reflected: str, a: Value, b: Value) -> Value
     if claims and class_of(a) is not class_of(b) and issubclass(class_of(b), class_of(a)):
         ways.reverse()
     for function, own, other in ways:
-        if function and (result := t.inline(t, function, (own, other), {})) is not NotImplemented:
+        if not function:
+            continue
+        operand = _passed_on(t, other, class_of(own)) if own is b else other
+        if (result := t.inline(t, function, (own, operand), {})) is not NotImplemented:
             return result
     return NotImplemented
+
+
+def _passed_on(t: Trace, left: Value, cls: type) -> Value:
+    """What a reflected method gets. NumPy's own operator goes first, and takes a `cls` for an array of objects."""
+    numbers = options_of(t, left.real if isinstance(left, Complex) else left)
+    is_array = isinstance(left, np.ndarray) or lazy.is_array(left)
+    if not is_array and not any(issubclass(class_of(option.value), np.generic) for option in numbers):
+        return left
+    if getattr(cls, "__array_ufunc__", MISSING) is None or getattr(cls, "__array_priority__", 0) > 0:
+        return left
+    is_sequence = hasattr(cls, "__len__") and hasattr(cls, "__getitem__")
+    if is_array or is_sequence or issubclass(cls, int | float) or any(hasattr(cls, name) for name in _NUMPY_HOOKS):
+        remedy = f"put the {cls.__name__} on the left, or give its class `__array_ufunc__ = None`"
+        raise t.error(f"NumPy applies this operator to a {cls.__name__} item by item", remedy)
+    return t.call(t, calls.attribute(t, left, "item"), (), {})
 
 
 def shared_method(union: Union, name: str) -> Method | None:

@@ -95,6 +95,8 @@ def _to_float(t: Trace, x: Scalar, f: Format) -> Op:
         return result
     if is_float(x.type):
         source = format_of(x.type)
+        if x.op.kind is Kind.FCONVERT and x.op.attr == Conversion(f, source) and source.holds(f):
+            return x.op.operands[0]  # there and back, as an f32 goes through `.item()`
         if (source, f) == (BF16, F32):
             return t.shl(x.op, f.width - source.width)
         if not (f.holds(source) or source.holds(f)):
