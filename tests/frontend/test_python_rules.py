@@ -210,3 +210,16 @@ def test_numpy_hands_a_reflected_method_a_python_number(tmp_path, body):
 @pytest.mark.parametrize("body", ["out[:] = a * Scaled(2)", "out[0] = (a[0] + Pair(a[1], 2))[0]"])
 def test_numpy_goes_item_by_item_before_a_reflected_method(tmp_path, body):
     refuses(tmp_path, "item by item", body, OBJECTS)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "out[0] = Plain().level(a[0])",
+        "p = Plain()\np.copied += a[0]\np[0] += a[1]\nout[0] = p.row[0]",
+        "match Scaled(1) if a[0] > 0 else Bare():\n case Scaled(x=1):\n  out[0] = 1\n case _:\n  out[0] = 2",
+        "p = first = Scaled(a[0])\nfor x in a:\n if x > 70:\n  p = Scaled(p.x + x)\nout[0] = p == first\nout[1] = p.x",
+    ],
+)
+def test_attributes_and_identity(tmp_path, body):
+    follows(tmp_path, body, OBJECTS)

@@ -17,7 +17,7 @@ from ipgen.frontend.branches.if_conversion import choose, for_each, truth
 from ipgen.frontend.branches.unions import numbers_among
 from ipgen.frontend.library.operators import operate
 from ipgen.frontend.objects import definitions, instances, iterators, lists, members
-from ipgen.frontend.objects.instances import class_of, is_object
+from ipgen.frontend.objects.instances import Instance, class_of, is_object
 from ipgen.frontend.objects.lists import List
 from ipgen.frontend.tracing import folding, heap
 from ipgen.frontend.tracing.trace import Trace, Value
@@ -86,7 +86,7 @@ def _compare(t: Trace, function: Comparison, a: Value, b: Value) -> Value:
         if numpy and (_sequence_kind(a) or _sequence_kind(b)):  # NumPy compares item by item
             return operate(t, function, lists.plain(t, a), lists.plain(t, b))
     if equality:
-        return a is b
+        return identical(t, a, b) if isinstance(a, Instance) and isinstance(b, Instance) else a is b
     remedy = "define that method, or compare fields"
     raise t.error(
         f"kernels cannot compare a {class_of(a).__name__} with a {class_of(b).__name__} by `__{name}__`", remedy

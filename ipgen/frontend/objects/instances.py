@@ -201,7 +201,7 @@ def construct(t: Trace, cls: type, arguments: tuple[Value, ...], keywords: Mappi
         # A field that is assigned on some paths only has the class's value on the others.
         if not name.startswith(("__", "_abc_")) and not hasattr(type(default := declared(cls, name)), "__get__"):
             capture_attribute(cls, name)
-            t.state.variables[made.cell(name)] = frozen(default)
+            t.state.variables[made.cell(_as_spelt(cls, name))] = frozen(default)
     if isinstance(initialise := declared(cls, "__init__"), FunctionType):
         _call_bound(t, (initialise, made), *arguments, **keywords)
     elif arguments or keywords:
@@ -209,14 +209,24 @@ def construct(t: Trace, cls: type, arguments: tuple[Value, ...], keywords: Mappi
     return made
 
 
+def _mangling(cls: type) -> str:
+    return f"_{cls.__name__.lstrip('_')}__"
+
+
+def _as_spelt(cls: type, name: str) -> str:
+    """A class attribute's name before Python mangled it."""
+    prefix = next((own for own in map(_mangling, cls.__mro__) if name.startswith(own)), None)
+    return f"__{name.removeprefix(prefix)}" if prefix else name
+
+
 def _private_twice(cls: type) -> str | None:
     """A name that Python keeps apart by mangling it for each class. Fields go by the name that the source has."""
     seen: set[str] = set()
     for base in filter(is_users_class, cls.__mro__):
-        prefix = f"_{base.__name__.lstrip('_')}__"
+        prefix = _mangling(base)
         parts = [f for own in vars(base).values() for f in ((own.fget, own.fset) if type(own) is property else (own,))]
         names = {name for f in parts if isinstance(f, FunctionType) for name in f.__code__.co_names}
-        private = {name.removeprefix(prefix) for name in names if name.startswith(prefix)}
+        private = {name.removeprefix(prefix) for name in (*names, *vars(base)) if name.startswith(prefix)}
         if private & seen:
             return min(private & seen)
         seen |= private

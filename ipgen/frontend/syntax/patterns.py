@@ -16,7 +16,7 @@ from ipgen.frontend.syntax.diagnostics import at, unsupported
 from ipgen.frontend.syntax.expressions import condition, evaluate
 from ipgen.frontend.syntax.names import bind
 from ipgen.frontend.syntax.operators import compare
-from ipgen.frontend.tracing.trace import Trace, Unreachable, Value
+from ipgen.frontend.tracing.trace import Raises, Trace, Unreachable, Value
 from ipgen.frontend.tracing.values import Member, Scalar, codes_of, python_bool
 from ipgen.ir.nodes import Op
 from ipgen.ir.types import Range
@@ -144,6 +144,10 @@ def _test_class(t: Trace, pattern: ast.MatchClass, cls: Value, value: Value) -> 
     ]
 
     def one(name: str | None, inner: ast.pattern) -> Value:
-        return _test(t, inner, value if name is None else protocols.attribute(t, value, name))
+        try:
+            field = value if name is None else protocols.attribute(t, value, name)
+        except Raises:
+            return False  # an object that lacks the attribute does not match
+        return _test(t, inner, field)
 
     return _every(t, (functools.partial(one, *pair) for pair in fields))

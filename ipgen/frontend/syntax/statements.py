@@ -145,7 +145,9 @@ def _update(t: Trace, node: ast.AugAssign) -> None:
         for_each(t, old, lambda own: check_casting(t, own, new))
         if not (isinstance(target, ast.Subscript) and lazy.is_array(container)):
             in_place.update(t, target, old, new)
-            return
+            if not _has_setter(t, container, target):
+                return
+            new = old  # which may be a copy that the getter made
     if isinstance(target, ast.Attribute):
         with at(t, target):
             instances.assign(t, container, target.attr, new)
@@ -157,6 +159,14 @@ def _update(t: Trace, node: ast.AugAssign) -> None:
     if isinstance(target, ast.Name) and isinstance(node.op, ast.Add):
         _check_accumulator(t, target.id, new)
     unpack(t, target, new)
+
+
+def _has_setter(t: Trace, container: Value, target: ast.expr) -> bool:
+    """Whether the user's own code does the store."""
+    owners = [option.value for option in options_of(t, container)]
+    if isinstance(target, ast.Attribute):
+        return any(isinstance(instances.declared(instances.class_of(own), target.attr), property) for own in owners)
+    return any(instances.method(own, "__setitem__") for own in owners)
 
 
 def _check_accumulator(t: Trace, name: str, total: Value) -> None:
