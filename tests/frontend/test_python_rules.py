@@ -223,3 +223,24 @@ def test_numpy_goes_item_by_item_before_a_reflected_method(tmp_path, body):
 )
 def test_attributes_and_identity(tmp_path, body):
     follows(tmp_path, body, OBJECTS)
+
+
+OUTSIDE = """
+TOTAL, LEVEL, TOKENS = State(i32), Register(i32), Pipe(i32)
+
+class Front:
+    @property
+    def total(self):
+        return TOTAL.value
+    def __bool__(self):
+        return bool(LEVEL.value)
+    def __lshift__(self, x):
+        TOKENS.write(x)
+
+FRONT = Front()
+"""
+
+
+@pytest.mark.parametrize("body", ["out[0] = FRONT.total", "out[0] = 1 if FRONT else 2", "FRONT << 1"])
+def test_code_that_runs_at_build_time_reaches_no_hardware(tmp_path, body):
+    refuses(tmp_path, "runs this at build time", body, OUTSIDE)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import operator
 import warnings
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
 
 import numpy as np
 
 from ipgen.errors import CompileError, NumberError
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.lang.state import Lasting
+from ipgen.lang.pipe import Pipe, fifo_of
+from ipgen.lang.state import Lasting, array_of, elements_of
 from ipgen.limits import MAX_INTEGER_BITS
 
 TOO_BIG_HELP = "bound it with a mask or `%`, or compute in a NumPy type such as u64, which wraps"
@@ -25,10 +27,26 @@ def frozen(value: Value) -> Value:
     return value
 
 
+@contextmanager
+def _without_hardware(t: Trace) -> Iterator[None]:
+    """A property or an operator of a constant is the user's code, which could reach a pipe or a lasting value."""
+
+    def refuse(reached: Pipe | Lasting) -> NoReturn:
+        message = f"Python runs this at build time, on constants, but it uses a {type(reached).__name__}"
+        raise t.error(message, "call a plain method, which is inlined")
+
+    tokens: list[Any] = [lookup.set(refuse) for lookup in (array_of, elements_of, fifo_of)]
+    try:
+        yield
+    finally:
+        for token in tokens:
+            token.var.reset(token)
+
+
 def run(t: Trace, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     """Call a pure function on constants. What it raises is the kernel's error."""
     try:
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"), _without_hardware(t):
             return function(*arguments, **keywords)
     except NumberError as error:
         raise t.raises(error.message, error.help or "correct the constant") from None
