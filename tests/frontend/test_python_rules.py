@@ -244,3 +244,8 @@ FRONT = Front()
 @pytest.mark.parametrize("body", ["out[0] = FRONT.total", "out[0] = 1 if FRONT else 2", "FRONT << 1"])
 def test_code_that_runs_at_build_time_reaches_no_hardware(tmp_path, body):
     refuses(tmp_path, "runs this at build time", body, OUTSIDE)
+
+
+def test_every_list_from_one_line_has_room_for_the_longest(tmp_path):
+    body = "for n in (20, 40.0):\n t = [i32(0)] * int(n)\n t[a[0] & 7] = a[0]\n"
+    follows(tmp_path, body + " if n == 20:\n  t.append(a[1])\n  out[0] = t[20 - (a[2] & 1)]")

@@ -75,9 +75,9 @@ def can_hold(t: Trace, values: Sequence[Value]) -> bool:
 
 
 def allocate(t: Trace, contents: Contents, values: Sequence[Value], label: str) -> View:
-    contents.capacity = max(contents.capacity, len(values))
-    if not contents.ranges:
-        _admit(t, contents, values)
+    if (not contents.ranges and _admit(t, contents, values)) or len(values) > contents.capacity:
+        contents.capacity = max(contents.capacity, len(values))
+        raise Retrace  # lists that were made earlier in this trace must have the same words, and as many
     words = bulk.allocate(t, [contents.capacity], contents.dtype, label)
     if len(values) > 1 and all(value is values[0] for value in values):
         word = _encode(t, contents, values[0])
