@@ -249,3 +249,10 @@ def test_code_that_runs_at_build_time_reaches_no_hardware(tmp_path, body):
 def test_every_list_from_one_line_has_room_for_the_longest(tmp_path):
     body = "for n in (20, 40.0):\n t = [i32(0)] * int(n)\n t[a[0] & 7] = a[0]\n"
     follows(tmp_path, body + " if n == 20:\n  t.append(a[1])\n  out[0] = t[20 - (a[2] & 1)]")
+
+
+def test_an_edit_is_noticed_in_a_kernel_that_asserts(tmp_path):
+    stale = kernel(tmp_path, "assert len(a) > 0\nout[0] = 1")
+    kernel(tmp_path, "assert len(a) > 0\nout[0] = 22")
+    with pytest.raises(CompileError, match="has changed"):
+        compiled(stale)

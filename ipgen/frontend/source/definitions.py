@@ -61,7 +61,7 @@ def find_definition(function: FunctionType, wanted_at: Span | None) -> tuple[Sou
         raise CompileError(f"{code.co_filename} is nested too deeply", where, "use shorter expressions") from None
     if len(candidates) > 1:
         candidates = [node for node in candidates if _encloses(node, code)][-1:]
-    if source is None or not candidates or _edited(source, candidates[0], code):
+    if source is None or not candidates or _edited(source, code):
         raise CompileError(
             f"{code.co_filename} has changed since `{function.__name__}` was defined", where, "import or run it again"
         )
@@ -87,11 +87,17 @@ def _parse(
     return Source(file, lines, tree), definitions
 
 
-def _edited(source: Source, node: ast.AST, code: CodeType) -> bool:
+def _edited(source: Source, code: CodeType) -> bool:
     """Whether the file no longer compiles to `code`. Notebooks and pytest's assertions compile to something else."""
     if not os.path.exists(source.file) or _fingerprint(code) in _fingerprints(source):
         return False
-    return not any(isinstance(part, ast.Assert) for part in ast.walk(node))
+    return not _is_rewritten(code)
+
+
+def _is_rewritten(code: CodeType) -> bool:
+    """Whether pytest has replaced an assertion. It uses names that no source can."""
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return any(name.startswith("@py") for name in code.co_names + code.co_varnames) or any(map(_is_rewritten, inner))
 
 
 @functools.lru_cache(maxsize=64)
