@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ipgen.analysis.affine import WRITES, Affine, place_of, subscripts_of
@@ -16,13 +16,15 @@ from ipgen.analysis.dependence import common_loops, distance, may_overlap
 from ipgen.frontend.tracing.expressions import OVERWRITTEN, Assignment, Deferred, Lazy, Length, Order
 from ipgen.frontend.tracing.trace import Retrace, Trace
 from ipgen.ir.attributes import Global, Storage
-from ipgen.ir.nodes import Function, Kind, Loop, Op, operations
+from ipgen.ir.nodes import Function, Kind, Loop, Op, operations, walk
+from ipgen.ir.stages import is_fork, stages_of
 from ipgen.limits import MAX_ON_CHIP_BYTES
 
 _MOST_PAIRS = 20_000  # that are tested one by one. The rest are taken to conflict
 _FEW_ELEMENTS = 256  # a copy of so few costs no more than a change of order
 _LONGEST_DELAY = 64
 _FORWARD = Order(-1, 0)  # among the orders tried, it says that no other serves
+_SIGNALS = (Kind.SEND, Kind.TRY_SEND, Kind.UPDATE)  # by which one stage lets another go on
 
 
 class _Conflict(NamedTuple):
@@ -30,6 +32,14 @@ class _Conflict(NamedTuple):
     store: Op
     carrier: Loop | None  # the outermost loop that takes the store's value to the read
     iterations: int
+
+
+class _Rivals(NamedTuple):
+    """The other stages of one `concurrently`."""
+
+    start: int  # the serial number of the operations where the call begins
+    ops: set[Op]
+    signals: list[Op]
 
 
 def check_overlaps(t: Trace, function: Function) -> None:
@@ -57,17 +67,24 @@ def _conflicts(t: Trace, function: Function, assignments: dict[Op, Assignment]) 
     ops = list(operations(function.body)) if t.deferred else []
     live, writes = set(ops), [op for op in ops if op.kind in WRITES or op.kind in (Kind.FILL, Kind.BARRIER)]
     written = {place_of(op) for op in writes}
+    rivals = _rivals(function) if ops else {}
     affine, tested = None, 0
     for read in t.deferred:
         place, since = place_of(read.op), read.chain[-1].since
         if read.op not in live or place is None or not (place in written or function.may_alias):
             continue
         for store in writes:
-            if store.serial < since or not _may_change(store, place, function):
+            if (store.serial < since and store not in rivals) or not _may_change(store, place, function):
                 continue
             affine = affine or Affine(function.body)
             tested += 1
             precise = store in affine.sites and tested <= _MOST_PAIRS
+            cause = _lets_overtake(affine, read, store, rivals.get(store, ()))
+            if cause and not (precise and distance(affine, affine.sites[store], affine.sites[read.op], None) is None):
+                yield _Conflict(read, cause, None, 0)
+                continue
+            if store.serial < since:
+                continue
             carriers = common_loops(affine.nests[store], affine.nests[read.op])[read.rolled :]
             if (own := assignments.get(store)) and own.disjoint and _same_address(store, read.op):
                 carriers = [loop for loop in carriers if _axis(own, loop) is None]  # even if it is not affine
@@ -76,6 +93,35 @@ def _conflicts(t: Trace, function: Function, assignments: dict[Op, Assignment]) 
                 if apart is not None:
                     yield _Conflict(read, store, carrier, apart)
                     break
+
+
+def _rivals(function: Function) -> dict[Op, list[_Rivals]]:
+    """For each operation in a stage, what runs beside it in each `concurrently` round it."""
+    found: dict[Op, list[_Rivals]] = defaultdict(list)
+    for fork in filter(is_fork, walk(function.body)):
+        stages = [set(operations(stage.ahead)) for stage in stages_of(fork)]
+        everything = set[Op]().union(*stages)
+        start = min((op.serial for op in everything), default=0)
+        for own in stages:
+            others = everything - own
+            signals = sorted((op for op in others if op.kind in _SIGNALS), key=lambda op: op.serial)
+            beside = _Rivals(start, others, signals)
+            for op in own:
+                found[op].append(beside)
+    return found
+
+
+def _lets_overtake(affine: Affine, read: Deferred, store: Op, rivals: Iterable[_Rivals]) -> Op | None:
+    """Stages keep no order. This is a point after Python's read from which the store may come before the fused one."""
+    since = read.chain[-1].since
+    for beside in rivals:
+        if read.op in beside.ops and since < beside.start and read.op.serial < store.serial:
+            return store
+        for signal in beside.signals:
+            repeats = common_loops(affine.nests[signal], affine.nests[read.op])[read.rolled :]
+            if since < signal.serial and (signal.serial < read.op.serial or repeats):
+                return signal
+    return None
 
 
 def _same_address(store: Op, read: Op) -> bool:

@@ -256,3 +256,36 @@ def test_an_edit_is_noticed_in_a_kernel_that_asserts(tmp_path):
     kernel(tmp_path, "assert len(a) > 0\nout[0] = 22")
     with pytest.raises(CompileError, match="has changed"):
         compiled(stale)
+
+
+STAGES = """
+GO, DONE = Pipe(i32), Pipe(i32)
+
+def clear(a, waits):
+    if waits:
+        GO.read()
+    a[:] = 0
+    DONE.write(1)
+
+def use(t, out):
+    DONE.read()
+    out[:] = t
+
+def announce(a):
+    t = a + 1
+    GO.write(1)
+    return t
+"""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "t = a + 1\nconcurrently(lambda: use(t, out), lambda: clear(a, False))",
+        "concurrently(lambda: clear(a, True), lambda: use(announce(a), out))",
+        "concurrently(lambda: use(announce(a), out), lambda: clear(a, True))",
+        "_, t = concurrently(lambda: clear(a, True), lambda: announce(a))\nuse(t, out)",
+    ],
+)
+def test_an_expression_is_read_before_another_stage_writes(tmp_path, body):
+    follows(tmp_path, "assert len(a) == 4\n" + body, STAGES)
