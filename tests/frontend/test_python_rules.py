@@ -289,3 +289,37 @@ def announce(a):
 )
 def test_an_expression_is_read_before_another_stage_writes(tmp_path, body):
     follows(tmp_path, "assert len(a) == 4\n" + body, STAGES)
+
+
+NODES = """
+class Node:
+    def __init__(self, v):
+        self.v, self.calls = v, 0
+    def __eq__(self, other):
+        self.calls += 1
+        return self.v == other.v and self.v != 0
+    def __lt__(self, other):
+        return self.v < other.v
+    def __len__(self):
+        return self.v
+    def __float__(self):
+        return self.v
+"""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "out[0] = (a[0], Node(3)) < (1, x or Node(5))\nout[1] = (a[0], Node(3)) < (0, x)\nout[2] = x is None",
+        "out[0] = (a[0], Node(3)) == (3, x)\nout[1] = x is None",
+        "out[0] = Node(3) in [Node(3), x]\nout[1] = x is None",
+        "p, q = Node(a[0]), Node(a[1])\nout[0] = p in [q, p, q]\nout[1] = [p] == [p]\nout[2] = p.calls + q.calls",
+    ],
+)
+def test_objects_in_sequences_are_compared_in_turn(tmp_path, body):
+    follows(tmp_path, "x = Node(a[1] & 7) if a[0] >= 0 else None\n" + body, NODES)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_special_methods_give_python_numbers(tmp_path):
+    follows(tmp_path, "out[0] = len(Node(u8(a[3]))) * 100\nout[1] = float(Node(a[0] / 3)) * f32(0.1)", NODES)

@@ -7,7 +7,7 @@ import operator
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum, Flag
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -139,14 +139,54 @@ def _compare_sequences(t: Trace, function: Comparison, a: Sequence[Value], b: Se
     """The first items that differ decide."""
     if function is operator.eq and len(a) != len(b):
         return False
+    if _has_instances([*a, *b]):
+        return _compare_in_turn(t, function, a, b)
     result = t.value(function(len(a), len(b)))
     for x, y in reversed(list(zip(a, b, strict=False))):
-        if may_be_nan(t, x) and may_be_nan(t, y):
-            raise t.error("tuples of floats compare by identity first, so a NaN may equal itself", "compare each item")
-        same = truth(t, compare(t, operator.eq, x, y))
+        same = _equal_items(t, x, y)
         if same.constant != 1:
             result = t.select(same, result, 0 if function is operator.eq else truth(t, compare(t, function, x, y)))
     return python_bool(result)
+
+
+def _has_instances(values: list[Value]) -> bool:
+    return any(isinstance(ref, Instance) for ref in heap.refs_in(values))
+
+
+def _equal_items(t: Trace, x: Value, y: Value) -> Op:
+    if may_be_nan(t, x) and may_be_nan(t, y):
+        raise t.error("tuples of floats compare by identity first, so a NaN may equal itself", "compare each item")
+    return _matches(t, x, y)
+
+
+def _matches(t: Trace, x: Value, y: Value) -> Op:
+    """In a sequence, an object equals itself whatever its `__eq__` says."""
+    if not (_has_instances([x]) and _has_instances([y])) or isinstance(x, tuple | list):
+        return truth(t, compare(t, operator.eq, x, y))
+    return truth(t, choose(t, truth(t, identical(t, x, y)), lambda: True, lambda: compare(t, operator.eq, x, y)))
+
+
+def _compare_in_turn(t: Trace, function: Comparison, a: Sequence[Value], b: Sequence[Value]) -> Value:
+    """A method may raise or change something, so it runs only where Python calls it."""
+    undecided = True, function(len(a), len(b))
+
+    def one(x: Value, y: Value) -> Value:
+        def outcome() -> Value:
+            return False, function is not operator.eq and python_bool(truth(t, compare(t, function, x, y)))
+
+        return choose(t, _equal_items(t, x, y), lambda: undecided, outcome)
+
+    so_far = undecided
+    for x, y in zip(a, b, strict=False):
+        so_far = choose(t, truth(t, so_far[0]), partial(one, x, y), lambda decided=so_far: decided)
+    return so_far[1]
+
+
+def _find_in_turn(t: Trace, candidates: Iterable[Value], wanted: Value) -> Value:
+    found: Value = False
+    for x in candidates:
+        found = choose(t, truth(t, found), lambda: True, lambda x=x: python_bool(_matches(t, x, wanted)))
+    return found
 
 
 def contains(t: Trace, container: Value, wanted: Value) -> Value:
@@ -167,6 +207,8 @@ def contains(t: Trace, container: Value, wanted: Value) -> Value:
         if isinstance(own, set | frozenset | Mapping) and rounds_a_key(t, wanted, own):
             return python_bool(reduce(t.or_, (_is_key(t, wanted, x) for x in sorted(own, key=repr))))
         candidates = sorted(own, key=repr) if isinstance(own, set | frozenset) else iterators.all_items(t, own)
+        if _has_instances([wanted, *candidates]):
+            return _find_in_turn(t, candidates, wanted)
         return python_bool(
             reduce(t.or_, (truth(t, compare(t, operator.eq, x, wanted)) for x in candidates), t.value(0))
         )

@@ -17,6 +17,7 @@ import numpy as np
 
 from ipgen.frontend.arrays import lazy, no_axes, sequences
 from ipgen.frontend.arrays.sequences import Iteration
+from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.branches.unions import pick
 from ipgen.frontend.library import calls
@@ -54,6 +55,7 @@ from ipgen.frontend.tracing.values import (
     describe,
     is_constant,
     options_of,
+    python_int,
 )
 from ipgen.frontend.types.numbers import is_float
 from ipgen.lang.hints import pipeline, unroll
@@ -86,7 +88,7 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
     key: Any = callee if isinstance(callee, Hashable) else None
     if key in _KEEP_REFERENCES:
         if key is len and arguments and (custom := instances.method(arguments[0], "__len__")):
-            return t.inline(t, custom, arguments, keywords)
+            return python_int(as_integer(t, t.inline(t, custom, arguments, keywords), "a length"))
         return calls.call(t, callee, arguments, keywords)
     folds = constant and key is not sorted and is_pure(callee) and not is_users(keywords.get("key"))
     if (handler := _FUNCTIONS.get(key)) and not folds:
@@ -94,7 +96,8 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
     if not constant and arguments and any(map(is_object, arguments)):
         for name in _CONVERSIONS.get(key, ()):
             if custom := instances.method(arguments[0], name):
-                return t.inline(t, custom, arguments, keywords)
+                result = t.inline(t, custom, arguments, keywords)
+                return calls.call(t, callee, (plain(t, result),), {}) if key in (int, float) else result
         if key is bool:
             return calls.call(t, callee, arguments, keywords)
         if key in _OPERATOR_FUNCTIONS and len(arguments) == 2:
