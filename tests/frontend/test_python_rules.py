@@ -323,3 +323,12 @@ def test_objects_in_sequences_are_compared_in_turn(tmp_path, body):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_special_methods_give_python_numbers(tmp_path):
     follows(tmp_path, "out[0] = len(Node(u8(a[3]))) * 100\nout[1] = float(Node(a[0] / 3)) * f32(0.1)", NODES)
+
+
+def test_flat_stays_apart_from_its_array(tmp_path):
+    follows(tmp_path, "t = a[:4].copy()\nv = t.flat if a[0] > 0 else t\ns = v[:2]\nt[0] = 77\nout[0] = s[0]")
+
+
+def test_super_in_a_comprehension_that_is_a_loop(tmp_path):
+    prelude = "class A:\n def g(s, x): return x\nclass B(A):\n def g(s, a): return sum([super().g(x) for x in a[:4]])"
+    compiled(kernel(tmp_path, "out[0] = B().g(a)", prelude))  # Python runs this only from 3.12 on

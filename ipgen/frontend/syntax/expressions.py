@@ -174,8 +174,8 @@ def _evaluate_all(t: Trace, nodes: Sequence[ast.expr]) -> tuple[Value, ...]:
 
 def _call(t: Trace, node: ast.Call) -> Value:
     callee = evaluate(t, node.func)
-    if callee is super and not node.args and t.frame.arguments:
-        return instances.Super(look_up_name(t, "__class__"), next(iter(t.frame.arguments.values())))
+    if callee is super and not node.args and (owner := _first_argument(t.frame)) is not None:
+        return instances.Super(look_up_name(t, "__class__"), owner)
     generator = node.args[0] if node.args and isinstance(node.args[0], ast.GeneratorExp) else None
     generator = None if generator in t.discoveries.rolled else generator
     if generator and (callee is any or callee is all) and len(node.args) == 1 and not node.keywords:
@@ -183,6 +183,13 @@ def _call(t: Trace, node: ast.Call) -> Value:
     if generator and (callee is sum or (len(node.args) == 1 and callee in (min, max, tuple, list, sorted, bytes))):
         return _call_on_generator(t, callee, generator, node)
     return protocols.call(t, callee, _evaluate_all(t, node.args), _keywords(t, node))
+
+
+def _first_argument(frame: Frame) -> Value:
+    """A comprehension has that of its function."""
+    if FIRST in frame.arguments and frame.parent:
+        return _first_argument(frame.parent)
+    return next(iter(frame.arguments.values()), None)
 
 
 def _call_on_generator(t: Trace, callee: Value, generator: ast.GeneratorExp, node: ast.Call) -> Value:

@@ -282,7 +282,7 @@ def identity(value: Value) -> Hashable:
     if isinstance(value, Member):
         return Member, value.cls
     if isinstance(value, View):
-        return value.base, value.dtype, tuple(axis.position for axis in value.axes)
+        return value.base, value.dtype, tuple(axis.position for axis in value.axes), type(value)
     if isinstance(value, tuple):
         return type(value), len(value)
     # A class of the user's may call two objects equal that a kernel can tell apart.
