@@ -67,7 +67,7 @@ def _conflicts(t: Trace, function: Function, assignments: dict[Op, Assignment]) 
     ops = list(operations(function.body)) if t.deferred else []
     live, writes = set(ops), [op for op in ops if op.kind in WRITES or op.kind in (Kind.FILL, Kind.BARRIER)]
     written = {place_of(op) for op in writes}
-    rivals = _rivals(function) if ops else {}
+    rivals = _rivals(t, function) if ops else {}
     affine, tested = None, 0
     for read in t.deferred:
         place, since = place_of(read.op), read.chain[-1].since
@@ -95,13 +95,14 @@ def _conflicts(t: Trace, function: Function, assignments: dict[Op, Assignment]) 
                     break
 
 
-def _rivals(function: Function) -> dict[Op, list[_Rivals]]:
+def _rivals(t: Trace, function: Function) -> dict[Op, list[_Rivals]]:
     """For each operation in a stage, what runs beside it in each `concurrently` round it."""
     found: dict[Op, list[_Rivals]] = defaultdict(list)
     for fork in filter(is_fork, walk(function.body)):
         stages = [set(operations(stage.ahead)) for stage in stages_of(fork)]
         everything = set[Op]().union(*stages)
-        start = min((op.serial for op in everything), default=0)
+        first = min((op.serial for op in everything), default=0)
+        start = max((serial for serial in t.forks if serial < first), default=0)
         for own in stages:
             others = everything - own
             signals = sorted((op for op in others if op.kind in _SIGNALS), key=lambda op: op.serial)
@@ -114,7 +115,7 @@ def _rivals(function: Function) -> dict[Op, list[_Rivals]]:
 def _lets_overtake(affine: Affine, read: Deferred, store: Op, rivals: Iterable[_Rivals]) -> Op | None:
     """Stages keep no order. This is a point after Python's read from which the store may come before the fused one."""
     since = read.chain[-1].since
-    for beside in rivals:
+    for beside in () if read.chain[-1].kept else rivals:
         if read.op in beside.ops and since < beside.start and read.op.serial < store.serial:
             return store
         for signal in beside.signals:

@@ -291,6 +291,11 @@ def test_an_expression_is_read_before_another_stage_writes(tmp_path, body):
     follows(tmp_path, "assert len(a) == 4\n" + body, STAGES)
 
 
+def test_an_expression_that_is_used_before_the_token_needs_no_copy(tmp_path):
+    body = "concurrently(lambda: GO.write(i32(a.sum())), lambda: clear(a, True))\nout[0] = DONE.read()"
+    follows(tmp_path, body, STAGES)
+
+
 NODES = """
 class Node:
     def __init__(self, v):

@@ -173,6 +173,7 @@ class Trace(Builder):
         self.discarded = 0  # and those of trial runs
         self.trials = 0  # deeply nested loops that were traced and thrown away
         self.stages = 0  # of `concurrently` calls so far
+        self.forks: list[int] = []  # the serial number of the operations where each such call began
         self.rolled = 0  # loops in the IR so far
         self.with_lanes: set[Span] = set()  # rolled loops, whose bodies have a loop that a hint unrolls in full
 
