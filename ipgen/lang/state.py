@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
 from ipgen.errors import CompileError, caller_span, reason
@@ -30,7 +31,20 @@ array_of: ContextVar[Callable[[State], np.ndarray]] = ContextVar("array_of")
 elements_of: ContextVar[Callable[[Register], Elements]] = ContextVar("elements_of")
 
 
-class Lasting:
+class _Operand(NDArrayOperatorsMixin):
+    """Takes NumPy's operators and functions, as the array that it is to the compiler."""
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        return _on_copies(function, arguments, keywords)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        written = (*keywords.get("out", ()), *inputs[: method == "at"])
+        if any(isinstance(each, Register | _Table) for each in written):
+            raise TypeError("a Register is not updated in place; assign its elements: `r[:] = r[:] + x`")
+        return _on_copies(getattr(ufunc, method), inputs, keywords)
+
+
+class Lasting(_Operand):
     """What `State` and `Register` have in common. `initial` is a read-only array, of rank 0 for a scalar."""
 
     _MOST_BYTES: int
@@ -73,6 +87,18 @@ class Lasting:
     def __len__(self) -> int:
         self._expect(scalar=False)
         return self.shape[0]
+
+    def __eq__(self, other: object) -> Any:
+        return super().__eq__(other) if self._compares_elements(other) else self is other
+
+    def __ne__(self, other: object) -> Any:
+        return super().__ne__(other) if self._compares_elements(other) else self is not other
+
+    __hash__ = object.__hash__
+
+    def _compares_elements(self, other: object) -> bool:
+        """Not with another of these, since they serve as keys."""
+        return bool(self.shape) and other is not None and not isinstance(other, Lasting | str)
 
     def __bool__(self) -> bool:
         raise TypeError(f"a {type(self).__name__} is neither true nor false; test its `.value`, or an element")
@@ -132,9 +158,6 @@ class State(Lasting):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self[:], dtype, copy=copy)
 
-    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
-        return _on_copies(function, arguments, keywords)
-
     def __getattr__(self, name: str) -> Any:
         """An array has NumPy's attributes and methods."""
         if name.startswith("_") or not self.shape:
@@ -179,9 +202,6 @@ class Register(Lasting):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self._whole(), dtype)
 
-    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
-        return _on_copies(function, arguments, keywords)
-
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not self.shape:
             raise AttributeError(f"this Register has no attribute {name!r}")
@@ -206,7 +226,7 @@ def _read(elements: Elements, position: int) -> Any:
     return np.frombuffer(element.tobytes(), element.dtype)[0]
 
 
-class _Table:
+class _Table(_Operand):
     """A register's array, or a part of it. It makes the same reads and writes as the hardware, in the same order."""
 
     def __init__(self, elements: Elements, dtype: np.dtype, positions: np.ndarray) -> None:
@@ -239,9 +259,6 @@ class _Table:
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.copy(), dtype)
-
-    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
-        return _on_copies(function, arguments, keywords)
 
     def __repr__(self) -> str:
         return repr(self.copy())

@@ -42,6 +42,14 @@ PROGRAMS = {
                 line[0] = a[i]
                 b[i] = sum(line)
     """,
+    "whole arrays as operands": """
+        seen, gains = State(i32, 1, shape=4), Register(i32, [1, 2, 1, 5], shape=4)
+        @kernel
+        def f(a: Array[i32], b: Array[i32]):
+            a[0], a[1], a[2] = np.sum(seen == 1), np.sum(gains[1:] != 1), np.sum(gains < 2)
+            b[:4] = 3 * seen - gains * 2
+            seen[:] = -seen + (a[4:8] & 1)
+    """,
     "a RAM that is cleared for the next launch": """
         counts = State(u16, 3, shape=(2, 64))
         @kernel
