@@ -91,6 +91,8 @@ def subscript(t: Trace, value: Value, key: Value, name: str = "table") -> Value:
         if key is ... or (isinstance(key, tuple) and not key):
             return value
         views.more_axes(t, value.element_of, len(as_tuple(key)), describe(value))
+    if value is np.r_ or value is np.c_:
+        raise t.error("kernels cannot use `np.r_` or `np.c_` on arrays", "use `np.concatenate` or `np.column_stack`")
     raise t.error(f"{describe(value)} cannot be indexed at run time", "use a NumPy array, a tuple or bytes")
 
 

@@ -16,7 +16,7 @@ _REMEDIES = {
     "Yield": "make it a statement of a helper; the kernel itself can write its values to an array or a Pipe",
     "YieldFrom": "make it a statement of a helper; the kernel itself can write its values to an array or a Pipe",
     "ClassDef": "define the class outside the kernel, and make its objects inside",
-    "With": "call the methods that it would call",
+    "With": "call the methods that it would call; leave `np.errstate` out, or put it round the launch",
     "MatchMapping": "match a tuple, a NamedTuple or a dataclass",
     "DictComp": "make a constant dict outside the kernel; for run-time values use a list or an array",
     "SetComp": "use a list of flags, or the bits of an integer",
