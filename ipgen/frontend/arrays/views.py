@@ -156,7 +156,7 @@ def _counts_from_end(t: Trace, view: View, axis: int, index: Op, clamps: bool) -
 
 def _slice(t: Trace, view: View, at: int, key: slice) -> tuple[Op, Axis]:
     """The first position of a slice, and the axis that is left."""
-    axis, argument = view.axes[at], view.base.root.parameter is not None
+    axis = view.axes[at]
     step = 1 if key.step is None else as_integer(t, key.step, "a slice's step").constant
     if not step:
         raise t.error("a slice's step must be a constant other than 0", "loop over `range(start, stop, step)`")
@@ -173,10 +173,10 @@ def _slice(t: Trace, view: View, at: int, key: slice) -> tuple[Op, Axis]:
         allow_from_end(t, view.base.name, at)
     if backward:
         length(t, view, at)
-    if backward or (given and (not argument or _counts_from_end(t, view, at, given, clamps=True))):
+    if backward or (given and _needs_clamp(t, view, at, given, count)):
         start = clamped(given) if given else high
     else:
-        start = given or low  # past the end the slice is empty, so an argument's address needs no clamp
+        start = given or low
     stop = (low if backward else high) if key.stop is None else clamped(as_integer(t, key.stop, "a slice's stop"))
     distance = t.maximum(t.sub(start, stop) if backward else t.sub(stop, start), 0)
     kept = t.assume(t.op(Kind.FLOORDIV, t.add(distance, abs(step) - 1), abs(step)), Range(0, count.type.hi))
@@ -185,6 +185,13 @@ def _slice(t: Trace, view: View, at: int, key: slice) -> tuple[Op, Axis]:
     if given and step == 1 and given.type.hi < 0:
         kept = t.assume(kept, Range(0, -given.type.lo))
     return start, replace(axis, step=t.mul(axis.step, step), length=kept)
+
+
+def _needs_clamp(t: Trace, view: View, at: int, start: Op, count: Op) -> bool:
+    """Past the end a slice is empty, so only a start that could overflow an on-chip address needs one there."""
+    if view.base.root.parameter is not None:
+        return _counts_from_end(t, view, at, start, clamps=True)
+    return start.type.lo < 0 or start.type.hi > count.type.hi
 
 
 def member(record: np.dtype, name: str) -> tuple[np.dtype, int]:
