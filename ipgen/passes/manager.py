@@ -77,6 +77,7 @@ PIPELINE: Sequence[Pass] = (
     fuse_loops,  # which gives scalar replacement more to remove
     carry_loads,  # before scalar replacement, which merges the reads that it adds
     scalar_replace,
+    merge_congruent_carries,  # again, now that fused loops share their reads: `x.std()` repeats `x.mean()`
     merge_overwritten_stores,  # once the reads between them have gone
     carry_keys,  # once an element that is compared and then kept is one value
     widen_nests,  # after that, since it and the next know a recurrence by its variable

@@ -7,13 +7,13 @@ neither holds the other back.
 """
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from itertools import product
 
-from ipgen.analysis.affine import Affine, Site
+from ipgen.analysis.affine import Affine, Nest, Site
 from ipgen.analysis.dependence import MAX_PAIRS, distance, may_overlap
 from ipgen.analysis.independence import conflict_across, sites_in
+from ipgen.analysis.lengths import EqualLengths
 from ipgen.analysis.recurrences import Recurrences
 from ipgen.analysis.uses import inputs_of
 from ipgen.ir.attributes import Global
@@ -37,17 +37,23 @@ def fuse_loops(function: Function, context: Context) -> Function:
     return fused if fuser.changed else function
 
 
-def _perfect_nest(node: Node) -> list[Loop]:
-    """Its loops from the outside in, if all but the last hold only the next, after some pure operations."""
+def _chain(node: Node) -> list[Loop]:
+    """Its loops from the outside in, if each holds at most one other, and only operations that may move."""
     nest: list[Loop] = []
-    while isinstance(node, Loop) and node.counted and not node.ii:
-        nest.append(node)
-        if node.innermost:
-            return nest if all(isinstance(op, Op) and op.kind in _FUSIBLE for op in node.body) else []
-        *before, node = node.body
-        if not all(map(_is_pure, before)):
-            break
-    return []
+    inner = [node]
+    while inner:
+        loop, *others = inner
+        if others or not isinstance(loop, Loop) or not loop.counted or loop.ii:
+            return []
+        nest.append(loop)
+        inner = [each for each in loop.body if not (isinstance(each, Op) and each.kind in _FUSIBLE)]
+    return nest
+
+
+def _around_inner(loop: Loop) -> tuple[Block, Block]:
+    """Its operations before the loop that it holds, and those after."""
+    at = next((at for at, node in enumerate(loop.body) if isinstance(node, Loop)), len(loop.body))
+    return loop.body[:at], loop.body[at + 1 :]
 
 
 def _is_pure(node: Node) -> bool:
@@ -59,23 +65,32 @@ class _Fuser(Rewriter):
         super().__init__(function.span)
         self.source, self.context = function, context
         self.affine = Affine(function.body)
+        self.lengths: dict[Nest, EqualLengths] = {}
         self.changed = False
 
     def block(self, block: Block) -> None:
-        """A group waits while pure operations pass it, until one needs its results."""
+        """A group waits while pure operations pass it. Those that need its results wait with it."""
         group: list[list[Loop]] = []
+        waiting: Block = []
+        results: set[Node] = set()
         for node in block:
-            results = {carry.final for nest in group for carry in nest[0].carries}
-            nest = _perfect_nest(node)
             independent = results.isdisjoint(value for part in walk([node]) for value in inputs_of(part))
+            if _is_pure(node) and not independent:
+                waiting.append(node)
+                results.add(node)
+                continue
+            nest = _chain(node)
             if not independent or not (_is_pure(node) or (nest and self._may_join(group, nest))):
                 self._emit(group)
-                group = []
+                super().block(waiting)
+                group, waiting, results = [], [], set()
             if nest:
                 group.append(nest)
+                results.update(carry.final for carry in nest[0].carries)
             else:
                 super().block([node])
         self._emit(group)
+        super().block(waiting)
 
     def _emit(self, group: list[list[Loop]]) -> None:
         if len(group) > 1:
@@ -98,9 +113,14 @@ class _Fuser(Rewriter):
             return False
         if Recurrences(fused[-1], self.context.latency, self.source).slow:
             return False
-        if any(conflict_across(affine, loop, sites, may_alias) for loop in fused):
+        if any(conflict_across(affine, loop, sites_in(affine, loop.body), may_alias) for loop in fused):
             return False
-        return not self._needs_fence(affine, earlier, later)
+        return not self._changes_order(earlier, later, fused[-1]) and not self._needs_fence(affine, earlier, later)
+
+    def _changes_order(self, earlier: list[Site], later: list[Site], innermost: Loop) -> bool:
+        """The code round the innermost loops is interleaved, so it must share nothing that either nest writes."""
+        pairs = ((a, b) for a, b in product(earlier, later) if not a.nest[-1] is b.nest[-1] is innermost)
+        return any((a.writes or b.writes) and may_overlap(a.place, b.place, self.source.may_alias) for a, b in pairs)
 
     def _needs_fence(self, affine: Affine, earlier: list[Site], later: list[Site]) -> bool:
         """Whether a read of global memory may see a write that cannot simply be forwarded to it."""
@@ -113,11 +133,17 @@ class _Fuser(Rewriter):
         return False
 
     def _have_same_bounds(self, one: Sequence[Loop], other: Sequence[Loop]) -> bool:
-        def bounds(loop: Loop) -> tuple[object, ...]:
-            assert loop.trips is not None
-            return self.affine.poly(loop.trips), self.affine.poly(loop.guard), loop.unroll
+        around, poly = self.affine.nests[one[0]], self.affine.poly
+        if around not in self.lengths:
+            self.lengths[around] = EqualLengths(self.source, around)
+        number = self.lengths[around].number
 
-        return list(map(bounds, one)) == list(map(bounds, other))
+        def match(a: Loop, b: Loop) -> bool:
+            assert a.trips is not None and b.trips is not None
+            same_trips = poly(a.trips) == poly(b.trips) or number(a.trips) == number(b.trips)
+            return same_trips and poly(a.guard) == poly(b.guard) and a.unroll == b.unroll
+
+        return len(one) == len(other) and all(map(match, one, other))
 
 
 class _Merger(Rewriter):
@@ -127,13 +153,14 @@ class _Merger(Rewriter):
 
     def merge(self, nests: list[list[Loop]]) -> list[Loop]:
         """Gives the new nest."""
-        merged = []
-        with ExitStack() as stack:
-            for first, *others in zip(*nests, strict=True):
-                carries = [carry for loop in (first, *others) for carry in loop.carries]
-                merged.append(new := stack.enter_context(self.copy_loop(replace(first, carries=carries))))
-                new.merged = tuple(loop.span for loop in others)
-                for loop in (first, *others):
-                    self.values[loop.index] = new.index
-                    self.block(loop.body if loop.innermost else loop.body[:-1])
-        return merged
+        loops = first, *others = [nest[0] for nest in nests]
+        carries = [carry for loop in loops for carry in loop.carries]
+        trips = min(loops, key=lambda loop: loop.most_trips).trips  # all are equal, but this is the best known
+        with self.copy_loop(replace(first, trips=trips, carries=carries)) as new:
+            new.merged = tuple(loop.span for loop in others)
+            self.values.update((loop.index, new.index) for loop in others)
+            before, after = zip(*map(_around_inner, loops), strict=True)
+            self.block([node for part in before for node in part])
+            inner = [] if first.innermost else self.merge([nest[1:] for nest in nests])
+            self.block([node for part in after for node in part])
+        return [new, *inner]

@@ -9,7 +9,7 @@ from collections.abc import Hashable
 
 from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Carry, Function, Kind, Loop, Op, loops_in
-from ipgen.ir.ops import PURE
+from ipgen.ir.ops import FLOATS, PURE
 from ipgen.ir.rewriter import Rewriter
 from ipgen.passes.base import Context, compiler_pass
 
@@ -18,14 +18,14 @@ _MAX_ROUNDS = 6  # a shift register takes one for each stage, and has nothing to
 
 @compiler_pass(Level.LOOPS)
 def merge_congruent_carries(function: Function, _: Context) -> Function:
-    pairs = (pair for loop in loops_in(function.body) for pair in _leaders(loop).items())
+    pairs = (pair for loop in loops_in(function.body) for pair in _leaders(loop, function).items())
     leaders = {carry: leader for carry, leader in pairs if leader is not carry}
     return _Merger(function, leaders).function(function) if leaders else function
 
 
-def _leaders(loop: Loop) -> dict[Carry, Carry]:
+def _leaders(loop: Loop, function: Function) -> dict[Carry, Carry]:
     """The first variable that each equals. All that start alike are taken to, until their next values differ."""
-    leaders = _firsts({carry: (_number(carry.init, {}), carry.current.type) for carry in loop.carries})
+    leaders = _firsts({carry: (_number(carry.init, {}), carry.current.type, carry.distance) for carry in loop.carries})
     for _ in range(_MAX_ROUNDS):
         if len(set(leaders.values())) == len(leaders):
             break
@@ -34,7 +34,9 @@ def _leaders(loop: Loop) -> dict[Carry, Carry]:
         for op in loop.body:
             if isinstance(op, Op) and op.kind in PURE:
                 attr = id(op.attr) if op.kind is Kind.LOOKUP else op.attr
-                numbers[op] = known.setdefault((op.kind, attr, *(_number(x, numbers) for x in op.operands)), op)
+                unordered = op.kind in FLOATS and op.span in function.unordered  # a sum that may come out differently
+                operands = (_number(x, numbers) for x in op.operands)
+                numbers[op] = known.setdefault((op.kind, attr, unordered, *operands), op)
         refined = _firsts({carry: (leaders[carry], _number(carry.next, numbers)) for carry in loop.carries})
         if refined == leaders:
             return leaders
