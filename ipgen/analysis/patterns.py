@@ -8,6 +8,7 @@ from functools import reduce
 from ipgen.analysis.affine import Affine, Site
 from ipgen.analysis.dependence import may_overlap
 from ipgen.analysis.graphs import reachable
+from ipgen.analysis.guards import literals
 from ipgen.analysis.induction import ConditionalInduction
 from ipgen.analysis.inequalities import LoopBounds
 from ipgen.analysis.polynomial import Poly
@@ -46,6 +47,11 @@ def in_range(affine: Affine, site: Site) -> bool:
         extent is not None and space.never_negative(subscript) and space.never_negative(Poly.of(extent) - 1 - subscript)
         for subscript, extent in zip(site.subscripts, site.place.shape, strict=False)
     )
+
+
+def is_optional(affine: Affine, site: Site) -> bool:
+    """Whether whole runs of its loop may skip an access, as they do the read behind a line buffer."""
+    return any(not affine.varies(test, site.nest[-1]) for test, _ in literals(site.op.guard))
 
 
 def can_test_bounds(array: Global, polys: Iterable[Poly]) -> bool:

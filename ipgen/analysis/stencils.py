@@ -26,6 +26,11 @@ class Stencil:
         return range(min(leads), max(leads) + 1)
 
     @property
+    def is_stationary(self) -> bool:
+        """Whether it has one row, which each iteration of the outer loop reads again."""
+        return all(self.nest[0].index not in site.offset.atoms for row in self.rows.values() for site in row)
+
+    @property
     def is_within_array(self) -> bool:
         """Whether its bounding box is, too: each row has all its columns, or rows and columns have their own axes."""
         if not all(map(self._keeps_to_one_row, self.rows.values())):
@@ -53,7 +58,7 @@ class Stencil:
 
 
 def find_stencils(affine: Affine, reads: list[Site], nest: Nest) -> list[Stencil]:
-    """Those with several rows. The reads are of one array, in the last loop of `nest`."""
+    """Those that read a row more than once. The reads are of one array, in the last loop of `nest`."""
     stencils: list[tuple[Site, Stencil]] = []
     for site in reads:
         for first, stencil in stencils:
@@ -64,7 +69,7 @@ def find_stencils(affine: Affine, reads: list[Site], nest: Nest) -> list[Stencil
             if lead := _lead(affine, site, site, nest):
                 stencils.append((site, Stencil(nest)))
                 stencils[-1][1].rows[lead[:-1]][site] = 0
-    return [stencil for _, stencil in stencils if len(stencil.rows) > 1]
+    return [stencil for _, stencil in stencils if len(stencil.rows) > 1 or stencil.is_stationary]
 
 
 def _lead(affine: Affine, first: Site, site: Site, nest: Nest) -> Row | None:
@@ -72,10 +77,11 @@ def _lead(affine: Affine, first: Site, site: Site, nest: Nest) -> Row | None:
     apart, lead = site.offset - first.offset, []
     for loop in nest:
         slope = _slope(affine, first, loop, nest[0])
-        if not slope or not slope.terms or slope != _slope(affine, site, loop, nest[0]):
+        may_rest = nest == (loop, nest[-1])  # a stationary row, in the outer of two loops
+        if slope is None or not (slope.terms or may_rest) or slope != _slope(affine, site, loop, nest[0]):
             return None
-        term = max(slope.terms, key=len)
-        lead.append(round(Fraction(apart.terms.get(term, 0), slope.terms[term])))
+        term = max(slope.terms, key=len, default=())
+        lead.append(round(Fraction(apart.terms.get(term, 0), slope.terms[term])) if slope.terms else 0)
         apart -= slope * lead[-1]
     return tuple(lead) if apart.constant == 0 and max(map(abs, lead)) <= _MAX_REACH else None
 

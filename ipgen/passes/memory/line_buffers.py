@@ -5,18 +5,23 @@
 
 Each row is fetched a column at a time into a window, which the loop takes a few more iterations to fill. The reads of
 memory stay for the first rows, and for rows too long for a buffer. It pays where the port could not carry them all.
+
+A row that does not move, as `v[x]` in `a[y, x] * v[x]`, is its own source: it is read once, and then kept.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import prod
+from typing import NamedTuple
 
 from ipgen.analysis.affine import Affine, Nest, Site
 from ipgen.analysis.dependence import by_place, may_overlap
 from ipgen.analysis.independence import sites_in
 from ipgen.analysis.polynomial import Poly
+from ipgen.analysis.recurrences import Recurrences
 from ipgen.analysis.stencils import Row, Stencil, find_stencils
 from ipgen.ir.attributes import Global, Storage
+from ipgen.ir.builder import Builder
 from ipgen.ir.levels import Level
 from ipgen.ir.nodes import Function, Kind, Loop, Op, loops_in, operations
 from ipgen.ir.rewriter import Rewriter
@@ -54,11 +59,27 @@ def _sources(stencil: Stencil) -> dict[Row, Row]:
     return {row: min(own, key=lambda x: list(map(abs, gap(x, row)))) for row, own in offers.items() if own}
 
 
+class _Line(NamedTuple):
+    """A buffer, as one iteration sees it."""
+
+    storage: Storage
+    fits: Op
+    has_element: Op
+    read_at: Op
+    write_at: Op
+
+    def read(self, b: Builder, like: Op) -> Op:
+        return b.effect(Kind.GET, self.has_element, self.read_at, attr=self.storage, type=like.type)
+
+    def write(self, b: Builder, guard: Op, data: Op) -> None:
+        b.effect(Kind.SET, b.and_(self.fits, guard), data, self.write_at, attr=self.storage)
+
+
 class _LineBuffers(Rewriter):
     def __init__(self, function: Function, context: Context) -> None:
         super().__init__(function.span)
         self.source, self.links = function, context.links
-        self.allowance = context.allowance
+        self.allowance, self.latency = context.allowance, context.latency
         self.limits = Limits(function, context) if context.widens else None
         self.affine = self.limits.affine if self.limits else Affine(function.body)
         loops = (loop for loop in loops_in(function.body) if loop.innermost)
@@ -70,23 +91,35 @@ class _LineBuffers(Rewriter):
             return
         reads = [site for site in sites_in(self.affine, loop.body) if site.op.kind is Kind.LOAD]
         sure = (site for site in reads if site.op.guard.constant == 1 and self._is_dense(site, loop))
-        found: list[Stencil] = []
-        for array, sites in by_place(sure).items():
-            assert isinstance(array, Global)
-            if nest := self._steady_nest(sites[0], array):
-                found += find_stencils(self.affine, sites, nest)
         traffic = Counter[int]()
         for site in {(site.place, site.offset.variable, site.axes[:-1]): site for site in reads}.values():
             traffic[self.links[array_of(site)].location] += site.size
-        for stencil in found:
+        for stencil in self._stencils(sure):
             link = self.links[array_of(_any_site(stencil))]
-            if not (stencil.is_within_array and _sources(stencil)):
+            room = link.word_bytes * (loop.ii or 1)
+            if traffic[link.location] * self._most_lanes(loop) <= room or not self._saves_reads(stencil):
                 continue
-            if traffic[link.location] > link.word_bytes * (loop.ii or 1):
-                yield stencil
-            elif traffic[link.location] * self._most_lanes(loop) > link.word_bytes * (loop.ii or 1):
+            if traffic[link.location] <= room:
                 self.allowance.buffered.add(loop.span)
-                yield stencil
+            yield stencil
+
+    def _stencils(self, reads: Iterable[Site]) -> Iterator[Stencil]:
+        for array, sites in by_place(reads).items():
+            assert isinstance(array, Global)
+            still = [site for site in sites if len(site.nest) > 1 and site.nest[-2].index not in site.offset.atoms]
+            moving = [site for site in sites if site not in still]
+            if moving and (nest := self._moving_nest(moving[0], array)):
+                yield from find_stencils(self.affine, moving, nest)
+            if still and self._is_steady(nest := still[0].nest[-2:], array):
+                yield from find_stencils(self.affine, still, nest)
+
+    def _saves_reads(self, stencil: Stencil) -> bool:
+        """A loop that waits for itself has time for one more read, and with a buffer it could not run as threads."""
+        outer, inner = stencil.nest[0], stencil.nest[-1]
+        if not stencil.is_stationary:
+            return stencil.is_within_array and bool(_sources(stencil))
+        slow = Recurrences(inner, self.latency, self.source).slow
+        return stencil.is_within_array and outer.counted and outer.most_trips > 1 and not slow
 
     def _most_lanes(self, loop: Loop) -> int:
         """That it may get later, if its reads leave room for them."""
@@ -96,20 +129,22 @@ class _LineBuffers(Rewriter):
         parts = self.affine.slope(site.offset, loop)
         return parts is not None and abs(parts[0].constant or 0) == array_of(site).dtype.itemsize
 
-    def _steady_nest(self, site: Site, array: Global) -> Nest | None:
-        """The most loops round it that move it, do not write the array, and keep the bounds of those inside."""
-        for depth in range(min(len(site.nest), _MAX_DEPTH), 1, -1):
-            outer, *inner = nest = site.nest[-depth:]
-            changes = (op for op in operations(outer.body) if op.kind in (Kind.STORE, Kind.FENCE))
-            bounds = (value for loop in inner for value in (loop.guard, loop.trips) if value)
-            if (
-                all(loop.index in site.offset.atoms for loop in nest)
-                and all(loop.counted for loop in inner)
-                and not any(self.affine.varies(value, outer) for value in bounds)
-                and not any(may_overlap(op.array, array, self.source.may_alias) for op in changes)
-            ):
-                return nest
-        return None
+    def _moving_nest(self, site: Site, array: Global) -> Nest | None:
+        """The most loops round it that all move it, and are steady."""
+        nests = (site.nest[-depth:] for depth in range(min(len(site.nest), _MAX_DEPTH), 1, -1))
+        moving = (nest for nest in nests if all(loop.index in site.offset.atoms for loop in nest))
+        return next((nest for nest in moving if self._is_steady(nest, array)), None)
+
+    def _is_steady(self, nest: Nest, array: Global) -> bool:
+        """Whether its outer loop does not write the array, and keeps the bounds of those inside."""
+        outer, *inner = nest
+        changes = (op for op in operations(outer.body) if op.kind in (Kind.STORE, Kind.FENCE))
+        bounds = (value for loop in inner for value in (loop.guard, loop.trips) if value)
+        return (
+            all(loop.counted for loop in inner)
+            and not any(self.affine.varies(value, outer) for value in bounds)
+            and not any(may_overlap(op.array, array, self.source.may_alias) for op in changes)
+        )
 
     def op(self, op: Op) -> Op:
         return self.points.get(op) or self.copy(op)
@@ -135,25 +170,30 @@ class _LineBuffers(Rewriter):
         for row, sites in sorted(stencil.rows.items(), key=lambda item: item[0], reverse=True):
             site, lead = next(iter(sites.items()))
             b.span = site.op.span
-            kept, value = b.value(0), b.value(0)
-            if source := sources.get(row):
-                kept, value = self._buffer(stencil, new, row, source, fetched[source])
             column = {stencil.nest[-1].index: Poly.of(new.index) + (columns[-1] - reach - lead)}
             subscripts = site.emit_subscripts(b, self.__getitem__, [x.substitute(column) for x in site.subscripts])
+            source = row if stencil.is_stationary else sources.get(row)
+            line = self._line(stencil, new, row, source) if source else None
+            kept = line.has_element if line else b.value(0)
+            value = line.read(b, site.op) if line else b.value(0)
             guard = b.and_(started, b.not_(kept))
             loaded = b.effect(Kind.LOAD, guard, *subscripts, attr=site.op.access.fresh, type=site.op.type)
             window = [fetched.setdefault(row, b.select(kept, value, loaded))]
+            if line and source == row:
+                line.write(b, b.not_(kept), loaded)
+            elif line and source:
+                line.write(b, b.value(1), fetched[source])
             for age in range(1, len(columns)):
                 older = b.carry(new, 0, site.op.type, f"{site.place.name}_{age}_back")
                 b.set_next(older, window[-1])
                 window.append(older.current)
             self.points.update((point.op, window[columns[-1] - at]) for point, at in sites.items())
 
-    def _buffer(self, stencil: Stencil, new: Loop, row: Row, source: Row, data: Op) -> tuple[Op, Op]:
-        """Keeps the source's element. Gives whether the buffer has that of `row`, and which it is."""
+    def _line(self, stencil: Stencil, new: Loop, row: Row, source: Row) -> _Line:
+        """The buffer that takes the source's elements, and gives those of `row`."""
         b, site = self.b, _any_site(stencil)
         steps = [(loop, ahead - behind) for loop, ahead, behind in zip(stencil.nest, source, row, strict=False)]
-        while not steps[0][1]:
+        while len(steps) > 1 and not steps[0][1]:
             del steps[0]
         (carrier, _), *between = steps
         assert new.trips is not None
@@ -168,10 +208,8 @@ class _LineBuffers(Rewriter):
         depth = most if most <= _LONGEST else _UNBOUNDED[len(steps)]
         line = Storage(f"{site.place.name}_line", depth, 8 * site.size, site.op.span)
         fits = b.value(1) if most == depth else b.lt(size, depth + 1)
-        kept, bits = b.and_(fits, valid), max((depth - 1).bit_length(), 1)
-        value = b.effect(Kind.GET, kept, b.wrap(read, bits), attr=line, type=site.op.type)
-        b.effect(Kind.SET, fits, data, b.wrap(written, bits), attr=line)
-        return kept, value
+        bits = max((depth - 1).bit_length(), 1)
+        return _Line(line, fits, b.and_(fits, valid), b.wrap(read, bits), b.wrap(written, bits))
 
 
 def _any_site(stencil: Stencil) -> Site:

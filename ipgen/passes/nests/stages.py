@@ -19,6 +19,7 @@ from ipgen.analysis.graphs import components, reachable
 from ipgen.analysis.independence import sites_in
 from ipgen.analysis.integer_sets import within_budget
 from ipgen.analysis.liveness import Liveness
+from ipgen.analysis.patterns import is_optional
 from ipgen.analysis.uses import inputs_of, results_of
 from ipgen.ir.attributes import Access, Channel, Global, Storage
 from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, loops_in, operations, walk
@@ -248,7 +249,7 @@ class Partition:
         """An estimate. No stage can run faster than the memory that it shares with the others."""
         words = Counter[object]()
         for site in sites_in(self.affine, [self.root]):
-            if isinstance(site.place, Global):
+            if isinstance(site.place, Global) and (site.writes or not is_optional(self.affine, site)):
                 link, lanes = links[site.place], site.nest[-1].unroll
                 words[link.location, site.writes] += self._runs(site.op) * lanes * site.size // link.word_bytes
         work = [stage.work for stage in self.stages]

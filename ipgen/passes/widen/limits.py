@@ -9,9 +9,8 @@ from ipgen.analysis.congruence import congruence
 from ipgen.analysis.cycles import on_cycles
 from ipgen.analysis.dependence import by_place, distance
 from ipgen.analysis.graphs import spread
-from ipgen.analysis.guards import literals
 from ipgen.analysis.independence import data_flow, sites_in
-from ipgen.analysis.patterns import Patterns
+from ipgen.analysis.patterns import Patterns, is_optional
 from ipgen.analysis.recurrences import Recurrences
 from ipgen.ir.attributes import Channel, Global, Storage
 from ipgen.ir.nodes import Carry, Function, Kind, Loop, Op, operations
@@ -152,13 +151,10 @@ class Limits:
             ports[self.context.links[array_of(site)].location, site.writes].append((stride, site))
         for (_, writes), streams in ports.items():
             link = self.context.links[array_of(streams[0][1])]
-            steady = sum(stride for stride, site in streams if not self._is_optional(site, loop))
+            steady = sum(stride for stride, site in streams if not is_optional(self.affine, site))
             traffic = max(steady if writes else ceil_div(steady, link.banks), *(stride for stride, _ in streams))
             word = link.word_bytes
             yield Limit(lanes_to_fill(word, traffic), full_port((array_of(site) for _, site in streams), word))
-
-    def _is_optional(self, site: Site, loop: Loop) -> bool:
-        return any(not self.affine.varies(test, loop) for test, _ in literals(site.op.guard))
 
     def _banks(self, loop: Loop, ram: Storage, sites: list[Site]) -> Iterator[Limit]:
         """Each lane needs a bank of its own. A small array that is only read here can be copied instead."""
