@@ -59,7 +59,7 @@ def can_test_bounds(array: Global, polys: Iterable[Poly]) -> bool:
 
     A computed value's type may rest on a guard, and a test against an asserted length may be folded by that type.
     """
-    asserted = any(extent and extent.type.hi < EXTENT.hi for extent in array.shape)
+    asserted = any(extent and extent.type != EXTENT for extent in array.shape)
     return not asserted or not any(atom.kind in PURE for poly in polys for atom in poly.atoms)
 
 

@@ -54,3 +54,12 @@ def test_an_offset_that_only_a_guard_bounds_is_not_trusted_outside_it(tmp_path, 
     signature = "(a: Array[i32], wanted: Array[u8], k: u8) -> i32"
     kernel = kernel_of(tmp_path, signature, OFFSET_UNDER_A_GUARD.format(use=use))
     checked(kernel, *([np.arange(60, dtype=np.int32), np.ones(10, np.uint8), np.uint8(k)] for k in (80, 126)))
+
+
+def test_an_asserted_least_length_does_not_vouch_for_an_index_that_rests_on_a_guard(tmp_path):
+    body = (
+        "assert len(a) >= 41\ntotal = i32(0)\n"
+        "for j in range(len(b)):\n if b[j] and k <= 80: total += a[int(k) >> 1]\nreturn total"
+    )
+    kernel = kernel_of(tmp_path, "(a: Array[i32], b: Array[u8], k: u8) -> i32", body)
+    checked(kernel, *([np.arange(41, dtype=np.int32), np.ones(3, np.uint8), np.uint8(k)] for k in (80, 127)))
