@@ -157,3 +157,26 @@ def test_the_host_sees_a_row_of_its_own_memory_once_it_has_the_token():
             q.read(ready, 1)
             assert np.all(rows[y] == y + 1)
         event.result()
+
+
+@pytest.mark.parametrize(("location", "threads"), [(0, False), (1, True)])
+def test_a_token_does_not_overtake_the_reads_of_a_thread(location, threads):
+    done = Pipe(i32)
+
+    @kernel
+    def walk(links: Array[i32], n: i32) -> i32:
+        ends = i32(0)
+        for i in range(n):
+            at = i32(i)
+            while at > 0:
+                at = links[at]
+            ends += at
+            done.write(i)
+        return ends
+
+    @kernel
+    def clear(links: Annotated[Array[i32], Memory(location)]):
+        for _ in range(len(links)):
+            links[done.read()] = 0
+
+    assert bool(ipgen.build(walk, clear).report.kernels[0].interleaves) == threads

@@ -32,13 +32,20 @@ _IN_A_THREAD = {*PURE, Kind.LOAD, Kind.STORE, Kind.GET}
 
 @compiler_pass(Level.UNITS, without=(Kind.PEEK, Kind.NEXT))
 def thread_loops(function: Function, context: Context) -> Function:
-    callers = [loop for loop in loops_in(function.body) if _may_call(loop)]
+    callers = [loop for loop in loops_in(function.body) if _may_call(loop) and not _hands_over(loop, function)]
     if not callers or not context.reorders:
         return function
     threader = _Threader(function, context)
     for caller in callers:
         threader.consider(caller)
     return threader.function(function) if threader.regions else function
+
+
+def _hands_over(loop: Loop, function: Function) -> bool:
+    """Whether its pipe operations must keep their order with its inner loops' accesses, which threads would not."""
+    inner = operations([node for node in loop.body if isinstance(node, Loop)])
+    piped = any(isinstance(op.attr, Channel) and op.attr.pipe for op in operations(loop.body))
+    return function.hands_over and piped and any(op.kind in (Kind.LOAD, Kind.STORE) for op in inner)
 
 
 def _may_call(loop: Loop) -> bool:
