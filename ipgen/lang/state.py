@@ -94,7 +94,8 @@ class Lasting(_Operand):
     def __ne__(self, other: object) -> Any:
         return super().__ne__(other) if self._compares_elements(other) else self is not other
 
-    __hash__ = object.__hash__
+    def __hash__(self) -> int:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return id(self)
 
     def _compares_elements(self, other: object) -> bool:
         """Not with another of these, since they serve as keys."""
