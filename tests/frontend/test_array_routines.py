@@ -165,3 +165,15 @@ def test_nested_results_become_parameters():
     x = np.arange(4)
     function = check(kernel_from(halves, x), (x, x[:2] * 0, x[:2] * 0))
     assert [each.name for each in function.parameters] == ["x", "result0", "result1"]
+
+
+@pytest.mark.parametrize("ordered", ["np.sort(x)", "np.sort(x.cumsum(1))", "np.median(x, 1, keepdims=True) + x"])
+def test_a_length_that_only_a_branch_knows(tmp_path, ordered):
+    body = f"""x = m + 1.0
+    if b[0]:
+        assert x.shape[1] == 4
+        x = {ordered}
+    g[:] = x.T"""
+    given = arguments(body, 4, ARRAYS)
+    given["b"][0] = True
+    check(kernel_of(tmp_path, body, given, fixed=False), tuple(given.values()))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -64,21 +65,22 @@ def _order_of(t: Trace, numbers: Sequence[Scalar]) -> list[Scalar]:
     return [Scalar(np.int64, t.wrap(key, bits)) for key in _ascending(t, keys)]
 
 
-def _checked_count(t: Trace, array: Lazy, axes: Sequence[int]) -> int:
+def _checked_lengths(t: Trace, array: Lazy, axes: Sequence[int]) -> list[int]:
+    """They are found here, as the path may no longer show them where the result is used."""
     real_sample(t, array)
     count = lazy.size(t, (array.shape[axis] for axis in axes)).constant
     if count is None or count > _LONGEST:
         remedy = "fix the length with `Shape` or an assertion; for more elements, write the sort as loops"
         raise t.error(f"kernels sort a constant number of elements, at most {_LONGEST}", remedy)
-    return count
+    return [lazy.measure(t, array.shape[axis]).constant or 0 for axis in sorted(axes)]
 
 
-def _numbers(t: Trace, array: Lazy) -> list[Scalar]:
+def _numbers(t: Trace, array: Lazy, lengths: Sequence[int]) -> list[Scalar]:
     """All the elements. Those that take work are computed by one loop, not by hardware for each."""
-    kind, lengths = type_of(t, array.dtype), [t.known(each.op).constant or 0 for each in array.shape]
+    kind, shape = type_of(t, array.dtype), tuple(lazy.length(t, each) for each in lengths)
     places = [[t.value(index) for index in at] for at in np.ndindex(*lengths)]
     if array.work:
-        view = lazy.stored(t, replace(array, pick=partial(take, t, array), site=None), "it is sorted")
+        view = lazy.stored(t, replace(array, shape=shape, pick=partial(take, t, array), site=None), "it is sorted")
         cells = (reduce(lambda part, index: lazy.element_at(t, part, 0, index), at, view) for at in places)
         values = [elements.read(t, cell) for cell in cells]
     else:
@@ -86,10 +88,10 @@ def _numbers(t: Trace, array: Lazy) -> list[Scalar]:
     return [lift(t, casts.convert(t, value, kind)) for value in values]
 
 
-def _by_rows(t: Trace, source: Lazy, axis: int, dtype: np.dtype, arrange: Callable[..., list[Scalar]]) -> Value:
+def _by_rows(t: Trace, source: Lazy, axis: int, dtype: np.dtype, arrange: Callable[[Lazy], list[Scalar]]) -> Value:
     """A row goes through the network as soon as the other axes are fixed."""
     if len(source.shape) == 1:
-        row = [settle(x) for x in arrange(t, _numbers(t, source))] or [dtype.type(0)]
+        row = [settle(x) for x in arrange(source)] or [dtype.type(0)]
 
         def element(index: Op) -> Value:
             return pick(t, [(t.eq(index, at), x) for at, x in enumerate(row)])
@@ -119,7 +121,7 @@ def _sort(positions: bool, t: Trace, a: Value, axis: Value = -1, kind: Value = N
     is_stable = stable or kind in ("stable", "mergesort")
     array = array_of(t, flattened(t, a) if axis is None else a)
     own = axis_of(t, array, 0 if axis is None else axis)
-    _checked_count(t, array, [own])
+    lengths = _checked_lengths(t, array, [own])
     if positions and not is_stable:
         raise t.error("NumPy leaves the order of equal elements to the processor", 'add `kind="stable"`')
     if not positions and array.dtype.kind == "f":
@@ -127,12 +129,13 @@ def _sort(positions: bool, t: Trace, a: Value, axis: Value = -1, kind: Value = N
             raise t.error("kernels put -0.0 before 0.0, so a sort of floats is not stable", "ask for no stable sort")
         t.inexact("the order of -0.0 and 0.0 in a sort")
     dtype, arrange = (np.dtype(np.int64), _order_of) if positions else (array.dtype, _in_order)
-    return lazy.made(t, _by_rows(t, array, own, dtype, arrange))
+    return lazy.made(t, _by_rows(t, array, own, dtype, lambda row: arrange(t, _numbers(t, row, lengths))))
 
 
 def _median(t: Trace, a: Value, axis: Value = None, *, keepdims: Value = False) -> Value:
     array = array_of(t, a)
-    if not (count := _checked_count(t, array, axes_of(t, array, axis))):
+    lengths = _checked_lengths(t, array, axes_of(t, array, axis)) or [1]
+    if not (count := math.prod(lengths)):
         raise t.error("an empty array has no median", "give it an element")
     dtype = np.dtype(array.dtype.type if array.dtype.kind == "f" else float)
     kind = type_of(t, dtype)
@@ -141,7 +144,7 @@ def _median(t: Trace, a: Value, axis: Value = None, *, keepdims: Value = False) 
     summed = int if array.dtype.kind != "f" and array.dtype.itemsize < 8 else working
 
     def whole(part: Lazy) -> Value:
-        numbers = _in_order(t, _numbers(t, part))
+        numbers = _in_order(t, _numbers(t, part, lengths))
         total: Value = summed(0)
         for x in numbers[(count - 1) // 2 : count // 2 + 1]:
             total = operate(t, operator.add, total, casts.convert(t, x, summed))
