@@ -149,6 +149,7 @@ def test_views_and_stores(tmp_path, body):
         ("np.pad(a, 1, 'mean')", "wrap, reflect"),
         ("np.linalg.norm(m, 1)", "Frobenius"),
         ("np.insert(a, 0, 1)", "np.concatenate"),
+        ("a[q.astype(i8) > 0] = u[q.astype(i16) > 0]", "this mask selects"),
         ("a.sort()", r"np.sort\(a\)"),
         ("a.sum(where=b)", "np.where"),
     ],

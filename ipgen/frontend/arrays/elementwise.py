@@ -76,7 +76,8 @@ def _expression(t: Trace, function: Callable[..., Value], operands: Sequence[Val
     result = mapped(t, function, operands, shape, dtype, work)
     parts = tuple(map(recipe_of, operands))
     if None not in parts and isinstance(function, partial):
-        result.recipe = function.func, function.args[1:], parts
+        given = tuple(each for each in function.args if each is not t)
+        result.recipe = function.func, given, tuple(function.keywords.items()), parts
     return result
 
 
