@@ -150,6 +150,7 @@ def test_views_and_stores(tmp_path, body):
         ("np.linalg.norm(m, 1)", "Frobenius"),
         ("np.insert(a, 0, 1)", "np.concatenate"),
         ("a[q.astype(i8) > 0] = u[q.astype(i16) > 0]", "this mask selects"),
+        ("np.iscomplexobj(1j if b[0] else 1.0)", "type of a complex number"),
         ("a.sort()", r"np.sort\(a\)"),
         ("a.sum(where=b)", "np.where"),
     ],

@@ -40,7 +40,16 @@ from ipgen.frontend.numbers import casts, complexes
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import Lazy, Selected
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Scalar, View, as_tuple, is_constant, options_of, python_int, without_origin
+from ipgen.frontend.tracing.values import (
+    Complex,
+    Scalar,
+    View,
+    as_tuple,
+    is_constant,
+    options_of,
+    python_int,
+    without_origin,
+)
 from ipgen.frontend.types.numbers import is_numpy
 
 _ELEMENTWISE = {np.clip, np.where, np.round, np.around, np.angle}
@@ -232,6 +241,8 @@ def _about_types(function: Any, t: Trace, /, *arguments: Value) -> Value:
     """A function whose answer depends on no element."""
     if function is np.isscalar and not all(map(_has_axes, arguments)):
         raise t.error("kernels cannot tell a number from an array with no axes", "leave the test out")
+    if any(isinstance(option.value, Complex) for x in arguments for option in options_of(t, x)):  # it may be real
+        raise t.error("kernels cannot ask for the type of a complex number", "ask for that of its array")
     return folding.run(t, function, *(x if is_constant(x) else number_sample(t, array_like(t, x)) for x in arguments))
 
 
