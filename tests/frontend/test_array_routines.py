@@ -179,3 +179,16 @@ def test_a_length_that_only_a_branch_knows(tmp_path, ordered):
     given = arguments(body, 4, ARRAYS)
     given["b"][0] = True
     check(kernel_of(tmp_path, body, given, fixed=False), tuple(given.values()))
+
+
+@pytest.mark.parametrize(
+    "expression",
+    listed("""
+np.concatenate([X, X]); np.array([X]); np.stack([X]); np.gradient(X); np.round(X); np.round(X, 1); X.real.copy()
+np.broadcast_to(X, (2, 4)).copy(); np.einsum("i->i", X).copy(); X.astype(R)["y"].copy()
+np.append(X.astype(R), X.astype(R))
+"""),
+)
+def test_the_byte_order_of_a_result(tmp_path, expression):
+    expression = expression.replace("X", "u.astype('>f4')").replace("R", "[('x', 'u1'), ('y', '>u2')]")
+    compare(tmp_path, f"{expression}.view(np.uint8)", (4,))

@@ -249,7 +249,11 @@ def array_like(t: Trace, value: Value) -> Value:
         return lazy.operand(t, value)
     if is_constant(value):
         return lazy.operand(t, folding.run(t, np.array, value))
-    return stacked(t, [array_like(t, item) for item in value], 0)
+    items = [array_like(t, item) for item in value]
+    array = stacked(t, items, 0)
+    if len(items) == 1 and isinstance(items[0], Lazy):  # which is not promoted, and so keeps its byte order
+        array.dtype = items[0].dtype
+    return array
 
 
 def stacked(t: Trace, items: Sequence[Value], axis: int) -> Lazy:
@@ -297,6 +301,8 @@ def concatenated(t: Trace, parts: Sequence[Lazy], axis: int) -> Lazy:
     if len(dtypes) > 1:
         is_objects = any(_is_objects(t, part) for part in parts)
         dtype = np.dtype(object) if is_objects else folding.run(t, np.result_type, *dtypes.values())
+    elif np.result_type(dtype) != dtype:  # NumPy joins in the machine's byte order, and packs a record's fields
+        dtype = np.result_type(dtype)
     if (kind := element_type(dtype)) and not sized_type(dtype):
         convert = partial(casts.convert, t, kind=kind)
         parts = [mapped(t, convert, [part], part.shape, dtype) for part in parts]

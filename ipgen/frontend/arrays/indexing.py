@@ -48,7 +48,9 @@ def subscript(t: Trace, array: View | Lazy | Selected, key: Value) -> Value:
         return lazy.copied(t, part) if isinstance(array, Flat) and lazy.is_array(part) else part
     array = lazy.array_operand(t, array)
     if isinstance(key, str):
-        return elementwise.elementwise(t, lambda record: elements.read(t, views.field(t, record, key)), array)
+        own = array.dtype[key] if key in (array.dtype.names or ()) else None
+        dtype = None if own is None or own.isnative else own
+        return elementwise.elementwise(t, lambda x: elements.read(t, views.field(t, x, key)), array, dtype=dtype)
     keys = views.spelled_out(t, key, len(array.shape))
     if array.fresh and array.site and not any(isinstance(item, slice | None) for item in keys):
         keep_on_chip(t, array, "its elements are taken one by one")  # it is a scratch array, and no operand

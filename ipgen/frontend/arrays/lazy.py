@@ -22,7 +22,18 @@ from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import OVERWRITTEN, Deferred, Lazy, Length, Selected, keep_on_chip, owner
 from ipgen.frontend.tracing.tables import as_view, check_dtype, flat_view
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Base, Complex, Quotient, Scalar, Union, View, describe, lift, without_origin
+from ipgen.frontend.tracing.values import (
+    Base,
+    Complex,
+    Quotient,
+    Scalar,
+    Union,
+    View,
+    describe,
+    lift,
+    options_of,
+    without_origin,
+)
 from ipgen.frontend.types.numbers import as_objects, element_bits, element_key, fraction_bits, is_fixed
 from ipgen.ir.nodes import Kind, Op, operations
 from ipgen.ir.types import Range
@@ -219,7 +230,13 @@ def borrowed(t: Trace, array: Lazy, source: Value) -> Value:
     """As `made`, for a result that in NumPy is, or may be, a view of `source`."""
     array = same_elements(t, array)
     array.writable, array.loans = False, sharing.loans_of(t, source)
+    if array.dtype.isnative and not all(own.dtype.isnative for own in _arrays_among(t, source)):
+        array.dtype = array.dtype.newbyteorder()
     return made(t, array)
+
+
+def _arrays_among(t: Trace, value: Value) -> list[View | Lazy | np.ndarray]:
+    return [option.value for option in options_of(t, value) if isinstance(option.value, View | Lazy | np.ndarray)]
 
 
 def made(t: Trace, array: Value) -> Value:

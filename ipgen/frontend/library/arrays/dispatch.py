@@ -158,6 +158,10 @@ def _on_each(function: Any, t: Trace, /, *arguments: Value, **keywords: Value) -
     one_exponent = function is np.power and len(arguments) == 2 and not _has_axes(arguments[1])
     each = partial(_to_one_power if one_exponent else _on_elements, t, function, tuple(keywords))
     values = (*arguments, *keywords.values())
+    own = _dtype_if_array(values[0]) if function in (np.round, np.around) else None
+    if own is not None and not own.isnative and is_constant(values[1:]):  # whose byte order NumPy may keep
+        dtype = folding.run(t, function, np.zeros(1, own), *values[1:]).dtype
+        return elementwise(t, each, *values, dtype=dtype)
     if getattr(function, "nout", 1) == 1:
         return elementwise(t, each, *values)
     return tuple(elementwise(t, lambda *xs, at=at: each(*xs)[at], *values) for at in range(function.nout))

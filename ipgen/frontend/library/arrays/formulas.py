@@ -176,7 +176,7 @@ def _gradient(t: Trace, f: Value, *spacings: Value, axis: Value = None) -> Value
     axes = axes_of(t, array, axis)
     if any(np.ndim(real_sample(t, array_like(t, each))) for each in spacings):
         raise t.error("kernels take a gradient at an even spacing", "give the spacing as a number")
-    dtype = folding.run(t, np.gradient, np.resize(real_sample(t, array), 2)).dtype
+    dtype = folding.run(t, np.gradient, real_sample(t, array).repeat(2)).dtype
     if len(spacings) not in (0, 1, len(axes)):
         raise t.raises("the spacings do not match the axes", "give one, or one for each axis")
     array = array_of(t, converted(t, array, dtype))
@@ -202,7 +202,8 @@ def _slopes(t: Trace, array: Lazy, axis: int, spacing: Value) -> Value:
             return operate(t, operator.mul, rise, merge(t, end, kind(1), kind(0.5)))
         return casts.convert(t, operate(t, operator.truediv, rise, merge(t, end, spacing, doubled)), kind)
 
-    return elementwise(t, slope, after, before, rearranging.tabulated(t, array.shape, np.dtype(bool), at_an_end))
+    ends = rearranging.tabulated(t, array.shape, np.dtype(bool), at_an_end)
+    return elementwise(t, slope, after, before, ends, dtype=array.dtype)
 
 
 FORMULAS: dict[Any, Handler] = {
