@@ -75,3 +75,9 @@ def test_the_first_of_a_chain_of_reads_waits_where_accesses_are_too_many_to_comp
     body = f"for key in keys:\n    a[key] += 1\n    for i in range(len(out)):\n        out[i] += {reads}{copies}"
     kernel = kernel_of(tmp_path, "(a: Array[i32], keys: Array[u8], out: Array[i32])", body)
     checked(kernel, [np.arange(300, dtype=np.int32), np.zeros(3, np.uint8), np.zeros(3, np.int32)])
+
+
+def test_a_wide_write_may_start_before_its_record(tmp_path):
+    body = "for i in range(len(at)):\n j = int(at[i])\n if j > 0: r[i]['f'][j - 1] = 7\n r[i]['f'][j] = 9"
+    kernel = kernel_of(tmp_path, "(r: Array[ROW], at: Array[u8])", body, "ROW = np.dtype([('f', np.int32, 4)])")
+    checked(kernel, [np.zeros(5, [("f", np.int32, 4)]), np.array([0, 1, 0, 3], np.uint8)])

@@ -94,5 +94,10 @@ class _StoreLowering(Rewriter):
         # A disabled first lane may lie before the array, where an element's number would wrap.
         exact = not any(site.wrap_bits for site in batch.sites)
         margin = 0 if starts_inside or (exact and element.bounds().lo >= 0) else batch.size
-        subscripts = (poly.emit(self.b, self.__getitem__) for poly in (element + margin, byte))
-        return self.b.sub(byte_offset(self.b, batch.array, *subscripts), margin * batch.array.dtype.itemsize)
+        b = self.b
+        first, within = (poly.emit(b, self.__getitem__) for poly in (element + margin, byte))
+        if starts_inside or byte.constant is not None:
+            start = byte_offset(b, batch.array, first, within)
+        else:  # or outside its element, where a byte's number would wrap
+            start = b.add(byte_offset(b, batch.array, first, 0), within)
+        return b.sub(start, margin * batch.array.dtype.itemsize)
