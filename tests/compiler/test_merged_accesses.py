@@ -81,3 +81,9 @@ def test_a_wide_write_may_start_before_its_record(tmp_path):
     body = "for i in range(len(at)):\n j = int(at[i])\n if j > 0: r[i]['f'][j - 1] = 7\n r[i]['f'][j] = 9"
     kernel = kernel_of(tmp_path, "(r: Array[ROW], at: Array[u8])", body, "ROW = np.dtype([('f', np.int32, 4)])")
     checked(kernel, [np.zeros(5, [("f", np.int32, 4)]), np.array([0, 1, 0, 3], np.uint8)])
+
+
+def test_an_access_borrows_no_index_that_rests_on_another_guard(tmp_path):
+    body = "for i in range(20):\n if i == 5: b[0] = 1\n if k <= 80 and i > 5: b[(i - 5) * (int(k) >> 1)] = 2"
+    kernel = kernel_of(tmp_path, "(b: Array[i32], k: u8)", body)
+    checked(kernel, *([np.zeros(600, np.int32), np.uint8(k)] for k in (4, 126)))

@@ -14,7 +14,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ipgen.analysis.affine import READS, Affine, Site, place_of, subscripts_of
+from ipgen.analysis.assumptions import is_assumed
 from ipgen.analysis.dependence import MAX_PAIRS, by_place, may_overlap
+from ipgen.analysis.guards import implies
 from ipgen.analysis.iteration_sets import Interval, IterationSet, IterationSpace, Piece, iterations_where
 from ipgen.analysis.polynomial import Poly
 from ipgen.analysis.reuse import subscripts_at
@@ -93,11 +95,18 @@ def _twins(affine: Affine) -> dict[Op, tuple[Site, Sequence[Poly]]]:
             continue
         for site, iteration in once.items():
             element = subscripts_at(site, iteration)
-            alike = (other for other in moving if other.nest == site.nest)
+            alike = (other for other in moving if other.nest == site.nest and _holds_for(other, site))
             twin = next((other for other in alike if subscripts_at(other, iteration) == element), None)
             if (polys := twin.subscripts if twin else element) != site.subscripts:
                 twins[site.op] = twin if twin and twin.wrap_bits else site, polys
     return twins
+
+
+def _holds_for(model: Site, site: Site) -> bool:
+    """Whether the subscripts of `model` can be computed where `site` is made. A type may rest on the model's guard."""
+    own = {atom for subscript in site.subscripts for atom in subscript.atoms}
+    borrowed = {atom for subscript in model.subscripts for atom in subscript.atoms} - own
+    return implies(site.op.guard, model.op.guard) or not any(map(is_assumed, borrowed))
 
 
 def _only_iteration(affine: Affine, site: Site) -> Poly | None:
