@@ -389,6 +389,7 @@ class Function:
     unordered: frozenset[Span] = frozenset()  # the float sums and products whose order NumPy leaves open
     requirements: tuple[Requirement, ...] = ()
     hands_over: bool = False  # whether reads must end before later pipe writes, and writes wait for earlier pipe reads
+    relays: bool = False  # whether pipe writes wait for the pipe reads of earlier iterations too
     from_end: frozenset[Subscript] = frozenset()  # where a negative index counts from the end; elsewhere it is an error
     approximations: tuple[Approximation, ...] = ()  # with any, the kernel is checked within a tolerance
     carries: list[Carry] = field(default_factory=list)

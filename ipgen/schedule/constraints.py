@@ -7,7 +7,7 @@ Every constraint here stays true under that. In particular the users of one port
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise, product
+from itertools import combinations, pairwise, product
 
 from ipgen.analysis.affine import Affine
 from ipgen.analysis.dependence import may_overlap
@@ -37,10 +37,13 @@ def build_graph(
     fabric: Fabric,
     may_alias: bool,
     hands_over: bool,
+    relays: bool,
 ) -> Graph:
     graph = Graph(loop)
     _add_data_flow(graph, ops, timing, fabric)
     _order_effects(graph, ops, fabric, may_alias, hands_over)
+    if relays:
+        _order_relayed(graph, ops)
     if loop:
         _add_control(graph, loop, fabric)
     return graph
@@ -169,6 +172,14 @@ def _order_handoffs(graph: Graph, effects: list[Op], hands_over: bool) -> None:
         accesses = [op for op in effects if isinstance(op.attr, Unit) and op.array is fence.attr]
         keep_order([*receives, *of_kinds(accesses, Kind.DRAIN)], [fence])
         keep_order([fence], [*sends, *of_kinds(accesses, Kind.OPEN, Kind.REQUEST)])
+
+
+def _order_relayed(graph: Graph, ops: Sequence[Op]) -> None:
+    """No token is passed on before the last iteration has taken its own. `_order_pipes` does the rest."""
+    on_pipes = [op for op in ops if isinstance(op.attr, Channel) and op.attr.pipe]
+    for send, receive in combinations(on_pipes, 2):
+        if send.kind in (Kind.SEND, Kind.TRY_SEND) and receive.kind in (Kind.RECEIVE, Kind.TRY_RECEIVE):
+            graph.order(receive, send, Why.ORDER, 0, 1)
 
 
 def _order_storage(graph: Graph, effects: list[Op], affine: Affine) -> None:

@@ -84,7 +84,7 @@ def _plan(function: Function, target: Target, links: Mapping[Global, Link], allo
     context.allowance = allowance or context.allowance
     function, context = _optimized(function, context, policy)
     decoupled = any(isinstance(node, Parallel) for node in walk(function.body))
-    scheduler = Scheduler(target, function.may_alias, function.hands_over, decoupled)
+    scheduler = Scheduler(target, function.may_alias, function.hands_over, function.relays, decoupled)
     tuner = Tuner(function, scheduler)
     function = tuner.tuned()
     clean_up(function)

@@ -37,6 +37,7 @@ class Scheduler:
     target: Target
     may_alias: bool = False
     hands_over: bool = False
+    relays: bool = False
     decoupled: bool = False  # whether a second process may open the streams
     operand_ps: int = 0  # when an operator's operands come, if multiplexers make that later than one gate
 
@@ -59,7 +60,7 @@ class Scheduler:
                 return self._operator_timing(shared.get(op) or private_type(op))
             return delays.timing(op)
 
-        graph = build_graph(ops, loop, timing, fabric, self.may_alias, self.hands_over)
+        graph = build_graph(ops, loop, timing, fabric, self.may_alias, self.hands_over, self.relays)
         add_interlocks(graph, fabric)
         pack_hard_blocks(graph, widths, self.target, shared)
         result = self._solve(graph)

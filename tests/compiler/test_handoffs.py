@@ -180,3 +180,64 @@ def test_a_token_does_not_overtake_the_reads_of_a_thread(location, threads):
             links[done.read()] = 0
 
     assert bool(ipgen.build(walk, clear).report.kernels[0].interleaves) == threads
+
+
+def test_a_relay_that_writes_first_passes_no_token_on_early():
+    go, near, far, ticks = Pipe(i32), Pipe(i32), Pipe(i32), Pipe(i32)
+
+    @kernel
+    def delay():
+        x = i32(1)
+        while x != 300:
+            x = (5 * x + 1) & 511
+        go.write(0)
+
+    @kernel
+    def produce(a: Array[i32]):
+        go.read()
+        a[0] = 1
+        near.write(0)
+        near.write(0)
+
+    @kernel
+    def relay():
+        for _ in range(2):
+            far.write(0)
+            ticks.write(0)
+            near.read()
+
+    @kernel
+    def consume(a: Array[i32]) -> i32:
+        far.read()
+        far.read()
+        return a[0]
+
+    with ipgen.Queue(ipgen.build(delay, produce, relay, consume), simulator="icarus") as q:
+        a = q.malloc_shared(1, i32)
+        a[:] = 0
+        events = [q.submit(consume, a), q.submit(relay), q.submit(produce, a), q.submit(delay)]
+        assert [event.result() for event in events] == [1, None, None, None]
+
+
+def test_a_relay_of_several_streams_keeps_its_speed():
+    ins, outs = ([Pipe(i32, name=f"{side}{lane}") for lane in range(3)] for side in ("near", "far"))
+
+    @kernel
+    def load(a: Array[i32]):
+        for i in range(len(a)):
+            for pipe in ins:
+                pipe.write(a[i])
+
+    @kernel
+    def square(n: i32):
+        for _ in range(n):
+            for near, far in zip(ins, outs, strict=True):
+                x = near.read()
+                far.write(x * x)
+
+    @kernel
+    def store(b: Array[i32]):
+        for i in range(len(b)):
+            b[i] = outs[0].read() + outs[1].read() + outs[2].read()
+
+    assert [loop.ii for loop in ipgen.build(load, square, store).report.loops] == [1, 1, 1]

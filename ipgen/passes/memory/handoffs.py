@@ -15,6 +15,7 @@ from itertools import permutations, product
 from ipgen.analysis.affine import Affine, Nest
 from ipgen.analysis.dependence import may_overlap
 from ipgen.analysis.graphs import reachable
+from ipgen.analysis.uses import count_uses
 from ipgen.ir.attributes import Channel, Global
 from ipgen.ir.nodes import Function, Kind, Loop, Op, loops_in, operations, walk
 from ipgen.ir.rewriter import Rewriter
@@ -46,6 +47,10 @@ def order_handoffs(
                 may_meet = port_of[before.array] is port_of[after.array]
             if may_meet:
                 _order(sender, sends, before, receiver, receives, after)
+            if may_meet and Kind.STORE in (before.kind, after.kind):
+                for process in processes:
+                    if process not in (sender, receiver):
+                        process.relay(channels, streams=before.kind is Kind.LOAD)
     for process in processes:
         _order_with_host(process, processes + wholes, hosted)
     return [_fenced(function, [each for each in processes if each.function is function]) for function in functions]
@@ -71,7 +76,8 @@ def _as_one_process(function: Function) -> "_Process":
 def _fenced(function: Function, processes: list["_Process"]) -> Function:
     fences = {op: arrays for process in processes for op, arrays in process.fences.items()}
     made = _Fencer(function, fences).function(function) if fences else function
-    return replace(made, hands_over=True) if any(process.hands_over for process in processes) else made
+    hands_over, relays = any(each.hands_over for each in processes), any(each.relays for each in processes)
+    return replace(made, hands_over=hands_over, relays=relays) if hands_over or relays else made
 
 
 class _Process:
@@ -90,7 +96,7 @@ class _Process:
         self.outputs = {op.channel for op in ops if op.kind in _SENDS and _is_within(path, paths[op])}
         self.inputs = {op.channel for op in ops if op.kind in _RECEIVES and _is_within(path, paths[op])}
         self.fences: dict[Op, list[Global]] = defaultdict(list)  # by the pipe operation that they stand beside
-        self.hands_over = False
+        self.hands_over = self.relays = False
         self._per_item = function.grid is not None  # then all of it stands in a loop over the work-items
         self._accesses = [op for op in ops if op.kind in (Kind.LOAD, Kind.STORE)]
         self._own_arrays = {op.array for op in self._accesses if paths[op] == path}
@@ -117,6 +123,19 @@ class _Process:
         for op in pipe_ops:
             if array in self._own_arrays and array not in self.fences[op]:
                 self.fences[op].append(array)
+
+    def relay(self, channels: Collection[Channel], *, streams: bool) -> None:
+        """Notes whether a token that one iteration takes from these pipes may be passed on by the next.
+
+        Any chain from a load to a store may work in place. With `streams`, an item counts as passed on by its own
+        iteration if that uses it and then writes one of the pipes, so that such chains keep their speed.
+        """
+        sends = [op for op in self.sends if op.attr in channels]
+        for receive in (op for op in self.receives if op.attr in channels):
+            in_loop = [send for send in sends if self.may_precede(receive, send) and self.may_precede(send, receive)]
+            earlier = [self._position[send] < self._position[receive] for send in in_loop]
+            if any(earlier) and not (streams and not all(earlier) and count_uses(self.function.body)[receive]):
+                self.relays = True
 
     def between_bursts(self, pipe_ops: list[Op], access: Op) -> list[Op]:
         """Those outside the loops that stream the array, where a fence costs a round trip a block, not an element."""
@@ -190,6 +209,8 @@ def _order_with_host(process: _Process, processes: Sequence[_Process], hosted: C
     for pipe_ops, access in releases + acquires:
         cheap = process.between_bursts(pipe_ops, access) if access.array in hosted else process.outside_loops(pipe_ops)
         process.fence(cheap, access.array)
+        for other in inputs if cheap else ():
+            other.relay(to_host if access.kind is Kind.STORE else from_host, streams=True)
 
 
 class _Fencer(Rewriter):
