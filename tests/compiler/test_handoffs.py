@@ -7,6 +7,7 @@ import pytest
 
 import ipgen
 from ipgen import Array, Memory, Pipe, i32, kernel
+from ipgen.ir.nodes import Parallel, walk
 
 ROWS, WIDTH = 3, 8
 
@@ -241,3 +242,29 @@ def test_a_relay_of_several_streams_keeps_its_speed():
             b[i] = outs[0].read() + outs[1].read() + outs[2].read()
 
     assert [loop.ii for loop in ipgen.build(load, square, store).report.loops] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("early", [True, False])
+def test_a_token_does_not_overtake_the_reads_of_an_access_process(early):
+    done = Pipe(i32)
+
+    @kernel
+    def add_rows(starts: Array[i32], a: Array[i32], width: i32) -> i32:
+        total = i32(0)
+        for y in range(len(starts)):
+            start = starts[y]
+            if early:
+                done.write(y)
+            for x in range(width):
+                total += a[start + x]
+            if not early:
+                done.write(y)
+        return total
+
+    @kernel
+    def clear(starts: Array[i32]):
+        for _ in range(len(starts)):
+            starts[done.read()] = 0
+
+    body = ipgen.build(add_rows, clear)._plans[0].function.body
+    assert any(isinstance(node, Parallel) for node in walk(body)) != early

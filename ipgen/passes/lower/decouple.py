@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ipgen.analysis.dependence import may_overlap
+from ipgen.analysis.graphs import reachable
 from ipgen.analysis.patterns import drain_in
 from ipgen.analysis.uses import Needs, keep_only
 from ipgen.ir.attributes import Channel, Global
@@ -39,14 +40,16 @@ def _countdown(loop: Loop) -> Range:
 class _Slice:
     """What can be done ahead of `loop`. `opened` has the OPENs that stand before it in its own block."""
 
-    def __init__(self, loop: Loop, opened: list[Op], may_alias: bool) -> None:
+    def __init__(self, loop: Loop, opened: list[Op], function: Function) -> None:
         self.loop = loop
-        self.may_alias = may_alias
+        self.may_alias = function.may_alias
         self.needs = Needs([*opened, loop])
         self.inside = list(walk(loop.body))
         self.ops = dict.fromkeys(operations(loop.body))
         self.written = {op.array for op in self.ops if op.kind in (Kind.WRITE, Kind.FENCE)}  # by the nest, or by others
         self.openable = {op.attr for op in (*opened, *self.ops) if op.kind is Kind.OPEN}
+        sends = (op for op in self.ops if op.kind in (Kind.SEND, Kind.TRY_SEND) and op.channel.pipe)
+        self.releases = list(sends) if function.hands_over else []  # another kernel may then overwrite what was read
         taken = {op.attr for op in self.ops if op.kind is Kind.NEXT}
         self.opens = [op for op in self.ops if op.kind is Kind.OPEN and op.attr in taken and self._may_open(op)]
         self.bounds = list(self._bounds())
@@ -71,7 +74,8 @@ class _Slice:
 
     def _is_independent(self, roots: list[Op | Loop], reader: Reader | None, loop: Loop | None = None) -> bool:
         """Whether a copy of all that `roots` need can run at any time, without the reader or loop that it serves."""
-        for node in self.needs.closure(roots):
+        needed = self.needs.closure(roots)
+        for node in needed:
             if node is loop:
                 return False
             if isinstance(node, Op) and node in self.ops and node.kind in GUARDED and node not in roots[:1]:
@@ -82,7 +86,24 @@ class _Slice:
                     return False
                 if isinstance(unit, Reader) and (unit not in self.openable or unit.abandoned):
                     return False
-        return True
+        if not self.releases:
+            return True
+        served = loop or next(op for op in self.ops if op.kind is Kind.NEXT and op.attr is reader)
+        return self._reads_in_time(roots, needed, served)
+
+    def _reads_in_time(self, roots: list[Op | Loop], needed: set[Op | Loop], served: Op | Loop) -> bool:
+        """Whether no token can overtake a read of the slice. The nest waits for those only where it is `served`."""
+        loops = (node for node in needed if isinstance(node, Loop))
+        values = [*roots, *(value for loop in loops for value in (loop.trips, loop.guard))]
+        awaited = reachable((value for value in values if isinstance(value, Op)), lambda op: op.operands)
+        position = {node: number for number, node in enumerate(self.inside)}
+        return all(
+            read in awaited
+            and position[read] < position[served]
+            and not any(position[read] < position[send] < position[served] for send in self.releases)
+            for read in self.ops
+            if read in needed and read.kind in (Kind.NEXT, Kind.REPLY)
+        )
 
 
 class _Decoupler(Rewriter):
@@ -108,7 +129,7 @@ class _Decoupler(Rewriter):
         return self.copy(op)
 
     def loop(self, loop: Loop) -> None:
-        plan = _Slice(loop, self.before, self.source.may_alias)
+        plan = _Slice(loop, self.before, self.source)
         plan.opens = [op for op in plan.opens if op not in self.moved]
         plan.bounds = [inner for inner in plan.bounds if inner not in self.queues]
         # A nest that is served from further out needs more only for streams that a fence out there holds back.
