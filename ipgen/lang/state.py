@@ -41,7 +41,9 @@ class _Operand(NDArrayOperatorsMixin):
         written = (*keywords.get("out", ()), *inputs[: method == "at"])
         if any(isinstance(each, Register | _Table) for each in written):
             raise TypeError("a Register is not updated in place; assign its elements: `r[:] = r[:] + x`")
-        return _on_copies(getattr(ufunc, method), inputs, keywords)
+        result = _on_copies(getattr(ufunc, method), inputs, keywords)
+        # `s += x` assigns the result to `s`, which must stay the State.
+        return written[0] if method != "at" and len(written) == 1 else result
 
 
 class Lasting(_Operand):

@@ -224,6 +224,12 @@ def test_a_bad_declaration_is_refused_at_its_line(kind, arguments, complaint):
     assert refusal.value.span.file == __file__
 
 
+def test_an_update_in_place_leaves_a_state_under_its_name():
+    name = state = ipgen.State(np.int32, 1, shape=2)
+    name += 2
+    assert name is state and list(state) == [3, 3]
+
+
 @pytest.mark.parametrize(
     "body, warning",
     [
