@@ -78,6 +78,34 @@ def test_reductions_of_one_array_share_a_pass_if_they_are_independent(tmp_path, 
     assert len({op.attr for op in ops(build(tmp_path, body), Kind.NEXT) if op.array.name == "m"}) == passes
 
 
+def test_no_row_is_kept_at_the_cost_of_another_loop_s_threads(tmp_path):
+    body = ROWS.format("m[i, j] * v[j]\n while s > 0: s = q[s]")
+    ip = ipgen.build(kernel_of(tmp_path, SIGNATURE, body), data_width=32)
+    assert {each.kind for each in ip.report.interleaves} == {"threads"}
+
+
+def test_a_nest_keeps_its_strips_beside_one_that_can_have_none(tmp_path):
+    chained = ROWS.format("(m[i, j] ^ t) * v[j]").replace("p[i] = s", "q[i] = t = s")
+    body = f"t = i32(0)\n{chained}\n{ROWS.format('m[j, i] * v[j]')}"
+    ip = checked(kernel_of(tmp_path, SIGNATURE, body), launch(3, 3))
+    assert [each.kind for each in ip.report.interleaves] == ["strips"]
+
+
+def test_a_float_sum_does_not_hide_that_the_next_nest_waits_for_itself(tmp_path):
+    chase = ROWS.format("v[s] ^ m[i, j]").replace("len(p)", "len(m)")
+    kernel = kernel_of(tmp_path, SIGNATURE, f"assert m.ndim == 2\nq[:] = m.sum(axis=1, dtype=f32)\n{chase}")
+    ip = ipgen.build(kernel, optimize="speed", data_width=32)
+    assert "threads" in {each.kind for each in ip.report.interleaves}
+
+
+def test_a_contraction_keeps_its_array_of_lanes_beside_a_nest_that_can_have_none(tmp_path):
+    nest = "for i in range(n):\n for j in range(n):\n  s = i32(0)\n  for k in range(n): s += {}\n  {}[i, j] = s\n"
+    body = nest.format("m[i, k] ^ m[k, j]", "p") + nest.format("v[m[i, k] + j]", "q")
+    kernel = kernel_of(tmp_path, SIGNATURE.replace(")", ", n: i32)"), body)
+    ip = ipgen.build(kernel, optimize="speed", data_width=32)
+    assert any(len(each.array) == 2 for each in ip.report.widenings)
+
+
 def test_lengths_that_only_some_launches_make_equal_are_kept_apart(tmp_path):
     body = "p[:] = 0\nfor i in range(len(p)): p[i] = m[i]\nfor i in range(len(q)): q[i] = m[i]\nif len(v): p += q"
     kernel = kernel_of(tmp_path, SIGNATURE, body)

@@ -114,11 +114,12 @@ class _LineBuffers(Rewriter):
                 yield from find_stencils(self.affine, still, nest)
 
     def _saves_reads(self, stencil: Stencil) -> bool:
-        """A loop that waits for itself has time for one more read, and with a buffer it could not run as threads."""
-        outer, inner = stencil.nest[0], stencil.nest[-1]
+        """With a buffer, neither a loop that waits for itself nor any beside it could run as threads."""
+        outer = stencil.nest[0]
         if not stencil.is_stationary:
             return stencil.is_within_array and bool(_sources(stencil))
-        slow = Recurrences(inner, self.latency, self.source).slow
+        inner = (node for node in outer.body if isinstance(node, Loop) and node.innermost)
+        slow = any(Recurrences(loop, self.latency, self.source).slow for loop in inner)
         return stencil.is_within_array and outer.counted and outer.most_trips > 1 and not slow
 
     def _most_lanes(self, loop: Loop) -> int:

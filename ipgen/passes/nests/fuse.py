@@ -3,17 +3,20 @@
     for i in r: t[i] = f(a[i]); for i in r: b[i] = g(t[i])    ->    for i in r: t[i] = f(a[i]); b[i] = g(t[i])
 
 Scalar replacement then saves the second read. Only nests whose iterations could each take a cycle are fused, so that
-neither holds the other back.
+neither holds the other back, and none that would lose its strips or its array of lanes.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import product
 
 from ipgen.analysis.affine import Affine, Nest, Site
 from ipgen.analysis.dependence import MAX_PAIRS, distance, may_overlap
 from ipgen.analysis.independence import conflict_across, sites_in
 from ipgen.analysis.lengths import EqualLengths
+from ipgen.analysis.lockstep import Lockstep
+from ipgen.analysis.patterns import Patterns
 from ipgen.analysis.recurrences import Recurrences
 from ipgen.analysis.uses import inputs_of
 from ipgen.ir.attributes import Global
@@ -22,6 +25,7 @@ from ipgen.ir.nodes import Block, Function, Kind, Loop, Node, Op, blocks, walk
 from ipgen.ir.ops import PURE
 from ipgen.ir.rewriter import Rewriter
 from ipgen.passes.base import Context, compiler_pass
+from ipgen.passes.widen.contraction import contractions, stride_along
 
 _FUSIBLE = {*PURE, Kind.LOAD, Kind.STORE, Kind.GET, Kind.SET}
 _MAX_FUSED = 16  # nests in one
@@ -58,6 +62,10 @@ def _around_inner(loop: Loop) -> tuple[Block, Block]:
 
 def _is_pure(node: Node) -> bool:
     return isinstance(node, Op) and node.kind in PURE
+
+
+def _most_axes(patterns: Patterns, inner: Loop) -> int:
+    return max((len(each.axes) for each in contractions(patterns, inner)), default=0)
 
 
 class _Fuser(Rewriter):
@@ -111,11 +119,47 @@ class _Fuser(Rewriter):
         earlier, later = [site for site in sites if site.op not in own], [site for site in sites if site.op in own]
         if len(earlier) * len(later) > MAX_PAIRS or not any(a.address == b.address for a, b in product(earlier, later)):
             return False
-        if Recurrences(fused[-1], self.context.latency, self.source).slow:
+        # Each alone too, since a float reduction hides the other recurrences of its loop.
+        if any(Recurrences(each[-1], self.context.latency, self.source).slow for each in (*group, nest, fused)):
             return False
         if any(conflict_across(affine, loop, sites_in(affine, loop.body), may_alias) for loop in fused):
             return False
-        return not self._changes_order(earlier, later, fused[-1]) and not self._needs_fence(affine, earlier, later)
+        if self._changes_order(earlier, later, fused[-1]) or self._needs_fence(affine, earlier, later):
+            return False
+        return not any(
+            self._loses_strips(each, affine, fused) or self._loses_array(each, fused) for each in (*group, nest)
+        )
+
+    def _crosses_rows(self, nest: list[Loop]) -> bool:
+        """Whether its innermost loop jumps through memory, so that only the loops round it can give it bursts."""
+        inner = nest[-1]
+        return any(
+            not 0 < stride_along(site, inner) <= self.context.links[site.place].word_bytes
+            for site in sites_in(self.affine, inner.body)
+            if isinstance(site.place, Global) and inner.index in site.offset.atoms
+        )
+
+    def _loses_strips(self, nest: list[Loop], affine: Affine, fused: list[Loop]) -> bool:
+        """Or the lanes of an outer loop: both need its iterations to go through the inner loops in step."""
+        may_alias = self.source.may_alias
+        return any(
+            not Lockstep(self.affine, own, may_alias).obstacle and Lockstep(affine, shared, may_alias).obstacle
+            for own, shared in zip(nest[:-1], fused, strict=False)
+            if own.unroll > 1 or self._crosses_rows(nest)
+        )
+
+    def _loses_array(self, nest: list[Loop], fused: list[Loop]) -> bool:
+        """One axis of lanes is no loss where the innermost loop can have them."""
+        if not self.context.widens or len(nest) < 2:
+            return False
+        axes = _most_axes(self._patterns, nest[-1])
+        if axes < (1 if self._crosses_rows(nest) else 2):
+            return False
+        return _most_axes(Patterns(replace(self.source, body=[fused[0]]), self.context.links), fused[-1]) < axes
+
+    @cached_property
+    def _patterns(self) -> Patterns:
+        return Patterns(self.source, self.context.links)
 
     def _changes_order(self, earlier: list[Site], later: list[Site], innermost: Loop) -> bool:
         """The code round the innermost loops is interleaved, so it must share nothing that either nest writes."""
