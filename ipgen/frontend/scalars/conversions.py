@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import reduce
+from types import BuiltinFunctionType
 from typing import Any
 
 import numpy as np
 
 from ipgen.frontend.ranges.path_conditions import constant_choices
 from ipgen.frontend.tracing.folding import run
-from ipgen.frontend.tracing.trace import Trace
+from ipgen.frontend.tracing.trace import Raises, Trace
 from ipgen.frontend.tracing.values import Scalar, lift, settle
 from ipgen.frontend.types.numbers import (
     PYTHON_TYPES,
@@ -42,7 +44,22 @@ def result_type(t: Trace, function: Operator, *operands: Scalar) -> type:
         raise t.error("kernels cannot use this function on fixed-point numbers", "write it with operators")
     if (kind := number_type(result)) is None:
         raise t.error(f"this gives a {type(result).__name__}, which kernels lack", "cast the operand first: `f32(x)`")
+    if operands[0].type is int and not isinstance(function, BuiltinFunctionType):
+        _check_one_type(t, function, kind, operands[0].op, samples[1:])
     return kind
+
+
+def _check_one_type(t: Trace, function: Operator, kind: type, first: Op, others: list[Any]) -> None:
+    """Some of NumPy's functions make a u64 or an object of a Python integer that is beyond i64."""
+    if first.constant is not None or first.type.within(range_of(np.int64)):
+        return
+    values = t.known(first).type
+    for beyond in (2**63, 2**64, -(2**63) - 1):
+        with suppress(Raises):
+            is_reached = values.hi >= beyond if beyond > 0 else values.lo <= beyond
+            if is_reached and number_type(run(t, function, beyond, *others)) is not kind:
+                t.complain("NumPy chooses this integer's type by its value", "cast it, as with `i64(x)` or `u64(x)`")
+                return
 
 
 def truth(t: Trace, x: Scalar) -> Op:

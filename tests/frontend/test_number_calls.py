@@ -1,0 +1,43 @@
+"""Functions of numbers give Python's value and type for every form of argument, or are refused."""
+
+import numpy as np
+import pytest
+
+from ipgen.errors import CompileError
+from ipgen.ir.interpreter import Chip, interpret
+from tests.frontend.support import compiled, load
+
+SOURCE = """
+import itertools
+Q = Fixed(12, 4)
+
+@kernel
+def k(b: u8, s: i8, w: u64, f: f32, d: f64, c: bool):
+    q, wide, z = Q(s) >> 1, int(w), np.complex64(complex(f, d))
+    print(({},))
+"""
+LAUNCHES = [(200, -3, 2**63 + 5, 0.1, -0.7, True), (3, 1, 7, 2.5, 3.0, False)]
+
+
+def follows(folder, capsys, expression):
+    kernel = load(folder, SOURCE.format(expression))["k"]
+    function = compiled(kernel)
+    for b, s, w, f, d, c in LAUNCHES:
+        arguments, chip = (np.uint8(b), np.int8(s), np.uint64(w), np.float32(f), np.float64(d), c), Chip()
+        kernel(*arguments)
+        interpret(function, arguments, chip=chip)
+        assert chip.printed == capsys.readouterr().out
+
+
+def refuses(folder, message, expression):
+    with pytest.raises(CompileError, match=message):
+        compiled(load(folder, SOURCE.format(expression))["k"])
+
+
+@pytest.mark.parametrize("call", ["np.abs(wide)", "np.sign(wide)", "np.floor(-wide)", "np.clip(wide * wide, 0, 9)"])
+def test_an_integer_whose_value_picks_numpys_type_is_refused(tmp_path, call):
+    refuses(tmp_path, "type by its value", call)
+
+
+def test_a_wide_integer_is_taken_where_the_type_is_sure(tmp_path, capsys):
+    follows(tmp_path, capsys, "np.sqrt(wide), np.clip(s, -wide, wide), np.abs(wide >> 1), np.bitwise_count(wide)")
