@@ -41,3 +41,28 @@ def test_an_integer_whose_value_picks_numpys_type_is_refused(tmp_path, call):
 
 def test_a_wide_integer_is_taken_where_the_type_is_sure(tmp_path, capsys):
     follows(tmp_path, capsys, "np.sqrt(wide), np.clip(s, -wide, wide), np.abs(wide >> 1), np.bitwise_count(wide)")
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        "np.less(100, 200 if c else b), np.multiply(0.1, f if s > 0 else 0.0), np.bitwise_and(100, min(b, 250))",
+        "np.less(wide, 5), np.less(wide, 0.5), np.add(wide, 0.5), np.add(wide, 1j), np.divide(wide * wide, 3)",
+        "np.add(complex(d, 1), d), np.multiply(2.0, z), ~np.less(q, 1), np.add(c, c), np.negative(int(b))",
+    ],
+)
+def test_a_ufunc_takes_python_numbers_as_numpy_does(tmp_path, capsys, calls):
+    follows(tmp_path, capsys, calls)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("np.add(100, min(b, 250))", "depends on the path"),
+        ("np.multiply(2.0, z if c else 1j)", "depends on the path"),
+        ("np.negative(wide)", "type by its value"),
+        ("np.reciprocal(max(f, 2))", "floats only"),
+    ],
+)
+def test_a_ufunc_whose_type_is_unsure_is_refused(tmp_path, call, message):
+    refuses(tmp_path, message, call)

@@ -17,8 +17,8 @@ from ipgen.frontend.library.operators import better, operate
 from ipgen.frontend.numbers import casts, complexes, reals
 from ipgen.frontend.scalars import conversions, fixed
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Complex, Scalar, as_complex, may_be_none, options_of, settle
-from ipgen.frontend.types.numbers import PYTHON_TYPES, is_float, is_numpy
+from ipgen.frontend.tracing.values import Complex, Scalar, as_complex, lift, may_be_none, options_of, settle
+from ipgen.frontend.types.numbers import PYTHON_TYPES, is_float, is_numpy, range_of
 from ipgen.ir.nodes import Op
 
 
@@ -28,17 +28,51 @@ def as_operator(ufunc: np.ufunc, function: Callable[..., Any], t: Trace, *operan
         raise t.error(f"in a kernel this takes {ufunc.nin} argument{'s' * (ufunc.nin > 1)}", "leave the others out")
     if function in (operator.eq, operator.ne) and any(map(may_be_none, operands)):
         raise t.error("an operand is None on some paths only", "compare with `==` or `!=`")
-    if reals.may_be_fixed(t, *operands) or any(_is_numpys(t, x) for x in operands):
+    compares = function in reals.COMPARISONS
+    if reals.may_be_fixed(t, *operands):
+        result = operate(t, function, *operands)
+        return casts.convert(t, result, np.bool_) if compares else result
+    if any(map(as_complex, operands)):
+        return _on_complex(t, function, *operands)
+    if any(all(map(is_numpy, types_of(t, x))) for x in operands):
         return operate(t, function, *operands)
-    first, *others = operands
+    one, sums = functools.partial(_on_scalars, t, ufunc, function), function in (operator.add, operator.sub)
+    return apply(t, one, *operands, arithmetic=not compares, sums=sums)
+
+
+def _on_scalars(t: Trace, ufunc: np.ufunc, function: Callable[..., Any], first: Scalar, *others: Scalar) -> Scalar:
+    """Only if all the operands are Python's does one of them get NumPy's default type."""
+    kinds = {x.type for x in (first, *others)}
+    if not any(map(is_numpy, kinds)):
+        kind = conversions.result_type(t, ufunc, first, *others)
+        if kinds == {int} and function in reals.COMPARISONS:
+            return Scalar(kind, lift(t, reals.operate(t, function, first, *others)).op)
+        if first.type is int and not first.op.type.within(range_of(np.int64)) and (float in kinds or is_float(kind)):
+            first = conversions.cast(t, first, float)
+        first = lift(t, _as_numpys(t, first))
+    return lift(t, reals.operate(t, function, first, *others))
+
+
+def _on_complex(t: Trace, function: Callable[..., Any], first: Value, *others: Value) -> Value:
+    # An f64 is a Python float too, so with it Python's own complex number would do the work.
+    strong = [is_numpy(kind) and kind is not np.float64 for x in others for kind in types_of(t, x)]
+    if all(map(is_numpy, types_of(t, first))) or (strong and all(strong)):
+        return operate(t, function, first, *others)
+    if any(strong):
+        t.complain("whether an operand is one of NumPy's numbers depends on the path taken", "cast it to one type")
     if z := as_complex(first):
         return operate(t, function, Complex(_as_numpys(t, z.real), _as_numpys(t, z.imag)), *others)
-    return operate(t, function, _as_numpys(t, first), *others)
+    return operate(t, function, apply(t, functools.partial(_as_part, t), first), *others)
 
 
-def _is_numpys(t: Trace, value: Value) -> bool:
+def _as_part(t: Trace, x: Scalar) -> Scalar:
+    return conversions.cast(t, x, np.float64) if x.type in PYTHON_TYPES else x
+
+
+def types_of(t: Trace, value: Value) -> list[type | None]:
+    """On each path, that of the number or of its real part. None stands for anything else."""
     part = z.real if (z := as_complex(value)) else value
-    return all(isinstance(option.value, Scalar) and is_numpy(option.value.type) for option in options_of(t, part))
+    return [option.value.type if isinstance(option.value, Scalar) else None for option in options_of(t, part)]
 
 
 def _as_numpys(t: Trace, value: Value) -> Value:
@@ -63,7 +97,7 @@ def conjugate(t: Trace, x: Value, /) -> Value:
 
 
 def reciprocal(t: Trace, x: Value) -> Value:
-    if not np.iscomplexobj(sample := complexes.sample(t, x)) and not is_float(type(sample)):
+    if not all(is_float(kind) for kind in types_of(t, x) if kind):
         raise t.error("kernels take the reciprocal of floats only", "divide: `1 / x`")
     return as_operator(np.divide, operator.truediv, t, 1, x)
 
