@@ -66,3 +66,7 @@ def test_a_ufunc_takes_python_numbers_as_numpy_does(tmp_path, capsys, calls):
 )
 def test_a_ufunc_whose_type_is_unsure_is_refused(tmp_path, call, message):
     refuses(tmp_path, message, call)
+
+
+def test_a_python_number_keeps_its_width_beside_one_bound(tmp_path, capsys):
+    follows(tmp_path, capsys, "np.clip(int(s), b, None), np.clip(int(s), None, b), np.clip(float(d), f, None)")

@@ -12,7 +12,7 @@ from ipgen.frontend.scalars import arithmetic, comparisons, conversions
 from ipgen.frontend.scalars.definitions import inlined
 from ipgen.frontend.tracing.trace import Trace
 from ipgen.frontend.tracing.values import Scalar, lift
-from ipgen.frontend.types.numbers import format_of, fraction_bits, is_fixed, is_float, range_of
+from ipgen.frontend.types.numbers import PYTHON_TYPES, format_of, fraction_bits, is_fixed, is_float, range_of
 from ipgen.ir import floats
 from ipgen.ir.nodes import Kind, Op
 from ipgen.numerics import scaling
@@ -57,6 +57,8 @@ def clip(t: Trace, x: Scalar, low: Scalar, high: Scalar) -> Scalar:
 
 def clip_one_side(from_below: bool, t: Trace, x: Scalar, bound: Scalar) -> Scalar:
     """`np.clip` with one bound. It ignores a Python integer that is beyond that end of the type."""
+    if x.type in PYTHON_TYPES:  # unlike a bound, it is made an array first
+        x = conversions.cast(t, x, conversions.result_type(t, lambda x: np.asarray(x)[()], x))
     if bound.type is int and issubclass(x.type, np.integer):
         limits, reach = range_of(x.type), bound.op.type
         if from_below and reach.lo < limits.lo:
