@@ -70,3 +70,7 @@ def test_a_ufunc_whose_type_is_unsure_is_refused(tmp_path, call, message):
 
 def test_a_python_number_keeps_its_width_beside_one_bound(tmp_path, capsys):
     follows(tmp_path, capsys, "np.clip(int(s), b, None), np.clip(int(s), None, b), np.clip(float(d), f, None)")
+
+
+def test_the_logical_functions_refuse_fixed_point(tmp_path):
+    refuses(tmp_path, "compare first", "np.logical_and(q, q)")

@@ -103,6 +103,8 @@ def reciprocal(t: Trace, x: Value) -> Value:
 
 
 def logical(combine: Callable[..., Op], t: Trace, *operands: Value) -> Value:
+    if reals.may_be_fixed(t, *operands):
+        raise t.error("on fixed-point numbers, this function does not give NumPy's booleans", "compare first: `x != 0`")
     return settle(Scalar(np.bool_, combine(t, *(truth(t, operand) for operand in operands))))
 
 
@@ -125,7 +127,7 @@ def _as_objects(t: Trace, *values: Value) -> list[Value]:
 
     def one(x: Scalar) -> Scalar:
         fixed.check_operands(t, x)
-        return Scalar(int, x.op) if is_numpy(x.type) else x
+        return Scalar(bool if x.type is np.bool_ else int, x.op) if is_numpy(x.type) else x
 
     return [apply(t, one, value) for value in values]
 
