@@ -74,3 +74,7 @@ def test_a_python_number_keeps_its_width_beside_one_bound(tmp_path, capsys):
 
 def test_the_logical_functions_refuse_fixed_point(tmp_path):
     refuses(tmp_path, "compare first", "np.logical_and(q, q)")
+
+
+def test_a_view_in_the_other_byte_order_is_refused(tmp_path):
+    refuses(tmp_path, "byte order", "f.view('>u4')")

@@ -107,6 +107,8 @@ def named_type(t: Trace, value: Value) -> type:
 def reinterpret(t: Trace, value: Value, dtype: Value) -> Value:
     """`value.view(dtype)`."""
     kind = named_type(t, dtype)
+    if not dtype_of(t, dtype).isnative:
+        raise t.error("kernels cannot view a number in another byte order", "move the bytes with shifts and masks")
 
     def one(x: Scalar) -> Value:
         if not is_numpy(x.type) or bits_of(x.type) != bits_of(kind) or kind is np.bool_:
