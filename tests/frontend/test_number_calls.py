@@ -78,3 +78,8 @@ def test_the_logical_functions_refuse_fixed_point(tmp_path):
 
 def test_a_view_in_the_other_byte_order_is_refused(tmp_path):
     refuses(tmp_path, "byte order", "f.view('>u4')")
+
+
+@pytest.mark.parametrize("call", ["sum([int(b), wide], 0.1)", "sum(complex(d, i) for i in range(b))"])
+def test_a_sum_that_python_may_compensate_is_refused(tmp_path, call):
+    refuses(tmp_path, "between Python versions", call)

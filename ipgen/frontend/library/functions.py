@@ -33,7 +33,6 @@ from ipgen.frontend.tracing.values import (
     is_constant,
     lift,
     may_be_none,
-    options_of,
     settle,
 )
 from ipgen.frontend.types.numbers import (
@@ -124,10 +123,16 @@ def reinterpret(t: Trace, value: Value, dtype: Value) -> Value:
     return for_each(t, value, lambda own: settle(one(lift(t, own)))) if kind in COMPLEX_TYPES else apply(t, one, value)
 
 
-def _sum(t: Trace, values: Value, start: Value = 0) -> Value:
-    terms = sequences.items(t, values)
-    if any(isinstance(o.value, Scalar) and o.value.type is float for term in terms for o in options_of(t, term)):
+def exact_term(t: Trace, start: Value, term: Value) -> Value:
+    """Newer Pythons compensate for the rounding in a `sum` of their own floats or complex numbers."""
+    first, own = ufuncs.types_of(t, start), ufuncs.types_of(t, term)
+    if float in own or (float in first and (int in own or bool in own)):
         raise t.error("`sum` of Python floats rounds differently between Python versions", "add them with `+`")
+    return term
+
+
+def _sum(t: Trace, values: Value, start: Value = 0) -> Value:
+    terms = [exact_term(t, start, term) for term in sequences.items(t, values)]
     return functools.reduce(partial(operate, t, operator.add), terms, start)
 
 

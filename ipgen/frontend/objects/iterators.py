@@ -21,6 +21,7 @@ from ipgen.frontend.branches.dispatch import as_integer
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.library import calls
 from ipgen.frontend.library.calls import Method
+from ipgen.frontend.library.functions import exact_term
 from ipgen.frontend.objects import definitions, instances, lists
 from ipgen.frontend.objects.definitions import NOTHING
 from ipgen.frontend.objects.instances import Instance
@@ -37,7 +38,6 @@ from ipgen.frontend.tracing.values import (
     describe,
     is_constant,
     lift,
-    options_of,
     python_int,
 )
 from ipgen.ir.nodes import Op
@@ -160,12 +160,6 @@ def item_getters(t: Trace, iterable: Value) -> list[Callable[[], Value]]:
     return [lambda value=value: value for value in all_items(t, iterable)]
 
 
-def _exact_term(t: Trace, _: None, term: Value) -> Value:
-    if any(isinstance(option.value, Scalar) and option.value.type is float for option in options_of(t, term)):
-        raise t.error("`sum` of Python floats rounds differently between Python versions", "add them with `+`")
-    return term
-
-
 def _are_numbers(t: Trace, values: Value) -> bool:
     if not isinstance(values, tuple | list | List):
         return True
@@ -174,7 +168,7 @@ def _are_numbers(t: Trace, values: Value) -> bool:
 
 def _sum(t: Trace, iterable: Value, /, start: Value = 0) -> Value:
     if is_rolled(t, iterable := source(t, iterable)) or not (_are_numbers(t, iterable) and _are_numbers(t, (start,))):
-        return run(t, definitions.total, iterable, start, Method(_exact_term, None, by_reference=True))
+        return run(t, definitions.total, iterable, start, Method(exact_term, start, by_reference=True))
     return calls.call(t, sum, (lists.plain(t, iterable), start), {})
 
 
