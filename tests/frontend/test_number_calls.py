@@ -83,3 +83,7 @@ def test_a_view_in_the_other_byte_order_is_refused(tmp_path):
 @pytest.mark.parametrize("call", ["sum([int(b), wide], 0.1)", "sum(complex(d, i) for i in range(b))"])
 def test_a_sum_that_python_may_compensate_is_refused(tmp_path, call):
     refuses(tmp_path, "between Python versions", call)
+
+
+def test_a_complex_number_meets_a_small_float_in_f32(tmp_path, capsys):
+    follows(tmp_path, capsys, "complex(float(d), 0) == np.float16(d), z != 1")

@@ -9,6 +9,8 @@ import operator
 import sys
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from ipgen.frontend.branches.dispatch import apply
 from ipgen.frontend.branches.if_conversion import truth
 from ipgen.frontend.branches.unions import merge, numbers_among, pick
@@ -36,7 +38,7 @@ def operate(t: Trace, function: Operator, *operands: Value) -> Value:
         [z] = filter(None, map(as_complex, operands))
         return Complex(negative(t, z.real), negative(t, z.imag)) if function is operator.neg else z
     if function in (operator.eq, operator.ne):
-        a, b = (as_complex(x) or Complex(x, 0) for x in operands)
+        a, b = (as_complex(x) or Complex(apply(t, functools.partial(_at_least_f32, t), x), 0) for x in operands)
         both = (truth(t, reals.operate(t, operator.eq, *pair)) for pair in ((a.real, b.real), (a.imag, b.imag)))
         return Scalar(whole, t.xor(t.and_(*both), function is operator.ne))
     if function not in _BINARY:
@@ -49,6 +51,11 @@ def operate(t: Trace, function: Operator, *operands: Value) -> Value:
     if both_real.constant == 0 or not (z := as_complex(result)):
         return result
     return Complex(z.real, merge(t, both_real, 0, z.imag))
+
+
+def _at_least_f32(t: Trace, x: Scalar) -> Scalar:
+    """No complex type has narrower parts."""
+    return conversions.convert(t, x, np.float32) if is_float(x.type) and format_of(x.type).width < 32 else x
 
 
 def _is_real(t: Trace, value: Value) -> Op:
