@@ -87,3 +87,8 @@ def test_a_sum_that_python_may_compensate_is_refused(tmp_path, call):
 
 def test_a_complex_number_meets_a_small_float_in_f32(tmp_path, capsys):
     follows(tmp_path, capsys, "complex(float(d), 0) == np.float16(d), z != 1")
+
+
+def test_a_count_by_one_gives_integers(tmp_path, capsys):
+    starts = ("True", "c", "c, 2", "c, int(s)", "int(b), int(s)", "b", "b if c else 1", "0.5, f")
+    follows(tmp_path, capsys, ", ".join(f"next(itertools.count({start}))" for start in starts))

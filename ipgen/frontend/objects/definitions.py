@@ -200,9 +200,11 @@ def accumulated(items: Any, function: Any, result: Any) -> Any:
 
 
 def counted(at: Any, step: Any) -> Any:
+    if isinstance(at, int) and isinstance(step, int) and step == 1:
+        at = int(at)  # CPython counts in C then, so True starts as 1
     while True:
         yield at
-        at += step
+        at = at + step
 
 
 def repeated(item: Any, times: Any) -> Any:
