@@ -1,5 +1,7 @@
 """Functions of numbers give Python's value and type for every form of argument, or are refused."""
 
+from collections import defaultdict, deque
+
 import numpy as np
 import pytest
 
@@ -92,3 +94,20 @@ def test_a_complex_number_meets_a_small_float_in_f32(tmp_path, capsys):
 def test_a_count_by_one_gives_integers(tmp_path, capsys):
     starts = ("True", "c", "c, 2", "c, int(s)", "int(b), int(s)", "b", "b if c else 1", "0.5, f")
     follows(tmp_path, capsys, ", ".join(f"next(itertools.count({start}))" for start in starts))
+
+
+def test_a_count_that_may_be_none_means_every_element(tmp_path, capsys):
+    source = """
+    link = Pipe(u8, lanes=4, packets=True)
+
+    @kernel
+    def k(b: u8, c: bool):
+        link.write((b, b, b, b), count=2 if c else None, last=c)
+        print(link.read())
+    """
+    kernel = load(tmp_path, source)["k"]
+    function = compiled(kernel)
+    for c in (True, False):
+        kernel(7, c)
+        interpret(function, (np.uint8(7), c), channels=defaultdict(deque, {None: deque()}), chip=(chip := Chip()))
+        assert chip.printed == capsys.readouterr().out

@@ -15,7 +15,7 @@ from ipgen.frontend.library.blocks import read_block, write_block
 from ipgen.frontend.library.functions import Handler
 from ipgen.frontend.tracing.tables import as_view, check_dtype
 from ipgen.frontend.tracing.trace import Retrace, Trace, Value
-from ipgen.frontend.tracing.values import Scalar, View, describe, describe_range, lift
+from ipgen.frontend.tracing.values import Scalar, View, describe, describe_range, lift, may_be_none, python_int
 from ipgen.ir.attributes import Channel
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import BIT, NOTHING, Range
@@ -137,6 +137,8 @@ def _count(t: Trace, pipe: Pipe, length: Op, wanted: Value) -> Op:
     lanes = pipe.lanes or 1
     if not pipe.packets:
         return t.value(lanes)
+    if may_be_none(wanted):
+        wanted = for_each(t, wanted, lambda own: python_int(length) if own is None else own)
     count = length if wanted is None else t.known(as_integer(t, wanted, "a beat's count"))
     most = min(lanes, length.type.hi)
     if not count.type.meet(Range(1, most)):
