@@ -214,6 +214,25 @@ class SizedKernel(_NumberKernel):
     def count(self):
         return self.pick("1", "2", "5", "17", f"({self.pick('int(n)', *self.indices)} & 3)", f"UInt(2)({self.leaf()})")
 
+    def function(self, x, y):
+        """A maths function, within its domain. `R` has fraction bits that all of them take, and `E` also saturates."""
+        if not any(line.startswith("R = ") for line in self.definitions):
+            given = self.rng.randint(2, 14), self.rng.randint(0, 13), self.chance(0.75)
+            self.definitions += [f"R = Fixed{given}", f"E = Fixed{(*given, 'floor', 'saturate')}"]
+        name = self.pick("sin", "cos", "sinpi", "cospi", "atan2", "sqrt", "exp", "log")
+        dtype = self.pick(None, None, "E", "E" if name == "exp" else self.pick("R", "Int(4)"))
+        kind = self.pick("Q", "R", "Int(6)") if dtype else "R"
+        x = f"{kind}({x})"
+        arguments = {
+            "atan2": f"{x}, {self.pick(kind, 'R')}({y})",
+            "sqrt": f"abs({x})",
+            "log": f"abs({x}) + {kind}.from_bits(1)" if kind != "Q" else f"abs({x}) + 1",
+            "exp": x if dtype else f"min({x}, R(0)) + {self.pick(0, 0, 3, 16)}",
+        }.get(name, x)
+        if not dtype and "pi" not in name and self.chance(0.3):
+            return f"np.{name.replace('atan', 'arctan')}({arguments})"
+        return f"ipgen.math.{name}({arguments}, dtype={dtype})"
+
     def expression(self, depth=None):
         depth = self.pick(1, 1, 2, 2, 3) if depth is None else depth
         if depth <= 0:
@@ -246,6 +265,7 @@ class SizedKernel(_NumberKernel):
             lambda: f"np.{self.pick('minimum', 'maximum')}({narrow()}, {self.pick(narrow, whole)()})": 0.5,
             lambda: f"np.clip({narrow()}, {self.pick('-1', 'Q(0.5)')}, {self.pick('2', 'Q.max')})": 0.4,
             lambda: f"{self.any_type()}({self.pick('f32', 'float')}({self.leaf()}))": 0.4,
+            lambda: self.function(x(), self.leaf()): 1.5,
         }
         return self.rng.choices(list(forms), list(forms.values()))[0]()
 
