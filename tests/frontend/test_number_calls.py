@@ -111,3 +111,15 @@ def test_a_count_that_may_be_none_means_every_element(tmp_path, capsys):
         kernel(7, c)
         interpret(function, (np.uint8(7), c), channels=defaultdict(deque, {None: deque()}), chip=(chip := Chip()))
         assert chip.printed == capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        "np.square(A)[0], np.multiply(A, 2**38)[0], np.left_shift(A, 60)[1], np.power(A, 3)[0], np.less(A, 5)[1]",
+        "np.abs(A)[0], np.sign(A)[0], np.clip(A, 0, 5)[0], np.clip(A, 9, None)[0], np.where(A > 9, A, 5)[0]",
+        "np.max(A), A.min(), np.minimum(A, b)[0], np.multiply.outer(A, A)[0, 0], np.where(A, f, f)[0]",
+    ],
+)
+def test_numpys_functions_are_exact_on_arrays_of_sized_integers(tmp_path, capsys, calls):
+    follows(tmp_path, capsys, calls.replace("A", "UInt(64).array([w, b])"))

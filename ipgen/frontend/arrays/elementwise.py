@@ -107,7 +107,8 @@ def _on_objects(t: Trace, function: Callable[..., Value], *elements: Value) -> V
     def item(x: Scalar) -> Scalar:
         return conversions.convert(t, x, type(x.type(1).item())) if is_numpy(x.type) else x
 
-    result = function(*(apply(t, item, x) if isinstance(x, Scalar | Union | np.number) else x for x in elements))
+    with t.setting(on_objects=True):
+        result = function(*(apply(t, item, x) if isinstance(x, Scalar | Union | np.number) else x for x in elements))
     is_python_bool = isinstance(result, bool) or getattr(result, "type", None) is bool
     return casts.convert(t, result, np.bool_) if is_python_bool else result
 

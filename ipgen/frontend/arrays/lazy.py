@@ -282,7 +282,7 @@ def take(t: Trace, array: Lazy, axis: int, index: Op) -> Value:
     def part() -> Value:
         if array.site is not None:
             _check_reuse(t, array, sweep)
-        with t.setting(picking=(*t.picking, array), span=array.span):
+        with t.setting(on_objects=False, picking=(*t.picking, array), span=array.span):
             t.check_size()
             inner = array.pick(axis, index)
             if not isinstance(inner, Lazy) or array.site is None:

@@ -57,7 +57,7 @@ def clip(t: Trace, x: Scalar, low: Scalar, high: Scalar) -> Scalar:
 
 def clip_one_side(from_below: bool, t: Trace, x: Scalar, bound: Scalar) -> Scalar:
     """`np.clip` with one bound. It ignores a Python integer that is beyond that end of the type."""
-    if x.type in PYTHON_TYPES:  # unlike a bound, it is made an array first
+    if x.type in PYTHON_TYPES and not t.on_objects:  # unlike a bound, it is made an array first
         x = conversions.cast(t, x, conversions.result_type(t, lambda x: np.asarray(x)[()], x))
     if bound.type is int and issubclass(x.type, np.integer):
         limits, reach = range_of(x.type), bound.op.type

@@ -29,7 +29,7 @@ def as_operator(ufunc: np.ufunc, function: Callable[..., Any], t: Trace, *operan
     if function in (operator.eq, operator.ne) and any(map(may_be_none, operands)):
         raise t.error("an operand is None on some paths only", "compare with `==` or `!=`")
     compares = function in reals.COMPARISONS
-    if reals.may_be_fixed(t, *operands):
+    if t.on_objects or reals.may_be_fixed(t, *operands):
         result = operate(t, function, *operands)
         return casts.convert(t, result, np.bool_) if compares else result
     if any(map(as_complex, operands)):
@@ -103,8 +103,8 @@ def reciprocal(t: Trace, x: Value) -> Value:
 
 
 def logical(combine: Callable[..., Op], t: Trace, *operands: Value) -> Value:
-    if reals.may_be_fixed(t, *operands):
-        raise t.error("on fixed-point numbers, this function does not give NumPy's booleans", "compare first: `x != 0`")
+    if t.on_objects or reals.may_be_fixed(t, *operands):
+        raise t.error("on a sized type, this function does not give NumPy's booleans", "compare first: `x != 0`")
     return settle(Scalar(np.bool_, combine(t, *(truth(t, operand) for operand in operands))))
 
 
@@ -150,6 +150,8 @@ def where(t: Trace, condition: Value, x: Value, y: Value, /) -> Value:
     chosen = truth(t, condition)
     if reals.may_be_fixed(t, x, y):
         return merge(t, chosen, *_as_objects(t, x, y))
+    if t.on_objects:
+        return merge(t, chosen, x, y)
     if as_complex(x) or as_complex(y):
         kind = np.result_type(complexes.sample(t, x), complexes.sample(t, y)).type
         return merge(t, chosen, casts.cast(t, x, kind), casts.cast(t, y, kind))

@@ -39,12 +39,15 @@ _CONVERTIBLE = Range.of_bits(1000, signed=True)  # integers whose doubles, and q
 def result_type(t: Trace, function: Operator, *operands: Scalar) -> type:
     """What Python and NumPy make of these types, and of the operands that are constants."""
     samples = [known if (known := settle(x)) is not x else x.type(1) for x in operands]
+    is_numpys = isinstance(function, np.ufunc) or function is np.clip
+    if is_numpys and t.on_objects and all(x.type in (int, bool) for x in operands):
+        samples = [np.array(sample, object) for sample in samples]
     result = run(t, function, *samples)
     if isinstance(result, FixedPoint):
         raise t.error("kernels cannot use this function on fixed-point numbers", "write it with operators")
     if (kind := number_type(result)) is None:
         raise t.error(f"this gives a {type(result).__name__}, which kernels lack", "cast the operand first: `f32(x)`")
-    if operands[0].type is int and not isinstance(function, BuiltinFunctionType):
+    if operands[0].type is int and not t.on_objects and not isinstance(function, BuiltinFunctionType):
         _check_one_type(t, function, kind, operands[0].op, samples[1:])
     return kind
 

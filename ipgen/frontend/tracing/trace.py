@@ -163,6 +163,7 @@ class Trace(Builder):
         self.node: ast.AST | None = None  # that is being traced
         self.sites_made: Counter[str] = Counter()  # in tracing it, apart from its children
         self.sweeps: tuple[Sweep, ...] = ()  # the loops round this point that the source does not spell out
+        self.on_objects = False  # whether NumPy's functions are at work on the elements of an array of Python objects
         self.picking: tuple[Lazy, ...] = ()  # the array expressions whose parts are being computed
         self.stores: Counter[Hashable] = Counter()  # to each memory, so far
         self.loop_depth = 0

@@ -18,7 +18,7 @@ from ipgen.frontend.branches.dispatch import apply, as_integer
 from ipgen.frontend.branches.if_conversion import branch, for_each, truth
 from ipgen.frontend.branches.unions import merge
 from ipgen.frontend.library.arrays import creation, reductions
-from ipgen.frontend.library.arrays.arguments import array_of, length_of, type_of
+from ipgen.frontend.library.arrays.arguments import array_of, is_objects, length_of, type_of
 from ipgen.frontend.library.functions import Handler
 from ipgen.frontend.library.operators import operate
 from ipgen.frontend.numbers import casts, complexes
@@ -48,7 +48,10 @@ def update_at(function: Callable[..., Value], t: Trace, a: Value, indices: Value
 
     def update(pair: tuple[View, Value], _: Op) -> tuple[()]:
         place, value = pair
-        bulk.assign(t, place, function(elements.read(t, place), value))
+        old = elements.read(t, place)
+        with t.setting(on_objects=is_objects(array.dtype)):
+            new = function(old, value)
+        bulk.assign(t, place, new)
         return ()
 
     reductions.fold(t, work, update)

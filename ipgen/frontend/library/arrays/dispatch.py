@@ -147,6 +147,8 @@ def _dtype_if_array(value: Value) -> np.dtype | None:
 def _on_each(function: Any, t: Trace, /, *arguments: Value, **keywords: Value) -> Value:
     if function is np.where and len(arguments) == 1:
         raise t.error("the number of these indices depends on the data", "subscript with the mask itself")
+    if function is np.where and arguments and (own := _dtype_if_array(arguments[0])) is not None and is_objects(own):
+        arguments = (converted(t, arguments[0], np.dtype(bool)), *arguments[1:])  # its type is not the result's
     if isinstance(function, np.ufunc):
         if len(arguments) > function.nin:
             operands, out = arguments[: function.nin], arguments[function.nin :]

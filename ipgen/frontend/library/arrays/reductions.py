@@ -186,10 +186,14 @@ def _extreme(
         raise t.error("this needs an array that has a type", "store it in one first")
     array = _masked_to(t, array, mask, mask and _initial_extreme(t, array, least))
 
+    def better(best: Value, x: Value) -> Value:
+        with t.setting(on_objects=is_objects(array.dtype)):
+            return HANDLERS[ufunc](t, best, x)
+
     def whole(part: Lazy) -> Value:
         first = _initial_extreme(t, part, least) if initial is None else initial
         first = first if dtype.hasobject else casts.cast(t, first, type_of(t, dtype))
-        return fold(t, part, lambda x, _, best: (HANDLERS[ufunc](t, best, x),), best=first)[0]
+        return fold(t, part, lambda x, _, best: (better(best, x),), best=first)[0]
 
     return reduced(t, array, axis, keepdims, whole, dtype)
 
