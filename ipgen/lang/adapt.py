@@ -54,6 +54,7 @@ def kernel_from(
             name = wrapper.fresh("result" if len(arrays) == 1 else f"result{arrays.index(path)}")
             wrapper.body.append(f"{wrapper.declare(name, part)}[...] = {text}")
         else:
+            text = f"{wrapper.bound(_integer, 'integer')}({text})" if type(part) is int else text
             numbers[text] = _type_of(
                 part, "the function's result", "return arrays and numbers, in a tuple if there are several"
             )
@@ -104,6 +105,11 @@ def _parts(returned: Any, path: str = "") -> Iterator[tuple[str, Any]]:
             yield from _parts(item, f"{path}[{at}]")
     elif returned is not None:
         yield path, returned
+
+
+def _integer(number: Any) -> Any:
+    """Refuses a float on any other path, which the result's type would truncate."""
+    return number | 0  # the examples gave an integer here, so start a sum of floats at 0.0
 
 
 def _is_array(value: Any) -> bool:

@@ -110,3 +110,15 @@ def test_bad_examples_are_named(examples, options, message):
 def test_a_refusal_names_the_line_of_the_function():
     with pytest.raises(CompileError, match=r"(?s)test_whole_arrays.py:\d+: error.*mean = x.mean.*assert x.shape\[1\]"):
         ipgen.build(ipgen.kernel_from(standardise, ramp(2, 2), 1, shapes="free"))
+
+
+def test_a_result_that_is_an_integer_only_on_the_examples_is_refused():
+    def positives(a):
+        total = 0
+        for x in a:
+            total += x if x > 0 else 0
+        return total
+
+    ipgen.build(ipgen.kernel_from(lambda a: int(a[0]), ramp(20)))
+    with pytest.raises(CompileError, match="start a sum of floats"):
+        ipgen.build(ipgen.kernel_from(positives, -ramp(20, dtype=f32)))
