@@ -268,7 +268,8 @@ def _with_result(t: Trace, function: Function, value: Value, kind: ResultType) -
 
 def _warn(t: Trace, function: Function) -> None:
     used = set(operations(function.body))
-    found = [(span, f"{message}; {remedy}") for message, span, remedy, op in t.warnings if op in used]
+    standing = (each for each in t.warnings if each[-1] in used or each[-1].kind is Kind.INPUT)
+    found = [(span, f"{message}; {remedy}") for message, span, remedy, op in standing]
     for base, span in t.broadcasts:
         if len(base.extents) == 1 and base not in t.ranks_shown:
             message = f"nothing gives the rank of `{base.name}`, so it is taken as 1, which makes this a broadcast"

@@ -5,7 +5,8 @@ from collections import defaultdict, deque
 import numpy as np
 import pytest
 
-from ipgen.errors import CompileError
+from ipgen.errors import CompileError, CompileWarning
+from ipgen.frontend import compile_kernel
 from ipgen.ir.interpreter import Chip, interpret
 from tests.frontend.support import compiled, load
 
@@ -36,9 +37,15 @@ def refuses(folder, message, expression):
         compiled(load(folder, SOURCE.format(expression))["k"])
 
 
-@pytest.mark.parametrize("call", ["np.abs(wide)", "np.sign(wide)", "np.floor(-wide)", "np.clip(wide * wide, 0, 9)"])
-def test_an_integer_whose_value_picks_numpys_type_is_refused(tmp_path, call):
-    refuses(tmp_path, "type by its value", call)
+@pytest.mark.parametrize("call", ["np.abs(wide)", "np.sign(wide)", "np.negative(wide)", "np.floor(-wide)"])
+def test_an_integer_whose_value_picks_numpys_type_gets_a_warning(tmp_path, call):
+    with pytest.warns(CompileWarning, match="may not fit i64"):
+        compile_kernel(load(tmp_path, SOURCE.format(call))["k"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_wide_integer_is_clipped_whole(tmp_path, capsys):
+    follows(tmp_path, capsys, "int(np.clip(wide * wide, 0, 99)), int(np.clip(-wide, -9, 9)), int(np.clip(wide, 0, 9))")
 
 
 def test_a_wide_integer_is_taken_where_the_type_is_sure(tmp_path, capsys):
@@ -62,7 +69,6 @@ def test_a_ufunc_takes_python_numbers_as_numpy_does(tmp_path, capsys, calls):
     [
         ("np.add(100, min(b, 250))", "depends on the path"),
         ("np.multiply(2.0, z if c else 1j)", "depends on the path"),
-        ("np.negative(wide)", "type by its value"),
         ("np.reciprocal(max(f, 2))", "floats only"),
     ],
 )
@@ -82,9 +88,9 @@ def test_a_view_in_the_other_byte_order_is_refused(tmp_path):
     refuses(tmp_path, "byte order", "f.view('>u4')")
 
 
-@pytest.mark.parametrize("call", ["sum([int(b), wide], 0.1)", "sum(complex(d, i) for i in range(b))"])
-def test_a_sum_that_python_may_compensate_is_refused(tmp_path, call):
-    refuses(tmp_path, "between Python versions", call)
+def test_a_sum_that_python_may_compensate_is_refused_or_inexact(tmp_path):
+    refuses(tmp_path, "between Python versions", "sum(complex(d, i) for i in range(b))")
+    assert compiled(load(tmp_path, SOURCE.format("sum([int(b), wide], 0.1)"))["k"]).approximations
 
 
 def test_a_complex_number_meets_a_small_float_in_f32(tmp_path, capsys):

@@ -126,7 +126,9 @@ def reinterpret(t: Trace, value: Value, dtype: Value) -> Value:
 def exact_term(t: Trace, start: Value, term: Value) -> Value:
     """Newer Pythons compensate for the rounding in a `sum` of their own floats or complex numbers."""
     first, own = ufuncs.types_of(t, start), ufuncs.types_of(t, term)
-    if float in own or (float in first and (int in own or bool in own)):
+    if float in first and (int in own or bool in own):
+        t.inexact("the rounding of a `sum` from a float")
+    if float in own:
         raise t.error("`sum` of Python floats rounds differently between Python versions", "add them with `+`")
     return term
 

@@ -45,13 +45,14 @@ def _float_extreme(
 
 
 def clip(t: Trace, x: Scalar, low: Scalar, high: Scalar) -> Scalar:
-    kind = conversions.result_type(t, np.clip, x, low, high)
+    wide = x.type is int  # it may be beyond i64, and the bounds bring it back
+    kind = conversions.result_type(t, np.clip, Scalar(int, t.wrap(x.op, 1)) if wide else x, low, high)
     if is_float(kind):
         x, low, high = (conversions.cast(t, each, kind) for each in (x, low, high))
         raised = _float_extreme(t, lambda a, b: np.clip(a, b, kind(1)), x, low, least=False)
         return _float_extreme(t, lambda a, b: np.clip(a, kind(-1), b), raised, high, least=True)
     bounds = (bound.op if bound.type is int else conversions.cast(t, bound, kind).op for bound in (low, high))
-    clipped = t.minimum(t.maximum(conversions.cast(t, x, kind).op, next(bounds)), next(bounds))
+    clipped = t.minimum(t.maximum(x.op if wide else conversions.cast(t, x, kind).op, next(bounds)), next(bounds))
     return Scalar(kind, t.op(Kind.WRAP, clipped, attr=range_of(kind)))
 
 

@@ -61,7 +61,8 @@ def _check_one_type(t: Trace, function: Operator, kind: type, first: Op, others:
         with suppress(Raises):
             is_reached = values.hi >= beyond if beyond > 0 else values.lo <= beyond
             if is_reached and number_type(run(t, function, beyond, *others)) is not kind:
-                t.complain("NumPy chooses this integer's type by its value", "cast it, as with `i64(x)` or `u64(x)`")
+                message = "this integer may not fit i64, and then wraps where NumPy would choose another type"
+                t.warnings.append((message, t.span, "cast it, as with `i64(x)` or `u64(x)`", first))
                 return
 
 
