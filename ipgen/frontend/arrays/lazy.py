@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ipgen.frontend.arrays import bounds, bulk, elements, sharing, views
-from ipgen.frontend.branches.if_conversion import for_each
+from ipgen.frontend.branches.if_conversion import for_each, narrowed
 from ipgen.frontend.branches.unions import pick
 from ipgen.frontend.tracing import folding
 from ipgen.frontend.tracing.expressions import OVERWRITTEN, Deferred, Lazy, Length, Selected, keep_on_chip, owner
@@ -160,7 +160,7 @@ def _union_operand(t: Trace, union: Union) -> Lazy:
         remedy = "give it an array on every path: start a sum of rows at `np.zeros(n, dtype)`, or use `m.sum(axis=0)`"
         raise t.error(f"an array is needed here, not {union.describe()}", remedy)
     with t.setting(sites_made=t.sites_made.copy(), node=(t.node, t.sites_made["array"])):
-        options = [replace(option, value=array_operand(t, option.value)) for option in union.options]
+        options = [replace(option, value=_operand_if(t, option.when, option.value)) for option in union.options]
     arrays: list[Lazy] = [option.value for option in options]
     if len({(len(each.shape), element_key(each.dtype)) for each in arrays}) > 1:
         raise t.error("this array's rank or type depends on the path taken", "give it one, as with `.astype`")
@@ -171,6 +171,12 @@ def _union_operand(t: Trace, union: Union) -> Lazy:
     either = _switching(t, replace(union, options=tuple(options)), tuple(shape))
     either.recipe = tuple((option.when, option.value.recipe or option.value) for option in options)
     return either
+
+
+def _operand_if(t: Trace, when: Op, value: Value) -> Lazy:
+    """A view's bounds hold only on its own path, so any copy of it is made only there."""
+    with t.setting(state=narrowed(t, t.state, when, True), branch_depth=t.branch_depth + 1):
+        return array_operand(t, value)
 
 
 def _switching(t: Trace, union: Union, shape: tuple[Length, ...]) -> Lazy:
