@@ -76,7 +76,7 @@ def main(arguments=None) -> int:
     arrays = [each for each in scores if each.name in ARRAY_FORMS]
     scores = [each for each in scores if each.name in ALGORITHMS]
     if arrays:
-        print(tables.arrays_table(arrays), end="\n\n")
+        print(tables.arrays_table(arrays, scores), end="\n\n")
     if scores:
         print(tables.scores_table(scores), tables.summary_table(scores), sep="\n\n")
     if options.docs and not problems:
@@ -84,7 +84,7 @@ def main(arguments=None) -> int:
             "suites-summary": tables.summary_table(scores),
             "suites": tables.scores_table(scores),
             "suites-reasons": tables.reasons_table(scores),
-            "suites-arrays": tables.arrays_table(arrays),
+            "suites-arrays": tables.arrays_table(arrays, scores),
         }
         update_page(ROOT / "docs" / "performance.md", sections)
         problems = [

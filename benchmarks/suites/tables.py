@@ -37,9 +37,18 @@ def scores_table(scores: Sequence[Score]) -> str:
     return table(["Kernel", "Suite", "Cycles", "Limit", "Cycles / limit", *area], rows, labels=2)
 
 
-def arrays_table(scores: Sequence[Score]) -> str:
-    rows = [[each.name, f"{_over(each)}{each.cycles:,}", f"{_over(each)}{each.ratio:.2f}"] for each in scores]
-    return table(["Kernel", "Cycles", "Cycles / limit"], rows, labels=1)
+def arrays_table(scores: Sequence[Score], loop_scores: Sequence[Score]) -> str:
+    """Each beside its loop form, if all of those were run too."""
+    by_name = {f"{each.name}_np": each for each in loop_scores}
+    forms = {"Cycles / limit": scores}
+    if all(each.name in by_name for each in scores):
+        forms["As loops"] = [by_name[each.name] for each in scores]
+    rows = [
+        [own[0].name, f"{_over(own[0])}{own[0].cycles:,}", *(f"{_over(each)}{each.ratio:.2f}" for each in own)]
+        for own in zip(*forms.values(), strict=True)
+    ]
+    rows.append(["Geometric mean", "", *(f"{_over(*each)}{mean_ratio(each):.2f}" for each in forms.values())])
+    return table(["Kernel", "Cycles", *forms], rows, labels=1)
 
 
 def summary_table(scores: Sequence[Score]) -> str:
