@@ -6,8 +6,8 @@ from fractions import Fraction
 from functools import reduce
 
 from ipgen.analysis.affine import Affine, Site
+from ipgen.analysis.assumptions import is_assumed
 from ipgen.analysis.dependence import may_overlap
-from ipgen.analysis.graphs import reachable
 from ipgen.analysis.guards import literals
 from ipgen.analysis.induction import ConditionalInduction
 from ipgen.analysis.inequalities import LoopBounds
@@ -66,8 +66,7 @@ def can_test_bounds(array: Global, polys: Iterable[Poly]) -> bool:
 def can_clip(array: Global, polys: Sequence[Poly]) -> bool:
     """Whether the array's lengths are known and can be tested against these. Only an ASSUME makes a type untrue."""
     atoms = (atom for poly in polys for atom in poly.atoms)
-    sources = reachable(atoms, lambda op: op.operands if op.kind in PURE else ())
-    return all(array.shape) and (can_test_bounds(array, polys) or all(op.kind is not Kind.ASSUME for op in sources))
+    return all(array.shape) and (can_test_bounds(array, polys) or not is_assumed(*atoms))
 
 
 def emit_bounds_test(b: Builder, array: Global, subscripts: Sequence[Op]) -> Op:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ipgen.emit.c_names import Symbols, member_names
-from ipgen.emit.dtypes import c_struct, c_type, fields_of
+from ipgen.emit.dtypes import c_struct, c_type
+from ipgen.lang.numbers.dtypes import layout_of
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Records:
         if dtype in self._names:
             self.aliases[name] = self._names[dtype]
         else:
-            fields = fields_of(dtype)
+            fields = layout_of(dtype)
             named = zip(member_names(fields), fields.values(), strict=True)
             members = [self._member(stem, own, field[0], field[1]) for own, field in named if field[0].itemsize]
             self._names[dtype], self.structs[name] = name, (dtype.itemsize, members)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ipgen.lang.numbers.dtypes import is_float_dtype, sized_type
+from ipgen.lang.numbers.dtypes import is_float_dtype, layout_of, sized_type
 from ipgen.lang.numbers.types import Fixed, Sized
 
 _C_TYPES = {"bool": "bool", "float16": "uint16_t", "bfloat16": "uint16_t", "float32": "float", "float64": "double"}
@@ -23,9 +23,9 @@ def portable(dtype: np.dtype, bfloat16: str = "bfloat16") -> Any:
         name = bfloat16 if dtype.name == "bfloat16" else f"V{dtype.itemsize}" if dtype.kind == "V" else dtype.name
         return name if dtype.isnative else np.dtype(name).newbyteorder(">").str
     return {
-        "names": list(fields_of(dtype)),
+        "names": list(layout_of(dtype)),
         "formats": [portable(member, bfloat16) for member in members(dtype)],
-        "offsets": [offset for _, offset in fields_of(dtype).values()],
+        "offsets": [offset for _, offset in layout_of(dtype).values()],
         "itemsize": dtype.itemsize,
     }
 
@@ -36,15 +36,9 @@ def sized_facts(sized: Sized) -> dict[str, Any]:
     return {key: getattr(sized, key) for key in ("bits", "signed", *scale)}
 
 
-def fields_of(dtype: np.dtype) -> dict[str, tuple[np.dtype, int]]:
-    """A record's fields, with their offsets. NumPy's own `fields` lists one that has a title twice."""
-    fields: Any = dtype.fields
-    return {name: fields[name][:2] for name in dtype.names or ()}
-
-
 def members(dtype: np.dtype) -> list[np.dtype]:
     """The types of a record's fields."""
-    return [member for member, _ in fields_of(dtype).values()]
+    return [member for member, _ in layout_of(dtype).values()]
 
 
 def plain(value: np.ndarray | np.generic) -> Any:

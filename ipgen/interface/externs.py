@@ -1,5 +1,6 @@
 """The user's modules that an IP calls: checks each against its model, and keeps its file."""
 
+import gc
 import re
 import warnings
 from collections.abc import Callable, Sequence
@@ -128,6 +129,7 @@ def _check_component(callee: Callee, make: Callable[[], Any], span: Span) -> Non
             if hasattr(component, port)
         }
         del component
+        gc.collect()  # Amaranth warns when it is freed, and a cycle would put that off
     _check_ports(what, dict(ports), wanted, span)
 
 

@@ -13,10 +13,9 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
 from ipgen.errors import CompileError, caller_span, reason
+from ipgen.lang.numbers.arrays import READ_NO_ELEMENT
 from ipgen.lang.numbers.dtypes import as_dtype, dtype_name, from_host, loaded, sized_type, typed
 from ipgen.limits import MAX_ON_CHIP_BYTES, MAX_RANK, MAX_REGISTER_BYTES
-
-_OF_FORM = (np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.shape, np.ndim, np.size)
 
 
 class Elements(Protocol):
@@ -296,7 +295,7 @@ def _on_copies(function: Any, arguments: Any, keywords: Any) -> Any:
             return each[:]
         if not isinstance(each, _Table | Register):
             return each
-        if function not in _OF_FORM:
+        if function not in READ_NO_ELEMENT:
             return each.copy()
         blank = np.zeros(each.shape, each.dtype)
         return typed(blank, each.dtype) if isinstance(each, Register) else blank

@@ -17,7 +17,7 @@ from ipgen.frontend.types.numbers import element_key
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Kind, Op
 from ipgen.ir.types import BIT, Range
-from ipgen.lang.numbers.dtypes import as_dtype, sized_type
+from ipgen.lang.numbers.dtypes import as_dtype, layout_of, sized_type
 
 _STRAIGHT_COPY = 64  # elements that are copied without a loop
 
@@ -216,7 +216,7 @@ def numbers_in(t: Trace, view: View, offset: int = 0) -> Iterator[tuple[View, in
         for at in range(view.axes[0].length.constant or 0):
             yield from numbers_in(t, views.part_of(t, view, at), offset + at * stride)
     elif view.dtype.names:
-        for name in view.dtype.names:
-            yield from numbers_in(t, views.field(t, view, name), offset + views.member(view.dtype, name)[1])
+        for name, (_, within) in layout_of(view.dtype).items():
+            yield from numbers_in(t, views.field(t, view, name), offset + within)
     else:
         yield view, offset

@@ -262,8 +262,7 @@ def _placed(t: Trace, array: Lazy, site: Hashable) -> Value:
         return array
     if array.site is not None:
         array = replace(array, pick=partial(take, t, array), sweeps=set(), whole=None)
-    array.site, array.depth = site, t.loop_depth
-    array.since = t.leaf(Kind.INPUT, Range(0, 0)).serial  # a new operation, only to read the counter
+    array.site, array.depth, array.since = site, t.loop_depth, t.now()
     return _kept_if_needed(t, array)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from ipgen.frontend.tracing.values import Axis, Base, Symbolic, View, as_tuple, 
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Kind, Op, Subscript
 from ipgen.ir.types import Range
+from ipgen.lang.numbers.dtypes import layout_of
 from ipgen.limits import MAX_RANK
 
 
@@ -194,17 +195,11 @@ def _needs_clamp(t: Trace, view: View, at: int, start: Op, count: Op) -> bool:
     return start.type.lo < 0 or start.type.hi > count.type.hi
 
 
-def member(record: np.dtype, name: str) -> tuple[np.dtype, int]:
-    """A field's type and byte offset."""
-    fields: Any = record.fields
-    return fields[name][:2]
-
-
 def field(t: Trace, view: View, name: str) -> View:
     fields = view.dtype.names or ()
     if name not in fields:
         raise t.raises(f"`{view.base.name}` has no field {name!r}", f"its fields are: {', '.join(fields) or 'none'}")
-    dtype, offset = member(view.dtype, name)
+    dtype, offset = layout_of(view.dtype)[name]
     base, count = view.base, math.prod(dtype.shape)
     if base.register:
         raise t.error(f"the Register `{base.name}` is read and written a whole record at a time", "subscript it first")
@@ -223,7 +218,7 @@ def field(t: Trace, view: View, name: str) -> View:
 
 def field_base(base: Base, name: str) -> Base:
     if name not in base.fields:
-        dtype, offset = member(base.dtype, name)
+        dtype, offset = layout_of(base.dtype)[name]
         constant = None if base.constant is None else np.ascontiguousarray(base.constant[name]).reshape(-1)
         size = base.size * math.prod(dtype.shape)
         base.fields[name] = Base(

@@ -7,8 +7,7 @@ from contextlib import suppress
 
 from ipgen.frontend.tracing.heap import cells_in
 from ipgen.frontend.tracing.trace import Trace, Unreachable, Value
-from ipgen.ir.nodes import Block, Kind, Parallel
-from ipgen.ir.types import BIT
+from ipgen.ir.nodes import Block, Parallel
 from ipgen.limits import MAX_STAGES
 
 
@@ -19,7 +18,7 @@ def run_stages(t: Trace, stages: Sequence[Callable[[], Value]]) -> tuple[Value, 
     t.stages += len(stages)
     if t.stages > MAX_STAGES:
         raise t.error(f"the kernel has more than {MAX_STAGES} stages", "merge some of them")
-    t.forks.append(t.leaf(Kind.INPUT, BIT).serial)  # a new operation, only to read the counter
+    t.forks.append(t.now())
     blocks, results = [], []
     cells = cells_in(t.state.variables)
     for number, stage in enumerate(stages):

@@ -260,6 +260,10 @@ class Trace(Builder):
         self.sites_made[kind] += 1
         return self.node, self.frame.caller, self.sites_made[kind]
 
+    def now(self) -> int:
+        """Above the serial number of every operation so far, and below those to come."""
+        return self.leaf(Kind.INPUT, NOTHING).serial
+
     def serial(self, key: Hashable) -> int:
         """A small number for `key`, the same each time."""
         return self.serials.setdefault(key, len(self.serials))

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 if TYPE_CHECKING:
     from ipgen.lang.numbers.types import Sized
 
+READ_NO_ELEMENT = (np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.shape, np.ndim, np.size)
 _OF_FORM = ("shape", "ndim", "size", "dtype", "itemsize", "nbytes")
 _REARRANGING_METHODS = ("reshape", "ravel", "flatten", "transpose", "swapaxes", "squeeze", "copy")
 _REARRANGING = (np.reshape, np.ravel, np.transpose, np.swapaxes, np.squeeze, np.flip, np.flipud, np.fliplr)

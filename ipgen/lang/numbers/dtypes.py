@@ -28,6 +28,12 @@ def dtype_name(dtype: np.dtype) -> str:
     return str(sized_type(dtype) or dtype)
 
 
+def layout_of(dtype: np.dtype) -> dict[str, tuple[np.dtype, int]]:
+    """The type and byte offset of each field. NumPy's own `fields` lists one that has a title twice."""
+    fields: Any = dtype.fields
+    return {name: fields[name][:2] for name in dtype.names or ()}
+
+
 def wire_bits(dtype: np.dtype) -> int:
     """The bits that a value needs. A bool has one."""
     return sized.bits if (sized := sized_type(dtype)) else 1 if dtype.kind == "b" else 8 * dtype.itemsize

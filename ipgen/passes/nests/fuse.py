@@ -8,7 +8,6 @@ neither holds the other back, and none that would lose its strips or its array o
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import product
 
 from ipgen.analysis.affine import Affine, Nest, Site
@@ -72,7 +71,8 @@ class _Fuser(Rewriter):
     def __init__(self, function: Function, context: Context) -> None:
         super().__init__(function.span)
         self.source, self.context = function, context
-        self.affine = Affine(function.body)
+        self.patterns = Patterns(function, context.links)
+        self.affine = self.patterns.affine
         self.lengths: dict[Nest, EqualLengths] = {}
         self.changed = False
 
@@ -152,14 +152,10 @@ class _Fuser(Rewriter):
         """One axis of lanes is no loss where the innermost loop can have them."""
         if not self.context.widens or len(nest) < 2:
             return False
-        axes = _most_axes(self._patterns, nest[-1])
+        axes = _most_axes(self.patterns, nest[-1])
         if axes < (1 if self._crosses_rows(nest) else 2):
             return False
         return _most_axes(Patterns(replace(self.source, body=[fused[0]]), self.context.links), fused[-1]) < axes
-
-    @cached_property
-    def _patterns(self) -> Patterns:
-        return Patterns(self.source, self.context.links)
 
     def _changes_order(self, earlier: list[Site], later: list[Site], innermost: Loop) -> bool:
         """The code round the innermost loops is interleaved, so it must share nothing that either nest writes."""

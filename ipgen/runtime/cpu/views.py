@@ -11,13 +11,12 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ipgen.ir.nodes import Subscript
-from ipgen.lang.numbers.arrays import SizedArray
+from ipgen.lang.numbers.arrays import READ_NO_ELEMENT, SizedArray
 from ipgen.runtime.commands import Watcher
 from ipgen.runtime.cpu.frames import expression_at, is_users
 
 _get, _set = np.ndarray.__getitem__, np.ndarray.__setitem__
 
-_OF_FORM = (np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.shape, np.ndim, np.size)
 _REARRANGING_METHODS = ("reshape", "ravel", "transpose", "swapaxes", "squeeze", "diagonal")
 _REARRANGING = {getattr(np, name) for name in _REARRANGING_METHODS}
 _REARRANGING |= {np.moveaxis, np.expand_dims, np.flip, np.flipud, np.fliplr}
@@ -153,7 +152,7 @@ class LocalView(NDArrayOperatorsMixin):
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, named: Any) -> Any:
         first, *rest = arguments or [None]
-        if first is self and function in _OF_FORM:
+        if first is self and function in READ_NO_ELEMENT:
             return function(self.data, *rest, **named)
         if first is self and function in _REARRANGING:
             return self._part(lambda array: function(array, *rest, **named))
