@@ -74,6 +74,9 @@ def waits_for_memory(schedule: Schedule, uncached: Mapping[Global, str]) -> Diag
             return Diagnosis(cause, _either(uncached.get(op.array), by_hand))
     for trip in schedule.round_trips:
         assert isinstance(trip.sink, Op)
+        if trip.sink.kind is Kind.RECEIVE:
+            cause = f"the next iteration may need, through memory, the result of the loop on {_lines([trip.sink.span])}"
+            return Diagnosis(cause, "keep that result in a variable, or write it to an array that is not read here")
         name, needs = subject(trip.sink), "the next iteration needs" if schedule.graph.loop else "all else waits for"
         cause = f"{needs} the read of `{name}` on {_lines([trip.sink.span])}"
         if not schedule.graph.loop and trip.sink.array not in uncached:

@@ -9,6 +9,7 @@ import ipgen
 from ipgen import Array, f32, i32, kernel, pipeline, unroll
 from ipgen.schedule.check import InvalidSchedule, check_schedule
 from ipgen.targets import DEFAULT_TARGET
+from tests.compiler.snippets import checked, kernel_of
 from tests.frontend.support import load
 
 
@@ -149,3 +150,17 @@ def test_the_report_says_whether_uneven_writes_burst(tmp_path, statement, bursts
     src = np.random.default_rng(0).permutation(512).astype(np.int32)
     traffic = ipgen.cosim(ip, src, np.zeros(512, np.int32), simulator="icarus").traffic[0]
     assert (traffic.write_beats >= 8 * traffic.write_bursts) == bursts
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s = a[i]\n for j in range(n):\n  s += b[j]\n a[n - i] = s",
+        "for j in range(n):\n  a[1] += b[1]\n b[i + 2] = a[i]",
+    ],
+)
+def test_a_thread_whose_result_comes_back_through_memory_is_named(tmp_path, body):
+    k = kernel_of(tmp_path, "(a: Array[f32], b: Array[f32], n: u8)", f"for i in range(n):\n {body}")
+    ip = checked(k, (np.arange(12, dtype=f32) / 3, np.arange(12, dtype=f32) / 7, np.uint8(9)))
+    (outer,) = (loop for loop in ip.report.loops if loop.waits)
+    assert "through memory, the result of the loop on line" in outer.cause
