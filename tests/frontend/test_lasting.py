@@ -48,6 +48,8 @@ PROGRAMS = {
         def f(a: Array[i32], b: Array[i32]):
             a[0], a[1], a[2] = np.sum(seen == 1), np.sum(gains[1:] != 1), np.sum(gains < 2)
             b[:4] = 3 * seen - gains * 2
+            b[4:8], b[8:12], b[12:16] = seen[:] == gains, seen.T != gains, np.equal(seen, gains)
+            b[16] = np.array_equal(seen, gains) + 2 * (seen.reshape(4) == gains).sum()
             seen[:] = -seen + (a[4:8] & 1)
     """,
     "a RAM that is cleared for the next launch": """
@@ -175,6 +177,9 @@ REFUSED = {
     "taps.value = 1  # here": "is an array",
     "rules[0]['key'] = 1  # here": "written whole",
     "a[0] = rules['key'][0]  # here": "subscript it first",
+    "a[:4] = kept == taps  # here": "compares the objects",
+    "a[:4] = operator.ne(kept, kept)  # here": "compares the objects",
+    "a[:4] = (kept[::-1] if a[0] else kept) != taps  # here": "compares the objects",
     "print(gain)  # here": "print its `.value`",
     "print(a)  # here": "cannot print",
     "print(f'{a[0]:s}')  # here": "Unknown format code",
@@ -185,6 +190,7 @@ REFUSED = {
     "concurrently(lambda: kept.fill(1), lambda: p.write(kept[0]))  # here": "two stages use `kept` at once",
 }
 OBJECTS = """
+import operator
 TABLE, p, gain, taps = np.zeros(4), Pipe(i32), Register(i16), Register(i16, shape=4)
 rules, kept = Register(RULE, shape=4), State(i32, shape=4)
 def put(x):
@@ -200,6 +206,13 @@ def test_misuse_is_refused_at_its_line(line, tmp_path):
     with pytest.raises(CompileError, match=REFUSED[line]) as refusal:
         compile_kernel(load(tmp_path, source)["f"])
     assert f"kernels.py:{(PRELUDE + source).count(chr(10))}" in str(refusal.value)
+
+
+@pytest.mark.parametrize("first, then", [("kept", "taps"), ("kept", "kept[:]"), ("kept[:]", "kept")])
+def test_a_whole_array_is_known_after_a_loop_has_carried_it(first, then, tmp_path):
+    body = f"x = {first}\n    for i in range(len(a)):\n        a[i] = (x == taps).sum()\n        x = {then}\n"
+    with pytest.raises(CompileError, match="compares the objects"):
+        compile_kernel(load(tmp_path, f"{RULE}{OBJECTS}    {body}")["f"])
 
 
 @pytest.mark.parametrize(

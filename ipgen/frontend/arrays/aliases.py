@@ -47,7 +47,7 @@ def reshaped(t: Trace, view: View, lengths: Sequence[Op]) -> View:
     merges = on_chip and is_contiguous(view) and all(axis.length.constant is not None for axis in axes[1:])
     if len(axes) > 1 and not merges:
         return aliased(t, view, lengths, view.dtype)
-    return replace(view, axes=_split(t, axes[-1], lengths))
+    return replace(view, axes=_split(t, axes[-1], lengths), lasting=False)
 
 
 def _split(t: Trace, axis: Axis, lengths: Sequence[Op]) -> tuple[Axis, ...]:

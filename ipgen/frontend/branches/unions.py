@@ -172,7 +172,7 @@ def _select(t: Trace, condition: Op, a: Value, b: Value) -> Value:
         return _merge_sequences(t, condition, a, b)
     if isinstance(a, View):
         axes = (replace(x, unmeasured=x.unmeasured or y.unmeasured) for x, y in zip(a.axes, b.axes, strict=True))
-        a = replace(a, axes=tuple(axes))
+        a = replace(a, axes=tuple(axes), lasting=a.lasting or b.lasting)
     return with_operands(a, [t.select(condition, x, y) for x, y in zip(operands(a), operands(b), strict=True)])
 
 

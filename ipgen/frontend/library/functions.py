@@ -20,6 +20,7 @@ from ipgen.frontend.branches.if_conversion import for_each, truth
 from ipgen.frontend.branches.unions import refine
 from ipgen.frontend.library import elementary, fixed_functions, maths, remedies, ufuncs
 from ipgen.frontend.library.complex_functions import COMPLEX_FUNCTIONS, on_complex
+from ipgen.frontend.library.lasting import check_comparison
 from ipgen.frontend.library.operators import extreme, operate
 from ipgen.frontend.numbers import casts, complexes
 from ipgen.frontend.numbers.reals import COMPARISONS
@@ -158,6 +159,7 @@ def _on_scalars(function: Callable[..., Scalar], count: int | range = 1, arithme
 
 def _operator(function: Callable[..., Any], t: Trace, /, *operands: Value) -> Value:
     folding.run(t, function, *[1] * len(operands))  # which checks their number
+    check_comparison(t, function, *operands)
     return operate(t, function, *operands)
 
 

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
 from ipgen.frontend.arrays import elements, lazy, stores
 from ipgen.frontend.branches.if_conversion import for_each
 from ipgen.frontend.tracing.tables import check_dtype, flat_view
 from ipgen.frontend.tracing.trace import Trace, Value
-from ipgen.frontend.tracing.values import Base, View
+from ipgen.frontend.tracing.values import Base, Union, View, options_of
 from ipgen.ir.attributes import LiveRegister
 from ipgen.lang.numbers.dtypes import wire_bits
 from ipgen.lang.state import Lasting, State
@@ -24,7 +29,7 @@ def view_of(t: Trace, lasting: Lasting) -> View:
             base.register = LiveRegister(base.name, size, width, elements.words_of(lasting.initial, width), lasting)
         _check(t, base)
         t.arrays[lasting] = base
-    return flat_view(t, t.arrays[lasting], lasting.shape)
+    return replace(flat_view(t, t.arrays[lasting], lasting.shape), lasting=bool(lasting.shape))
 
 
 def _check(t: Trace, base: Base) -> None:
@@ -33,6 +38,18 @@ def _check(t: Trace, base: Base) -> None:
     if base.register and base.dtype.itemsize > MAX_REGISTER_ELEMENT_BYTES:
         message = f"an element of this Register has {base.dtype.itemsize} bytes"
         raise t.error(f"{message}, and the limit is {MAX_REGISTER_ELEMENT_BYTES}", "split it, or give it a `shape`")
+
+
+def check_comparison(t: Trace, function: Callable[..., Any], *operands: Value) -> None:
+    """Two of them are equal in Python only if they are one object, since they serve as keys."""
+
+    def may_be_whole(value: Value) -> bool:
+        held = [option.value for option in options_of(t, value)] if isinstance(value, Union) else [value]
+        return any(isinstance(own, View) and own.lasting for own in held)
+
+    if function in (operator.eq, operator.ne) and all(map(may_be_whole, operands)):
+        message = "between two whole State or Register arrays, Python compares the objects and not their elements"
+        raise t.error(message, "give one a subscript, as in `a[:] == b`")
 
 
 def read_attribute(t: Trace, scalar: Lasting, name: str) -> Value:

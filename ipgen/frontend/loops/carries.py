@@ -66,7 +66,7 @@ class Layout:
 
     def add(self, t: Trace, variables: Mapping[str, Value]) -> bool:
         """Make room for the types in `variables`, and say whether any was new. Known slots keep their ranges."""
-        before = len(self.ranges), len(self.conflicts), len(self.optional)
+        before = self._extent()
         for name, value in variables.items():
             if (skeleton := self._fitted(t, (name,), self.skeletons.get(name), value)) is None:
                 self.conflicts.setdefault(name, Conflict(f"only sometimes {describe(value)}", t.span))
@@ -78,7 +78,11 @@ class Layout:
                 continue
             for option in options_of(t, value):
                 self._add_option(place, option.value)
-        return before != (len(self.ranges), len(self.conflicts), len(self.optional))
+        return before != self._extent()
+
+    def _extent(self) -> tuple[int, ...]:
+        lasting = sum(isinstance(x, View) and x.lasting for samples in self.options.values() for x in samples.values())
+        return len(self.ranges), len(self.conflicts), len(self.optional), lasting
 
     def _fitted(self, t: Trace, place: Place, skeleton: Value, value: Value) -> Value:
         """A skeleton for `value` and for all that `skeleton` was for, or None if no one can serve."""
@@ -122,6 +126,8 @@ class Layout:
         unmeasured = isinstance(value, View) and any(axis.unmeasured for axis in value.axes)
         if key not in samples or unmeasured:
             samples[key] = value
+        elif isinstance(value, View) and value.lasting:
+            samples[key] = replace(samples[key], lasting=True)
         self.ranges.setdefault(Slot(place, key, TAG), BIT)
         fixed_width = is_numpy(key) or key is bool
         for part, op in enumerate(operands(value)):

@@ -18,6 +18,7 @@ from ipgen.frontend.branches.unions import numbers_among
 from ipgen.frontend.library.arrays.products import matmul
 from ipgen.frontend.library.arrays.reductions import REDUCTIONS
 from ipgen.frontend.library.constructors import computed
+from ipgen.frontend.library.lasting import check_comparison
 from ipgen.frontend.library.operators import operate
 from ipgen.frontend.objects import protocols
 from ipgen.frontend.objects.lists import plain
@@ -70,6 +71,7 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 def compare(t: Trace, op: ast.cmpop, a: Value, b: Value) -> Value:
     function = OPERATORS.get(type(op)) or (operator.is_ if isinstance(op, ast.Is | ast.IsNot) else operator.contains)
     if type(op) in OPERATORS:
+        check_comparison(t, function, a, b)
         a, b = _beside_array(t, a, b), _beside_array(t, b, a)
     if (result := protocols.compare(t, function, a, b)) is not NotImplemented:
         return python_bool(t.not_(truth(t, result))) if isinstance(op, ast.IsNot | ast.NotIn) else result

@@ -145,6 +145,7 @@ class View(Symbolic):
     dtype: np.dtype
     subscripts: tuple[Op, ...]
     axes: tuple[Axis, ...]
+    lasting: bool = False  # whether Python may have a State or a Register here, and not an array of its elements
 
     def describe(self) -> str:
         return f"an array (`{self.base.name}`, of rank {len(self.axes)} here)" if self.axes else "a record"

@@ -71,7 +71,8 @@ def _permuted(t: Trace, array: View | Lazy, order: Sequence[int | None]) -> Valu
         part, old = rearranging.transposed(t, array, order), [at for at in order if at is not None]
         part.permuted |= old != sorted(old)
         return indexing.as_view_of(t, array, part, ("axes", recipe_of((array, *order))))
-    return replace(array, axes=tuple(Axis(0, t.value(0), t.value(1)) if at is None else array.axes[at] for at in order))
+    axes = tuple(Axis(0, t.value(0), t.value(1)) if at is None else array.axes[at] for at in order)
+    return replace(array, axes=axes, lasting=False)
 
 
 @_view_function
