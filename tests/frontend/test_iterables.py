@@ -234,6 +234,8 @@ def tools(a: Array[u8], out: Array[i64]):
         out[i] += j
     for i, j, k in np.ndindex(2, len(a) % 3, 2):
         out[4] = out[4] * 2 + i + j * k
+    for i, j in np.ndindex(2, 3):
+        out[9] = out[9] * 2 + i * len(a) + j
     for x, y in itertools.pairwise(itertools.chain(a, a[:2])):
         out[5] += x > y
     for i, j in itertools.combinations(range(3), 2):

@@ -90,7 +90,7 @@ def call(t: Trace, callee: Value, arguments: tuple[Value, ...], keywords: Mappin
         if key is len and arguments and (custom := instances.method(arguments[0], "__len__")):
             return python_int(as_integer(t, t.inline(t, custom, arguments, keywords), "a length"))
         return calls.call(t, callee, arguments, keywords)
-    folds = constant and key is not sorted and is_pure(callee) and not is_users(keywords.get("key"))
+    folds = constant and key not in (sorted, np.ndindex) and is_pure(callee) and not is_users(keywords.get("key"))
     if (handler := _FUNCTIONS.get(key)) and not folds:
         return handle(t, handler, arguments, keywords)
     if not constant and arguments and any(map(is_object, arguments)):
