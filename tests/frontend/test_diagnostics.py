@@ -39,6 +39,12 @@ REFUSED = [
     ("try:  #\n    pass\nfinally:\n    pass", "cannot use `try`"),
     ("import os  #", "top of the file"),
     ("global TABLE  #", "frozen"),
+    ("global plain  #", "need no `global`"),
+    ("seen = set()  #", "list of flags"),
+    ("a[0] = bin(n).count('1')  #", "bit_count"),
+    ("a[0] = pow(3, int(n), 7)  #", "with a modulus"),
+    ("a[range(3)] = 0  #", "np.arange"),
+    ("assert len(a) < 99\nrows = [(v, v) for v in a]  #", "array with rows"),
     ("yield n  #", "cannot use `yield`"),
     ("x = {1: n}  #", "this dict"),
     ("x = (k for k in range(3))\na[0] = sum(x)\na[1] = sum(x)  #", "used already"),
@@ -175,6 +181,12 @@ def test_whole_message_with_call_chain_and_accents(tmp_path):
         "           ^^^^^^^",
         "help: cast the NumPy operand to a type that holds the other, as in `i32(x) + 300`",
     ]
+
+
+def test_an_array_that_grows_in_a_loop(tmp_path, monkeypatch):
+    monkeypatch.setattr("ipgen.frontend.loops.rolled._MAX_TRIALS", 12)  # the whole number takes many seconds
+    error = refusal(tmp_path, kernel_of("out = np.zeros(0, u8)\nfor v in a:\n    out = np.append(out, v)\na[:] = out"))
+    assert "the array `out` grows" in str(error)
 
 
 def test_recursion(tmp_path):

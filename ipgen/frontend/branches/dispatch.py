@@ -215,5 +215,8 @@ def as_integer(t: Trace, value: Value, role: str, allowed: tuple[type, ...] = (b
         return Scalar(int, x.op)
 
     if not isinstance(value, Scalar | Member | Union) and number_type(value) is None:
-        raise t.error(f"{role} must be an integer, not {describe(value)}", "work on one element at a time, in a loop")
+        remedy = "work on one element at a time, in a loop"
+        if isinstance(value, range):
+            remedy = "to index an array, write a slice or `np.arange`"
+        raise t.error(f"{role} must be an integer, not {describe(value)}", remedy)
     return lift(t, apply(t, exact, value)).op

@@ -249,8 +249,11 @@ def _given(t: Trace, routine: Value, keywords: Mapping[str, Value]) -> Mapping[s
 
 def _unknown_function(t: Trace, callee: Value, on_constants: bool) -> CompileError:
     name = getattr(callee, "__name__", type(callee).__name__)
+    if callee is set:
+        return t.error("kernels cannot make a set", "use a list of flags, or the bits of an integer")
     if callee in (str, hex, bin) or isinstance(getattr(callee, "__self__", None), str):
-        return t.error(f"`{name}` works on constants only", 'to print a value, write an f-string: `f"x = {x:#x}"`')
+        remedy = 'to print a value, write an f-string: `f"x = {x:#x}"`; for its bits, use shifts or `x.bit_count()`'
+        return t.error(f"`{name}` works on constants only", remedy)
     if is_pure(callee):
         remedy = remedies.FOR_NAME.get(name, "write it with operators and loops, or index a constant table")
         return t.error(f"`{name}` works on constants only", remedy)

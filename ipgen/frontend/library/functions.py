@@ -163,6 +163,12 @@ def _operator(function: Callable[..., Any], t: Trace, /, *operands: Value) -> Va
     return operate(t, function, *operands)
 
 
+def _power(t: Trace, base: Value, exp: Value, mod: Value = None) -> Value:
+    if mod is not None:
+        raise t.error("`pow` with a modulus works on constants only", "square and multiply in a loop, with `%`")
+    return operate(t, operator.pow, base, exp)
+
+
 def _or_complex(function: Callable[..., Any], real: Handler | None, t: Trace, x: Value, /, *others: Value) -> Value:
     if real and not as_complex(x):
         return real(t, x, *others)
@@ -179,7 +185,7 @@ HANDLERS: dict[Any, Handler] = {
     np.imag: partial(complexes.part, name="imag"),
     bool: lambda t, x: refine(t, Scalar(bool, truth(t, x))),
     abs: lambda t, x: operate(t, abs, x),
-    pow: lambda t, base, exp: operate(t, operator.pow, base, exp),
+    pow: _power,
     divmod: lambda t, a, b: (operate(t, operator.floordiv, a, b), operate(t, operator.mod, a, b)),
     min: partial(extreme, operator.lt),
     max: partial(extreme, operator.gt),

@@ -8,6 +8,7 @@ still refers to at the end of the body is copied to a second storage.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
 
@@ -29,6 +30,14 @@ def keep_if_carried(
     """`copies` has the second storages that earlier traces of this loop made."""
     if _holders(t, fresh, carried):
         _keep(t, fresh, carried | escaping, copies, ())
+
+
+def check_sizes_settle(t: Trace, copies: dict[Hashable, Base], most: int) -> None:
+    """An array that grows, as by `np.append`, needs a larger second storage in each trace of its loop."""
+    for name, count in Counter(base.name for base in copies.values()).items():
+        if count > most:
+            remedy = "make it at its full size before the loop, and store into it; or append to a list"
+            raise t.error(f"the array `{name}` grows in each iteration of this loop", remedy)
 
 
 def _keep(t: Trace, fresh: Base, live: frozenset[str], copies: dict[Hashable, Base], waiting: tuple[Base, ...]) -> None:

@@ -17,7 +17,7 @@ from ipgen.frontend.arrays.sequences import Iteration
 from ipgen.frontend.branches.if_conversion import VALUE, branch
 from ipgen.frontend.loops.carries import Layout, Phis, values_in
 from ipgen.frontend.loops.iterations import LoopMemo, StaysRolled, Step, iterate_once
-from ipgen.frontend.loops.kept_arrays import keep_if_carried
+from ipgen.frontend.loops.kept_arrays import check_sizes_settle, keep_if_carried
 from ipgen.frontend.loops.kept_objects import KeptObjects
 from ipgen.frontend.ranges.growth import Growth
 from ipgen.frontend.ranges.path_conditions import unassumed
@@ -115,6 +115,7 @@ class RolledLoop:
             rewind()
             if not self.memo.cells <= self.carried:
                 self._cover()
+        check_sizes_settle(t, self.memo.kept, _MAX_TRIALS // 2)
         raise t.error("the types of this loop's variables do not settle", "cast each to one NumPy type")
 
     def _cover(self) -> None:

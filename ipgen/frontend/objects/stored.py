@@ -102,7 +102,7 @@ def _admit(t: Trace, contents: Contents, values: Sequence[Value]) -> bool:
     before = dict(contents.ranges)
     for own in (option.value for value in values for option in options_of(t, value)):
         if not isinstance(own, Scalar | Member):
-            remedy = "keep each part in a list or an array of its own"
+            remedy = "keep each part in a list of its own, or use an array with rows: `np.zeros((n, m), i32)`"
             raise t.error("a long list, or one whose length depends on the data, can hold only numbers", remedy)
         kind = _kind(own)
         if _unbounded(kind):

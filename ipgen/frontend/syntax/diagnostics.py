@@ -23,7 +23,8 @@ _REMEDIES = {
     "Try": "test for the case with `if`",
     "Import": "import it at the top of the file",
     "ImportFrom": "import it at the top of the file",
-    "Global": "globals are frozen at build time: keep the value in an `ipgen.State`, or an `ipgen.Register`",
+    "Global": "globals are frozen at build time: keep the value in an `ipgen.State` or an `ipgen.Register`, "
+    "which need no `global`: `s.value += 1`, `s[:] = s + x`",
     "Delete": "leave it out",
 }
 _WORDS = {
