@@ -1,5 +1,6 @@
 """A pipe orders the memory that two kernels share."""
 
+import textwrap
 from typing import Annotated
 
 import numpy as np
@@ -7,7 +8,8 @@ import pytest
 
 import ipgen
 from ipgen import Array, Memory, Pipe, i32, kernel
-from ipgen.ir.nodes import Parallel, walk
+from ipgen.ir.nodes import Kind, Parallel, operations, walk
+from tests.frontend.support import load
 
 ROWS, WIDTH = 3, 8
 
@@ -268,3 +270,44 @@ def test_a_token_does_not_overtake_the_reads_of_an_access_process(early):
 
     body = ipgen.build(add_rows, clear)._plans[0].function.body
     assert any(isinstance(node, Parallel) for node in walk(body)) != early
+
+
+PAIR = """
+done = Pipe(i32)
+
+@kernel
+def k(marks: Array[i32], a: Array[i32], n: i32) -> i32:
+    total = at = i32(0)
+    for y in range(len(marks)):
+        mark = marks[y]
+{}
+        done.write(y)
+    return total
+
+@kernel
+def clear(marks: Array[i32]):
+    for _ in range(len(marks)):
+        marks[done.read()] = 0
+"""
+
+
+@pytest.mark.parametrize(
+    ("row", "copies"),
+    [
+        ("if mark:\n for x in range(n):\n  total += a[y, x]", 0),
+        ("at += mark\nfor x in range(n):\n total += a[at + x]", 0),
+        ("if mark:\n for j in range(n):\n  for x in range(j):\n   total += a[j, x]", 0),
+        ("for j in range(n):\n for x in range(j):\n  total += a[mark + x]\n done.write(j)", 0),
+        ("for j in range(mark):\n for x in range(n):\n  total += a[j, x]", 1),
+        ("for x in range(mark):\n total += a[at + x]\nat += mark", 1),
+        ("at += mark\nfor x in range(40):\n total += a[at + x]", 1),
+        ("for x in range(n):\n done.write(a[mark + x])", 1),
+        ("for j in range(n):\n for x in range(n):\n  total += a[j, mark + x]\n done.write(j)", 1),
+    ],
+    ids=["guard", "carried", "outer guard", "empty first row", "deep", "bound", "never empty", "item", "steady rows"],
+)
+def test_an_access_process_copies_a_released_read_only_if_the_nest_always_waits_for_it(tmp_path, row, copies):
+    module = load(tmp_path, PAIR.format(textwrap.indent(row, " " * 8)))
+    body = ipgen.build(module["k"], module["clear"])._plans[0].function.body
+    ahead = {op for node in walk(body) if isinstance(node, Parallel) for op in operations(node.ahead)}
+    assert sum(op.kind is Kind.NEXT and op.array.name == "marks" for op in ahead) == copies

@@ -6,12 +6,12 @@ The access process is the slice of the nest that computes where each run starts 
 nest the bounds of its inner loops, which takes their arithmetic, and any reads that they need, out of its control.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 
 from ipgen.analysis.dependence import may_overlap
-from ipgen.analysis.graphs import reachable
 from ipgen.analysis.patterns import drain_in
+from ipgen.analysis.releases import Releases
 from ipgen.analysis.uses import Needs, keep_only
 from ipgen.ir.attributes import Channel, Global
 from ipgen.ir.levels import Level
@@ -28,8 +28,12 @@ _SHORT_ROW = 4  # iterations. Bounds are queued deeply enough to hide the latenc
 
 @compiler_pass(Level.UNITS, without=(Kind.LOAD, Kind.STORE, Kind.PEEK))
 def decouple(function: Function, context: Context) -> Function:
+    return _decoupled(function, context.links, set()) if context.decouples else function
+
+
+def _decoupled(function: Function, links: Mapping[Global, Link], volatile: set[Global]) -> Function:
     nested = not all(loop.innermost for loop in loops_in(function.body))
-    return _Decoupler(function, context.links).function(function) if nested and context.decouples else function
+    return _Decoupler(function, links, volatile).function(function) if nested else function
 
 
 def _countdown(loop: Loop) -> Range:
@@ -37,79 +41,76 @@ def _countdown(loop: Loop) -> Range:
     return Range(-1, loop.index.type.hi - 1)
 
 
-class _Slice:
-    """What can be done ahead of `loop`. `opened` has the OPENs that stand before it in its own block."""
+def _written(block: Block) -> set[Global]:
+    """By the block, or by other kernels."""
+    return {op.array for op in operations(block) if op.kind in (Kind.WRITE, Kind.FENCE)}
 
-    def __init__(self, loop: Loop, opened: list[Op], function: Function) -> None:
+
+class _Slice:
+    """What can be done ahead of `loop`. `opened` has the OPENs that stand before it in its own block.
+
+    The loops in `bounded` get their bounds from further out. A read of a `volatile` array must stay in the nest.
+    """
+
+    def __init__(
+        self, loop: Loop, opened: list[Op], function: Function, bounded: Container[Loop], volatile: set[Global]
+    ) -> None:
         self.loop = loop
         self.may_alias = function.may_alias
         self.needs = Needs([*opened, loop])
         self.inside = list(walk(loop.body))
         self.ops = dict.fromkeys(operations(loop.body))
-        self.written = {op.array for op in self.ops if op.kind in (Kind.WRITE, Kind.FENCE)}  # by the nest, or by others
+        self.written = volatile | _written([loop])
         self.openable = {op.attr for op in (*opened, *self.ops) if op.kind is Kind.OPEN}
-        sends = (op for op in self.ops if op.kind in (Kind.SEND, Kind.TRY_SEND) and op.channel.pipe)
-        self.releases = list(sends) if function.hands_over else []  # another kernel may then overwrite what was read
+        sends = [op for op in self.ops if op.kind in (Kind.SEND, Kind.TRY_SEND) and op.channel.pipe]
+        self.releases = Releases(loop, sends) if sends and function.hands_over else None
+        self.bounds = list(self._bounds(bounded))
         taken = {op.attr for op in self.ops if op.kind is Kind.NEXT}
         self.opens = [op for op in self.ops if op.kind is Kind.OPEN and op.attr in taken and self._may_open(op)]
-        self.bounds = list(self._bounds())
 
     def _may_open(self, op: Op) -> bool:
         reader = op.attr_as(Reader)
-        return (
-            not reader.abandoned
-            and not drain_in(self.loop.body, reader.array, self.may_alias)
-            and self._is_independent([op], reader)
+        if reader.abandoned or drain_in(self.loop.body, reader.array, self.may_alias):
+            return False
+        needed = self.needs.closure([op])
+        return self._is_independent(needed - {op}, reader) and (
+            not self.releases or self.releases.allow_open(op, needed)
         )
 
-    def _bounds(self) -> Iterator[Loop]:
+    def _bounds(self, bounded: Container[Loop]) -> Iterator[Loop]:
         """The inner loops whose trip counts change within the nest, and can be computed ahead of it."""
         parents = [node for node in [self.loop, *self.inside] if isinstance(node, Loop)]
         for parent in parents:
             for inner in parent.body:
-                if not isinstance(inner, Loop) or inner.trips is None or inner.trips not in self.ops:
+                if not isinstance(inner, Loop) or inner in bounded or not inner.trips or inner.trips not in self.ops:
                     continue
-                if self._is_independent([parent, inner.trips, inner.guard], None, inner):
+                needed = self.needs.closure([parent, inner.trips, inner.guard])
+                if self._is_independent(needed, inner) and (
+                    not self.releases or self.releases.allow_bounds(inner, needed)
+                ):
                     yield inner
 
-    def _is_independent(self, roots: list[Op | Loop], reader: Reader | None, loop: Loop | None = None) -> bool:
-        """Whether a copy of all that `roots` need can run at any time, without the reader or loop that it serves."""
-        needed = self.needs.closure(roots)
+    def _is_independent(self, needed: set[Op | Loop], served: Reader | Loop) -> bool:
+        """Whether a copy of all that is `needed` can run at any time, without the reader or loop that it serves."""
         for node in needed:
-            if node is loop:
+            if node is served:
                 return False
-            if isinstance(node, Op) and node in self.ops and node.kind in GUARDED and node not in roots[:1]:
+            if isinstance(node, Op) and node in self.ops and node.kind in GUARDED:
                 unit = node.attr
-                if not isinstance(unit, Unit) or unit is reader or node.kind is Kind.DRAIN:
+                if not isinstance(unit, Unit) or unit is served or node.kind is Kind.DRAIN:
                     return False
                 if any(may_overlap(unit.array, array, self.may_alias) for array in self.written):
                     return False
                 if isinstance(unit, Reader) and (unit not in self.openable or unit.abandoned):
                     return False
-        if not self.releases:
-            return True
-        served = loop or next(op for op in self.ops if op.kind is Kind.NEXT and op.attr is reader)
-        return self._reads_in_time(roots, needed, served)
-
-    def _reads_in_time(self, roots: list[Op | Loop], needed: set[Op | Loop], served: Op | Loop) -> bool:
-        """Whether no token can overtake a read of the slice. The nest waits for those only where it is `served`."""
-        loops = (node for node in needed if isinstance(node, Loop))
-        values = [*roots, *(value for loop in loops for value in (loop.trips, loop.guard))]
-        awaited = reachable((value for value in values if isinstance(value, Op)), lambda op: op.operands)
-        position = {node: number for number, node in enumerate(self.inside)}
-        return all(
-            read in awaited
-            and position[read] < position[served]
-            and not any(position[read] < position[send] < position[served] for send in self.releases)
-            for read in self.ops
-            if read in needed and read.kind in (Kind.NEXT, Kind.REPLY)
-        )
+        return True
 
 
 class _Decoupler(Rewriter):
-    def __init__(self, function: Function, links: Mapping[Global, Link]) -> None:
+    def __init__(self, function: Function, links: Mapping[Global, Link], volatile: set[Global]) -> None:
         super().__init__(function.span)
         self.source = function
+        self.volatile = volatile
         self.links = links
         self.moved: set[Op] = set()  # the OPENs that an access process makes
         self.queues: dict[Loop, Channel] = {}
@@ -129,9 +130,8 @@ class _Decoupler(Rewriter):
         return self.copy(op)
 
     def loop(self, loop: Loop) -> None:
-        plan = _Slice(loop, self.before, self.source)
+        plan = _Slice(loop, self.before, self.source, self.queues, self.volatile)
         plan.opens = [op for op in plan.opens if op not in self.moved]
-        plan.bounds = [inner for inner in plan.bounds if inner not in self.queues]
         # A nest that is served from further out needs more only for streams that a fence out there holds back.
         inside = (node for node in walk(loop.body) if not isinstance(node, Parallel))
         served = any(node in self.moved or node in self.queues for node in inside)
@@ -164,7 +164,9 @@ class _Decoupler(Rewriter):
         slicer.block([*self.before, plan.loop])
         sliced = keep_only(slicer.b.block, Needs(slicer.b.block).closure(slicer.roots))
         # The slice may read arrays itself, and then needs a process of its own to run ahead of it.
-        return decouple(replace(self.source, body=sliced, result=None), Context(self.links)).body
+        # No token would wait for what that one reads.
+        volatile = {op.array for op in plan.ops if isinstance(op.attr, Unit)} if plan.releases else self.volatile
+        return _decoupled(replace(self.source, body=sliced, result=None), self.links, volatile).body
 
 
 class _Slicer(Rewriter):
