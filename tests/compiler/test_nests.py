@@ -7,7 +7,7 @@ import pytest
 
 import ipgen
 from ipgen import Array, Item, Memory, f32, i16, i32, kernel, u8, u32, unroll
-from tests.compiler.snippets import kernel_of
+from tests.compiler.snippets import checked, kernel_of
 
 P, Q, R = (Memory(buffer_location=n) for n in range(3))
 START_UP = 700  # cycles: round trips, and the first and last tiles
@@ -281,3 +281,13 @@ def test_no_stage_sends_before_the_pipe_reads_that_come_first(tmp_path, steps, o
     body = "\n ".join(["for _ in range(n):", "t = np.empty(64, i32)", *steps])
     kernel = kernel_of(tmp_path, "(n: i32)", body, "inlet, outlet = Pipe(i32), Pipe(i32)")
     assert bool(ipgen.build(kernel).report.overlaps) == overlaps
+
+
+@pytest.mark.parametrize(
+    "row", ["for x in range(marks[y]):\n  s += a[y, x]", "at = marks[y]\n for x in range(n):\n  s += a[y, at + x]"]
+)
+def test_no_stage_overwrites_what_the_access_process_of_another_is_yet_to_read(tmp_path, row):
+    body = f"for y in range(len(marks)):\n s = i32(0)\n {row}\n for x in range(n):\n  out[y, x] = s + x\n marks[y] = s"
+    k = kernel_of(tmp_path, "(a: Array[i32], marks: Array[i32], out: Array[i32], n: i32)", body)
+    ip = checked(k, (np.arange(24, dtype=i32).reshape(3, 8), np.array([3, 1, 2], i32), np.zeros((3, 4), i32), i32(4)))
+    assert ip.report.kernels[0].overlaps

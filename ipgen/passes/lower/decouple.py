@@ -111,6 +111,7 @@ class _Decoupler(Rewriter):
         super().__init__(function.span)
         self.source = function
         self.volatile = volatile
+        self.beside: set[Global] = set()  # what the stages of an overlapped nest write
         self.links = links
         self.moved: set[Op] = set()  # the OPENs that an access process makes
         self.queues: dict[Loop, Channel] = {}
@@ -122,6 +123,12 @@ class _Decoupler(Rewriter):
         super().block(block)
         self.before = outer
 
+    def parallel(self, parallel: Parallel) -> None:
+        outer = self.beside
+        self.beside = outer | _written([parallel])
+        super().parallel(parallel)
+        self.beside = outer
+
     def op(self, op: Op) -> Op:
         if op in self.moved:
             return self.b.value(0)
@@ -130,7 +137,10 @@ class _Decoupler(Rewriter):
         return self.copy(op)
 
     def loop(self, loop: Loop) -> None:
-        plan = _Slice(loop, self.before, self.source, self.queues, self.volatile)
+        # A barrier may let another stage overwrite what this one has read, and would not wait for a copy of the read.
+        signals = any(op.kind is Kind.SEND and op.channel.barrier for op in operations(loop.body))
+        volatile = self.volatile | self.beside if signals else self.volatile
+        plan = _Slice(loop, self.before, self.source, self.queues, volatile)
         plan.opens = [op for op in plan.opens if op not in self.moved]
         # A nest that is served from further out needs more only for streams that a fence out there holds back.
         inside = (node for node in walk(loop.body) if not isinstance(node, Parallel))
