@@ -324,3 +324,8 @@ def _order_units(graph: Graph, effects: list[Op], may_alias: bool) -> None:
                 drained[op.attr] = op
     for write in first_write.values():
         after(taken, write, distance=1)
+    # A writer is drained before the access that needs it, but a cache after its loop, and the nest may be flat.
+    emptied: dict[Unit, Op] = {unit: op for unit, op in drained.items() if isinstance(unit, Cache) and unit.size}
+    for op in effects:
+        if op.kind in (Kind.OPEN, Kind.REQUEST, Kind.WRITE) and not cache_of(op.attr):
+            after(emptied, op, distance=1)

@@ -7,6 +7,8 @@ import pytest
 
 import ipgen
 from ipgen import Array, Cache, CompileError, Local, Memory, f32, f64, i16, i32, kernel, u8, unroll
+from ipgen.ir.nodes import loops_in
+from tests.compiler.snippets import checked, kernel_of
 
 P, Q = Memory(0), Memory(1)
 N = 1500
@@ -259,3 +261,18 @@ def test_the_page_has_a_cache_with_its_area_and_its_hits(tmp_path):
 def test_a_wrong_annotation_is_refused(notes, message):
     with pytest.raises(CompileError, match=message):
         ipgen.build(toggler(*notes))
+
+
+def test_in_a_flat_nest_a_stream_waits_for_the_cached_writes_of_the_row_before(tmp_path):
+    body = """\
+s = at = i32(0)
+for y in range(3):
+    for j in unroll(pipeline(range(n), ii=24), 2):
+        s += a[j]
+    for i in pipeline(range(len(keys)), ii=24):
+        at = a[at] & 7
+        a[keys[keys[i]]] = at
+return s"""
+    k = kernel_of(tmp_path, "(a: Array[i32], keys: Array[i32], n: i32) -> i32", body, "from ipgen import pipeline")
+    ip = checked(k, (np.arange(8, dtype=i32), np.array([0, 3, 1, 2], i32), i32(2)))
+    assert any(loop.merged for loop in loops_in(ip._plans[0].function.body))
