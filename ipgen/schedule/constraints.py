@@ -14,7 +14,7 @@ from ipgen.analysis.dependence import may_overlap
 from ipgen.analysis.guards import exclusive, literals
 from ipgen.analysis.ordered import ordered_accesses
 from ipgen.analysis.polynomial import Poly
-from ipgen.ir.attributes import Channel, Storage
+from ipgen.ir.attributes import Channel, Global, Storage
 from ipgen.ir.nodes import Kind, Loop, Op
 from ipgen.ir.ops import GUARDED, OBSERVED
 from ipgen.ir.units import Cache, CachePort, Reader, Unit, Writer, cache_of
@@ -169,9 +169,15 @@ def _order_handoffs(graph: Graph, effects: list[Op], hands_over: bool) -> None:
         keep_order(of_kinds(effects, Kind.NEXT, Kind.REPLY), sends)
         keep_order(receives, of_kinds(effects, Kind.WRITE))
     for fence in of_kinds(effects, Kind.FENCE):
-        accesses = [op for op in effects if isinstance(op.attr, Unit) and op.array is fence.attr]
+        accesses = [op for op in effects if isinstance(op.attr, Unit) and _may_reach(op.attr, fence.array)]
         keep_order([*receives, *of_kinds(accesses, Kind.DRAIN)], [fence])
         keep_order([fence], [*sends, *of_kinds(accesses, Kind.OPEN, Kind.REQUEST)])
+
+
+def _may_reach(unit: Unit, array: Global) -> bool:
+    """One cache serves all the arrays that may overlap, under the name of the first."""
+    cache = unit if isinstance(unit, Cache) else cache_of(unit)
+    return unit.array is array or (cache is not None and cache.aliased)
 
 
 def _order_relayed(graph: Graph, ops: Sequence[Op]) -> None:

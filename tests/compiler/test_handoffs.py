@@ -311,3 +311,27 @@ def test_an_access_process_copies_a_released_read_only_if_the_nest_always_waits_
     body = ipgen.build(module["k"], module["clear"])._plans[0].function.body
     ahead = {op for node in walk(body) if isinstance(node, Parallel) for op in operations(node.ahead)}
     assert sum(op.kind is Kind.NEXT and op.array.name == "marks" for op in ahead) == copies
+
+
+def test_a_cache_of_arrays_that_may_overlap_reads_none_of_them_before_the_token():
+    ask, ready = Pipe(i32), Pipe(i32)
+
+    @kernel(may_alias=True)
+    def chase(out: Array[i32], links: Array[i32], n: i32):
+        at = i32(0)
+        for y in range(n):
+            ask.write(n // i32(y + 1) // n)
+            ready.read()
+            for i in range(n):
+                at = links[at % n]
+                out[i] = at
+
+    @kernel
+    def link(links: Array[i32], n: i32):
+        for y in range(n):
+            links[y] = ask.read()
+            ready.write(y)
+
+    [flat] = (each for each in ipgen.build(chase, link)._plans[0].schedules.values() if each.graph.loop)
+    stages = {op.kind: flat.stages[op] for op in flat.graph.operations}
+    assert stages[Kind.RECEIVE] <= stages[Kind.REQUEST]
