@@ -7,7 +7,8 @@ import pytest
 
 import ipgen
 from ipgen import Array, Cache, CompileError, Local, Memory, f32, f64, i16, i32, kernel, u8, unroll
-from ipgen.ir.nodes import loops_in
+from ipgen.ir.nodes import Kind, Parallel, loops_in, operations, walk
+from ipgen.ir.units import CachePort
 from tests.compiler.snippets import checked, kernel_of
 
 P, Q = Memory(0), Memory(1)
@@ -276,3 +277,22 @@ return s"""
     k = kernel_of(tmp_path, "(a: Array[i32], keys: Array[i32], n: i32) -> i32", body, "from ipgen import pipeline")
     ip = checked(k, (np.arange(8, dtype=i32), np.array([0, 3, 1, 2], i32), i32(2)))
     assert any(loop.merged for loop in loops_in(ip._plans[0].function.body))
+
+
+def test_no_access_process_reads_a_cache_that_its_nest_empties(tmp_path):
+    body = """\
+for t in range(n):
+    ticks.try_write(t)
+    for y in range(n):
+        s = i32(0)
+        for x in range(counts[y * t]):
+            s += a[y, x]
+        for x in range(n):
+            out[y, x] = s + x"""
+    signature = "(a: Array[i32], counts: Annotated[Array[i32], Cache(16)], out: Array[i32], n: i32)"
+    prelude = "from typing import Annotated\nfrom ipgen import Cache, Pipe\nticks = Pipe(i32)"
+    ip = ipgen.build(kernel_of(tmp_path, signature, body, prelude))
+    assert ip.report.kernels[0].overlaps
+    for fork in (node for node in walk(ip._plans[0].function.body) if isinstance(node, Parallel)):
+        read = {op.attr.cache for op in operations(fork.ahead) if isinstance(op.attr, CachePort)}
+        assert not any(op.kind is Kind.DRAIN and op.attr in read for op in operations(fork.body))

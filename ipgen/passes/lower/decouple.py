@@ -19,7 +19,7 @@ from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, Parallel, loops_in, 
 from ipgen.ir.ops import GUARDED
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import Range
-from ipgen.ir.units import Link, Reader, Unit
+from ipgen.ir.units import Link, Reader, Unit, cache_of
 from ipgen.passes.base import Context, compiler_pass
 
 _MIN_QUEUE = 4
@@ -61,6 +61,7 @@ class _Slice:
         self.inside = list(walk(loop.body))
         self.ops = dict.fromkeys(operations(loop.body))
         self.written = volatile | _written([loop])
+        self.drained = {op.attr for op in self.ops if op.kind is Kind.DRAIN}
         self.openable = {op.attr for op in (*opened, *self.ops) if op.kind is Kind.OPEN}
         sends = [op for op in self.ops if op.kind in (Kind.SEND, Kind.TRY_SEND) and op.channel.pipe]
         self.releases = Releases(loop, sends) if sends and function.hands_over else None
@@ -102,6 +103,8 @@ class _Slice:
                 if any(may_overlap(unit.array, array, self.may_alias) for array in self.written):
                     return False
                 if isinstance(unit, Reader) and (unit not in self.openable or unit.abandoned):
+                    return False
+                if cache_of(unit) in self.drained:  # the nest would empty it in the middle of a read
                     return False
         return True
 
