@@ -7,6 +7,7 @@ import runpy
 import webbrowser
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import ipgen
@@ -15,6 +16,7 @@ from ipgen.emit.report import schedule
 from ipgen.emit.report.registers import register_map
 from ipgen.errors import Span
 from ipgen.report import LoopReport, Step
+from tests.compiler.snippets import kernel_of
 from tests.report.kernels import gather, split
 
 SOURCE = """from ipgen import Array, Pipe, i32, kernel
@@ -117,3 +119,12 @@ def test_a_chart_of_thousands_of_steps_stays_small_and_keeps_the_critical_one():
     assert (len(rows), chart.columns, chart.stages_per_column) == (7, 63, 32)
     assert [bar.columns for row in rows for bar in row.bars if bar.critical] == [chart.cycle] == [range(15, 16)]
     assert chart.queues == [20]
+
+
+def test_the_page_shows_the_fill_of_a_ping_pong_pair_whose_depth_is_0(tmp_path):
+    body = "t = np.zeros(4, u8)\nt[n & 3] = n\nconcurrently(lambda: blocks.write(t), lambda: take(a))"
+    prelude = "blocks = Pipe(u8, shape=4)\ndef take(a):\n a[:4] = blocks.read()"
+    ip = ipgen.build(kernel_of(tmp_path, "(a: Array[u8], n: u8)", body, prelude))
+    ipgen.cosim(ip, np.zeros(4, np.uint8), 3, simulator="icarus")
+    ip.write(tmp_path / "ip")
+    assert '<code>blocks</code><td class="count">1 of 1<' in (tmp_path / "ip/report.html").read_text("utf-8")
