@@ -75,6 +75,18 @@ def emit_bounds_test(b: Builder, array: Global, subscripts: Sequence[Op]) -> Op:
     return reduce(b.and_, (b.and_(b.lt(-1, index), b.lt(index, extent)) for index, extent in axes), b.value(1))
 
 
+def _read_by_threads(_: Affine, loop: Loop) -> set[Op] | None:
+    """If the loop's iterations are the turns of threads, the values that come from a read of the same turn."""
+    ops = list(operations(loop.body))
+    if not (loop.innermost and any(op.kind is Kind.SEND and op.channel.reorders for op in ops)):
+        return None
+    read: set[Op] = set()
+    for op in ops:
+        if op.kind in (Kind.LOAD, Kind.GET) or not read.isdisjoint(op.operands):
+            read.add(op)
+    return read
+
+
 class Patterns:
     def __init__(self, function: Function, links: Mapping[Global, Link]) -> None:
         self.affine = Affine(function.body)
@@ -94,6 +106,9 @@ class Patterns:
             return "it is not in a loop"
         parts = self.affine.slope(site.offset, site.nest[-1])
         if parts is None:
+            threaded = self.affine.per_loop(_read_by_threads, site.nest[-1])
+            if threaded is not None and threaded.isdisjoint(site.offset.atoms):
+                return "its loop runs as threads, which take turns"
             return "its index does not move evenly with the loop"
         if parts[0].constant is None:
             return "its stride is known only at run time"

@@ -164,3 +164,11 @@ def test_a_thread_whose_result_comes_back_through_memory_is_named(tmp_path, body
     ip = checked(k, (np.arange(12, dtype=f32) / 3, np.arange(12, dtype=f32) / 7, np.uint8(9)))
     (outer,) = (loop for loop in ip.report.loops if loop.waits)
     assert "through memory, the result of the loop on line" in outer.cause
+
+
+def test_a_thread_s_accesses_do_not_burst_because_of_its_turns(tmp_path):
+    body = "for i in range(len(y)):\n s = f32(0)\n for j in range(at[i], at[i + 1]):\n  s += a[j] * x[c[j]]\n y[i] = s"
+    k = kernel_of(tmp_path, "(at: Array[i32], c: Array[i32], a: Array[f32], x: Array[f32], y: Array[f32])", body)
+    reasons = {access.array: access.reason for access in ipgen.build(k).report.accesses}
+    assert reasons["a"] == reasons["c"] == "its loop runs as threads, which take turns"
+    assert reasons["x"] == "its index does not move evenly with the loop"
