@@ -10,9 +10,10 @@ from ipgen.ir.ops import FLOATS
 from ipgen.ir.units import Unit, Writer
 from ipgen.schedule.graph import Edge, Why
 from ipgen.schedule.instances import mnemonic
-from ipgen.schedule.modulo import Schedule
+from ipgen.schedule.modulo import Schedule, recurrence_numbers
 
 _WIRING = frozenset({Kind.WRAP, Kind.ASSUME, Kind.CARRIED, Kind.FENCE})
+_MORE_OPERATORS = 'allow more operators: raise `max_operators`, or build with optimize="balanced"'
 _WORDS = {
     Kind.ADD: "add",
     Kind.SUB: "subtract",
@@ -77,6 +78,9 @@ def waits_for_memory(schedule: Schedule, uncached: Mapping[Global, str]) -> Diag
         if trip.sink.kind is Kind.RECEIVE:
             cause = f"the next iteration may need, through memory, the result of the loop on {_lines([trip.sink.span])}"
             return Diagnosis(cause, "keep that result in a variable, or write it to an array that is not read here")
+        if schedule.graph.loop and schedule.binding and trip.sink not in recurrence_numbers(schedule.graph):
+            read = f"the read of `{subject(trip.sink)}` on {_lines([trip.sink.span])}"
+            return Diagnosis(f"operations before and after {read} share an operator", _MORE_OPERATORS)
         name, needs = subject(trip.sink), "the next iteration needs" if schedule.graph.loop else "all else waits for"
         cause = f"{needs} the read of `{name}` on {_lines([trip.sink.span])}"
         if not schedule.graph.loop and trip.sink.array not in uncached:
@@ -144,7 +148,7 @@ def _scarce_operator(schedule: Schedule) -> Diagnosis:
     operators = f"{count} {'iterative ' * users[first].type.iterative}operator{'s' * (count > 1)}"
     work = f"{len(users)} {describe(first)} operations" if len(users) > 1 else f"the {describe(first)}"
     cause = f"there {'are' if count > 1 else 'is'} only {operators} for {work} ({_lines(op.span for op in users)})"
-    return Diagnosis(cause, 'allow more operators: raise `max_operators`, or build with optimize="balanced"')
+    return Diagnosis(cause, _MORE_OPERATORS)
 
 
 def _keeps_pipes_in_order(cycle: Iterable[Edge]) -> bool:

@@ -172,3 +172,12 @@ def test_a_thread_s_accesses_do_not_burst_because_of_its_turns(tmp_path):
     reasons = {access.array: access.reason for access in ipgen.build(k).report.accesses}
     assert reasons["a"] == reasons["c"] == "its loop runs as threads, which take turns"
     assert reasons["x"] == "its index does not move evenly with the loop"
+
+
+def test_a_wait_for_memory_that_only_a_limit_on_operators_causes(tmp_path):
+    body = "for i in range(len(c)):\n c[i] = a[c[i] * c[i]] * c[i]"
+    k = kernel_of(tmp_path, "(a: Array[i32], c: Array[i32])", body)
+    (loop,) = ipgen.build(k, optimize="area").report.loops
+    assert loop.waits
+    assert "before and after the read of `a`" in loop.cause
+    assert "allow more operators" in loop.remedy
