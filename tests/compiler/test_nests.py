@@ -291,3 +291,20 @@ def test_no_stage_overwrites_what_the_access_process_of_another_is_yet_to_read(t
     k = kernel_of(tmp_path, "(a: Array[i32], marks: Array[i32], out: Array[i32], n: i32)", body)
     ip = checked(k, (np.arange(24, dtype=i32).reshape(3, 8), np.array([3, 1, 2], i32), np.zeros((3, 4), i32), i32(4)))
     assert ip.report.kernels[0].overlaps
+
+
+def test_no_access_process_takes_up_a_cursor_that_has_started_without_it(tmp_path):
+    body = """\
+rows, s = np.zeros(64, i32), i32(0)
+for y in range(a.shape[0]):
+    row, i = rows[y & 63], 0
+    for j in range(a.shape[1]):
+        count = a[row, i]
+        for x in range(count):
+            s = s * 3 + b[j, x]
+        if count & 1:
+            i += 1
+    rows[(y + 1) & 63] = s & 1
+return s"""
+    k = kernel_of(tmp_path, "(a: Array[i32], b: Array[i32]) -> i32", body)
+    checked(k, (np.array([[1, 3, 2, 0], [3, 1, 1, 2]], i32), np.arange(12, dtype=i32).reshape(4, 3)))

@@ -6,6 +6,7 @@ The access process is the slice of the nest that computes where each run starts 
 nest the bounds of its inner loops, which takes their arithmetic, and any reads that they need, out of its control.
 """
 
+from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 
@@ -47,7 +48,7 @@ def _written(block: Block) -> set[Global]:
 
 
 class _Slice:
-    """What can be done ahead of `loop`. `opened` has the OPENs that stand before it in its own block.
+    """What can be done ahead of `loop`. `opened` has the OPENs before it in its own block whose items it alone takes.
 
     The loops in `bounded` get their bounds from further out. A read of a `volatile` array must stay in the nest.
     """
@@ -119,6 +120,10 @@ class _Decoupler(Rewriter):
         self.moved: set[Op] = set()  # the OPENs that an access process makes
         self.queues: dict[Loop, Channel] = {}
         self.before: list[Op] = []  # the OPENs so far in this block
+        self.takes: dict[object, set[Op]] = defaultdict(set)  # the NEXTs of each reader
+        for op in operations(function.body):
+            if op.kind is Kind.NEXT:
+                self.takes[op.attr].add(op)
 
     def block(self, block: Block) -> None:
         outer = self.before
@@ -140,10 +145,13 @@ class _Decoupler(Rewriter):
         return self.copy(op)
 
     def loop(self, loop: Loop) -> None:
+        ops = set(operations(loop.body))
         # A barrier may let another stage overwrite what this one has read, and would not wait for a copy of the read.
-        signals = any(op.kind is Kind.SEND and op.channel.barrier for op in operations(loop.body))
+        signals = any(op.kind is Kind.SEND and op.channel.barrier for op in ops)
         volatile = self.volatile | self.beside if signals else self.volatile
-        plan = _Slice(loop, self.before, self.source, self.queues, volatile)
+        # A copy of a run must take all its items, and a cursor takes some before its loops and after them.
+        opened = [op for op in self.before if self.takes[op.attr] <= ops]
+        plan = _Slice(loop, opened, self.source, self.queues, volatile)
         plan.opens = [op for op in plan.opens if op not in self.moved]
         # A nest that is served from further out needs more only for streams that a fence out there holds back.
         inside = (node for node in walk(loop.body) if not isinstance(node, Parallel))
