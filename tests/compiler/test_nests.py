@@ -308,3 +308,10 @@ for y in range(a.shape[0]):
 return s"""
     k = kernel_of(tmp_path, "(a: Array[i32], b: Array[i32]) -> i32", body)
     checked(k, (np.array([[1, 3, 2, 0], [3, 1, 1, 2]], i32), np.arange(12, dtype=i32).reshape(4, 3)))
+
+
+def test_no_access_process_reads_past_the_fence_for_an_earlier_write(tmp_path, monkeypatch):
+    monkeypatch.setattr("ipgen.passes.lower.fences.MAX_PAIRS", 0)  # so the fence stands at the read
+    body = "counts[1] = 2\ns = i32(0)\nfor y in range(n):\n for x in range(counts[y]):\n  s = s * 3 + a[y, x]\nreturn s"
+    k = kernel_of(tmp_path, "(counts: Array[i32], a: Array[i32], n: i32) -> i32", body)
+    checked(k, (np.array([3, 0, 1], i32), np.arange(9, dtype=i32).reshape(3, 3), i32(3)))

@@ -20,7 +20,7 @@ from ipgen.ir.nodes import Block, Function, Kind, Loop, Op, Parallel, loops_in, 
 from ipgen.ir.ops import GUARDED
 from ipgen.ir.rewriter import Rewriter
 from ipgen.ir.types import Range
-from ipgen.ir.units import Link, Reader, Unit, cache_of
+from ipgen.ir.units import Link, Reader, Unit, Writer, cache_of
 from ipgen.passes.base import Context, compiler_pass
 
 _MIN_QUEUE = 4
@@ -43,8 +43,8 @@ def _countdown(loop: Loop) -> Range:
 
 
 def _written(block: Block) -> set[Global]:
-    """By the block, or by other kernels."""
-    return {op.array for op in operations(block) if op.kind in (Kind.WRITE, Kind.FENCE)}
+    """By the block, by other kernels, or by earlier writes that the block waits for."""
+    return {op.array for op in operations(block) if op.kind is Kind.FENCE or isinstance(op.attr, Writer)}
 
 
 class _Slice:
