@@ -333,5 +333,5 @@ def _order_units(graph: Graph, effects: list[Op], may_alias: bool) -> None:
     # A writer is drained before the access that needs it, but a cache after its loop, and the nest may be flat.
     emptied: dict[Unit, Op] = {unit: op for unit, op in drained.items() if isinstance(unit, Cache) and unit.size}
     for op in effects:
-        if op.kind in (Kind.OPEN, Kind.REQUEST, Kind.WRITE) and not cache_of(op.attr):
-            after(emptied, op, distance=1)
+        if op.kind in (Kind.OPEN, Kind.REQUEST, Kind.WRITE):
+            after({unit: drain for unit, drain in emptied.items() if unit is not cache_of(op.attr)}, op, distance=1)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ipgen
-from ipgen import Array, Cache, CompileError, Local, Memory, f32, f64, i16, i32, kernel, u8, unroll
+from ipgen import Array, Cache, CompileError, Local, Memory, f32, f64, i16, i32, kernel, pipeline, u8, unroll
 from ipgen.ir.nodes import Kind, Parallel, loops_in, operations, walk
 from ipgen.ir.units import CachePort
 from tests.compiler.snippets import checked, kernel_of
@@ -296,3 +296,23 @@ for t in range(n):
     for fork in (node for node in walk(ip._plans[0].function.body) if isinstance(node, Parallel)):
         read = {op.attr.cache for op in operations(fork.ahead) if isinstance(op.attr, CachePort)}
         assert not any(op.kind is Kind.DRAIN and op.attr in read for op in operations(fork.body))
+
+
+def test_in_a_flat_nest_one_cache_waits_for_another_of_the_same_memory_to_drain():
+    @kernel(may_alias=True)
+    def chase_twice(a: Array[i32], b: Array[i32], n: i32) -> i32:
+        total = at = to = i32(0)
+        for y in range(3):
+            for i in pipeline(range(n), ii=12):
+                to = a[to] & 7
+                a[to] = i
+            for j in unroll(pipeline(range(n), ii=12), 2):
+                total += a[j]
+            for i in pipeline(range(n), ii=12):
+                at = b[(at + i32(i) // n) & 7] & 7
+                b[at] = i + y
+        return total
+
+    both = np.array([3, 0, 5, 1, 7, 2, 2, 4], i32)
+    ip = checked(chase_twice, (both, both, i32(4)))
+    assert any(loop.merged for loop in loops_in(ip._plans[0].function.body))
