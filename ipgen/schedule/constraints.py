@@ -168,10 +168,22 @@ def _order_handoffs(graph: Graph, effects: list[Op], hands_over: bool) -> None:
     if hands_over:
         keep_order(of_kinds(effects, Kind.NEXT, Kind.REPLY), sends)
         keep_order(receives, of_kinds(effects, Kind.WRITE))
+        # A token waits for an access process's reads only through what it gets from there. The arithmetic between
+        # the two may have cancelled since `releases.py` saw it.
+        for read, served in product(of_kinds(effects, Kind.NEXT, Kind.REPLY), filter(_serves_a_nest, effects)):
+            if position[read] < position[served]:
+                graph.order(read, served, Why.ORDER, 0)
     for fence in of_kinds(effects, Kind.FENCE):
         accesses = [op for op in effects if isinstance(op.attr, Unit) and _may_reach(op.attr, fence.array)]
         keep_order([*receives, *of_kinds(accesses, Kind.DRAIN)], [fence])
         keep_order([fence], [*sends, *of_kinds(accesses, Kind.OPEN, Kind.REQUEST)])
+
+
+def _serves_a_nest(op: Op) -> bool:
+    """Whether an access process opens a run with it, or sends a loop's bounds."""
+    if op.kind is Kind.OPEN:
+        return op.attr_as(Reader).queued
+    return op.kind is Kind.SEND and isinstance(op.channel.identity, Loop)
 
 
 def _may_reach(unit: Unit, array: Global) -> bool:

@@ -8,7 +8,7 @@ import pytest
 
 import ipgen
 from ipgen import Array, Memory, Pipe, i32, kernel
-from ipgen.ir.nodes import Kind, Parallel, operations, walk
+from ipgen.ir.nodes import Kind, Parallel, loops_in, operations, walk
 from tests.frontend.support import load
 
 ROWS, WIDTH = 3, 8
@@ -311,6 +311,16 @@ def test_an_access_process_copies_a_released_read_only_if_the_nest_always_waits_
     body = ipgen.build(module["k"], module["clear"])._plans[0].function.body
     ahead = {op for node in walk(body) if isinstance(node, Parallel) for op in operations(node.ahead)}
     assert sum(op.kind is Kind.NEXT and op.array.name == "marks" for op in ahead) == copies
+
+
+def test_a_bound_waits_for_a_released_read_that_has_cancelled_out_of_it(tmp_path):
+    row = "mark = marks[y * n]\nat += mark\nfor x in range(mark + y + n - mark):\n total += a[at + x]"
+    module = load(tmp_path, PAIR.format(textwrap.indent(row, " " * 8)))
+    plan = ipgen.build(module["k"], module["clear"])._plans[0]
+    [fork] = (node for node in plan.function.body if isinstance(node, Parallel))
+    [ahead] = (plan.schedules[loop] for loop in loops_in(fork.ahead))
+    stages = {op.kind: ahead.stages[op] for op in ahead.graph.operations}
+    assert stages[Kind.REPLY] <= stages[Kind.SEND]
 
 
 def test_a_cache_of_arrays_that_may_overlap_reads_none_of_them_before_the_token():
