@@ -18,6 +18,8 @@ class CacheKernel(Sketch):
         self.reach |= {"at": ["m"], "to": ["m"]}
 
     def body(self):
+        if not self.is_float and self.chance(0.2):
+            return self.in_turn()
         shapes = (self.scatter, self.scatter, self.relax, self.wavefront, self.substitute, self.sort, self.chase)
         lines = self.pick(*shapes)() + self.pick(list, list, list, self.scatter, self.chase)()
         return lines + (self.loop("j", "m", ["u[j] = t[j]"]) if "then stream" in self.twists else [])
@@ -86,6 +88,22 @@ class CacheKernel(Sketch):
             self.loop("i", "n", self.loop("j", "m", swap)),
             ["at = 0", *self.loop("i", "m", split)],
         )
+
+    def in_turn(self):
+        """An unrolled loop keeps the cache from the whole nest. At one slow pace, all its loops may be flattened."""
+        ii = 12 if "alias" in self.twists else 24
+        self.reach |= {"i": ["n"], "j": ["n"], "spot": ["4"], "place": ["4"]}
+
+        def hop(array, at, more="", target=None):
+            step = f"{at} = ({at}{more} + (2 if {self.often(f'{array}[{at}]')} else 1)) & 3"
+            return [f"for i in pipeline(range(n), ii={ii}):", *indent([step, f"{array}[{target or at}] = KIND({at})"])]
+
+        stream = [f"for j in unroll(pipeline(range(n), ii={ii}), 2):", "    carried += t[j]"]
+        if "alias" in self.twists:  # two caches of one memory
+            loops = [*hop("t", "place"), *stream, *hop("u", "spot", " + i32(i) // i32(n)")]
+        else:
+            loops = [*stream, *hop("t", "spot", target="links[keys[i]]")]
+        return ["spot = place = 0", *self.loop("k", "p", loops)]
 
     def chase(self):
         step = self.pick(["at = links[at]"], ["to = links[at]", "links[at] = keys[i]", "at = to"])

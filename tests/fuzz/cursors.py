@@ -103,9 +103,18 @@ class CursorKernel:
         use = [f"if {j.unfinished()}:", *indent(self.emit(j.value()))]
         return ["for t in range(n):", *indent(self.pick(move + use, use + move)), *self.pick([], self.tail(j))]
 
+    def run_lengths(self):
+        """The cursor's element bounds a loop, so an access process would need a copy of the cursor."""
+        i = self.i
+        run = ["for t in range(int(x) & 3):", "    total = total * 3 + i64(b[t % len(b)] if len(b) else k)"]
+        body = [f"x = {i.value()} if {i.unfinished()} else k", *run, "if x & 4:", f"    {i.advance()}"]
+        return ["for _ in range(n):", *indent(body)]
+
     def source(self):
-        walk = self.pick(self.merge, self.merge, self.counted_merge, self.catch_up, self.follow)
+        walk = self.pick(self.merge, self.merge, self.counted_merge, self.catch_up, self.follow, self.run_lengths)
         lines = [self.i.start(), self.j.start(), *walk(), "total += i64(i) - i64(j)"]
+        if walk == self.run_lengths:  # no process can then run ahead of the loop round it
+            lines[1:1] = ["if total & 1:", f"    {self.i.advance()}"]
         heads = {
             "rows": ["for y in range(a.shape[0]):"],
             "again": ["for y in range(3):"],

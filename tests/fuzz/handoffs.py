@@ -20,6 +20,16 @@ WRITES = [
     ["shared[y, x] = shared[y, x] >> 1 ^ {constant}"],
     ["if other[y, x] & 1:", "    shared[y, x] = {constant}"],
 ]
+# Rows of `other` that an access process may open ahead, by its own copy of a read that the token releases.
+MARK = "mark, width = i32(shared[y, 0] & 1), i32(shared.shape[1])"
+MARKED_ROWS = [
+    ["if mark:", "    for x in range(width):", "        total = total * 31 + u32(other[y, x])"],
+    ["at ^= mark", "for x in range(width - 1):", "    total = total * 31 + u32(other[y, at + x])"],
+    ["for x in range(min(mark + y, width)):", "    total = total * 31 + u32(other[y, x])"],
+]
+# Under `may_alias` one cache serves both arrays. The slow write to a port puts the token late in the pipeline.
+CHASE = [["total = (total + u32(shared[y, total % u32(shared.shape[1])] & 7)) & 255", "other[y, x] = total & 63"]]
+SLOW_WRITE = "outlet0.write(u32(len(shared)) // u32(y + 1) // u32(shared.shape[1]))"
 DELAY = ["for _ in range(total & 3):", "    total = total >> 1 ^ total << 7"]
 
 
@@ -48,7 +58,9 @@ class HandoffKernels:
         work = self.access(forms)
         if self.rng.random() < 0.25:
             after = [*after, *DELAY]  # so that either kernel may be the slower
-        if self.by_rows:
+        if self.by_rows and forms is READS and self.rng.random() < 0.4:
+            row = [*before, MARK, *self.rng.choice(MARKED_ROWS), *after]
+        elif self.by_rows:
             row = [*before, f"for x in {self.some_columns()}:", *indent(work), *after]
         else:
             row = [f"for x in {self.columns}:", *indent([*before, *work, *after])]
@@ -61,21 +73,25 @@ class HandoffKernels:
 
     def source(self):
         rng = self.rng
-        roles = [(WRITES, READS), (WRITES, READS), (READS, WRITES)]
+        roles = [(WRITES, READS), (WRITES, READS), (READS, WRITES), (READS, WRITES)]
         if self.by_rows:
             roles.append((WRITES, WRITES))  # a pipe orders two writes only from outside the innermost loop
+            roles.append((WRITES, CHASE))
         first, second = rng.choice(roles)
         # An index that does not come from the token tempts the compiler to read ahead of it.
         token = "y" if self.by_rows else "x"
         receive = rng.choice(["link.read()", f"{token} = link.read()"])
+        aliased = second is CHASE
         bodies = {
             "fuzzed": self.nest(first, [], [f"link.write({token})"]),
-            "consumer": self.nest(second, [receive], []),
+            "consumer": self.nest(second, [SLOW_WRITE] * aliased + [receive], []),
         }
-        shared, other = (self.memories.array(self.element, rng.randrange(LOCATIONS)) for _ in range(2))
-        lines = [f"link = Pipe(i32, {rng.choice(DEPTHS)})"]
+        locations = [0 if aliased else rng.randrange(LOCATIONS) for _ in range(2)]
+        shared, other = (self.memories.array(self.element, location) for location in locations)
+        lines = [f"link = Pipe(i32, {rng.choice(DEPTHS)})", "TOKENS = [link]", *["outlet0 = Pipe(u32)"] * aliased]
         for name, body in bodies.items():
-            lines += ["@kernel", f"def {name}(shared: {shared}, other: {other}) -> u32:"]
-            lines += indent(["assert other.ndim == 2", "total = u32(1)", *body, "return total"])
+            lines += [f"@kernel(may_alias={aliased and name == 'consumer'})"]
+            lines += [f"def {name}(shared: {shared}, other: {other}) -> u32:"]
+            lines += indent(["assert other.ndim == 2", "total, at = u32(1), i32(0)", *body, "return total"])
         launches = [self.launch() for _ in range(LAUNCHES)]
         return "\n".join([*lines, f"LAUNCHES = [{', '.join(launches)}]"])

@@ -4,6 +4,8 @@ The interpreter gives each effect's real address, and `timing` the fewest cycles
 users of a port, that could swap are a fault at once. A read that could swap with a write is not, because a bypass may
 replace its word, and a stream may fetch more than is used. So the kernel runs again with those bits inverted, and the
 race is a fault if anything that the kernel does then changes.
+
+A kernel that follows another is checked against that one's accesses too, as if only their tokens ordered the two.
 """
 
 from collections import defaultdict, deque
@@ -15,7 +17,7 @@ from ipgen.ir.attributes import Global
 from ipgen.ir.interpreter import Chip, InterpreterError, Observer, interpret
 from ipgen.ir.nodes import Kind
 from ipgen.ir.ops import OBSERVED
-from ipgen.ir.units import CachePort, cache_of
+from ipgen.ir.units import Cache, CachePort, cache_of
 from ipgen.runtime.arrays import address, relocate
 from tests.fuzz.timing import Clock, Event, OutOfOrder, check_wiring, interlocked, lead, same_run
 
@@ -24,14 +26,22 @@ _WAITING = {Kind.SEND, Kind.RECEIVE}
 _UNIT_PORTS = (Kind.OPEN, Kind.NEXT, Kind.REQUEST, Kind.REPLY, Kind.WRITE)
 
 
-def interpret_plan(plan, arguments, inputs=None, channels=None, chip=None):
+class Handoff:
+    """Joins the runs of two kernels, of which the first sends the second tokens through `pipe`."""
+
+    def __init__(self, pipe):
+        self.pipe = pipe
+        self.sender = self.judge_sender = None
+
+
+def interpret_plan(plan, arguments, inputs=None, channels=None, chip=None, handoff=None):
     """As `interpret` on the plan's function, but raises `OutOfOrder` if the hardware might do otherwise."""
     function = plan.function
     check_wiring(plan)
     chip = chip or Chip()
     before, chip_before = _copied(arguments, channels), chip.copy()
     pairs = zip(function.parameters, arguments, strict=True)
-    watcher = _Watcher(plan, {array: address(data) for array, data in pairs if isinstance(array, Global)})
+    watcher = _Watcher(plan, {array: address(data) for array, data in pairs if isinstance(array, Global)}, handoff)
     result = interpret(function, arguments, inputs, channels, watcher, chip)
 
     def matters(races):
@@ -47,11 +57,18 @@ def interpret_plan(plan, arguments, inputs=None, channels=None, chip=None):
             _restore(arguments, after)
         return replay.step < len(watcher.trace) or (result is not None and other.tobytes() != result.tobytes())
 
-    races = watcher.races
-    if races and matters(races):
-        while len(races) > 1 and (half := next(filter(matters, _halves(races)), None)):
-            races = half
-        raise OutOfOrder(races[0].message)
+    def judge():
+        races, watcher.races = watcher.races, []
+        if races and matters(races):
+            while len(races) > 1 and (half := next(filter(matters, _halves(races)), None)):
+                races = half
+            raise OutOfOrder(races[0].message)
+
+    judge()
+    if handoff and handoff.sender:
+        handoff.judge_sender()
+    elif handoff:
+        handoff.sender, handoff.judge_sender = watcher, judge
     return result
 
 
@@ -111,7 +128,7 @@ def _enabled_bytes(writer, mask):
 
 
 class _Watcher(Observer):
-    def __init__(self, plan, bases):
+    def __init__(self, plan, bases, handoff):
         self.trace = []  # every iteration and every effect
         self.races = []
         self._clock = Clock(plan)
@@ -125,6 +142,10 @@ class _Watcher(Observer):
         self._asked = defaultdict(deque)  # each unit's items to come: the event that asked, and the offset
         self._in_flight = defaultdict(list)  # each writer's writes since its last DRAIN
         self._first_request = {}  # of each cache since its last DRAIN
+        self._emptied = {}  # each cache's last DRAIN
+        self._cache_uses = defaultdict(dict)  # and the last event on each of its ports
+        self._token_pipe, self._sender = (handoff.pipe, handoff.sender) if handoff else (None, None)
+        self._tokens = []  # sent or taken
 
     def begin(self, node, iteration):
         self.trace.append((node, iteration))
@@ -136,6 +157,7 @@ class _Watcher(Observer):
         self.trace.append(_action(op, operands))
         if op.kind not in (Kind.GET, Kind.FENCE, *OBSERVED):
             self._use_port(event)
+            self._use_cache(event)
         match op.kind:
             case Kind.GET:
                 self._get(event, *operands)
@@ -170,7 +192,7 @@ class _Watcher(Observer):
             case Kind.SEND | Kind.RECEIVE | Kind.TRY_SEND | Kind.TRY_RECEIVE:
                 self._use_pipe(event)
             case Kind.FENCE:
-                pass  # it orders this kernel against another, which only the RTL shows
+                pass  # it orders this kernel against another, which the tokens beside it show
             case _:
                 raise NotImplementedError(f"the order of a {op.kind.name} is not checked")
         return result
@@ -184,6 +206,21 @@ class _Watcher(Observer):
                 raise OutOfOrder(f"{event} may not come after {earlier}")
             self._last_use[op.attr, kind] = event
 
+    def _use_cache(self, event):
+        """No process has an access under way while a DRAIN empties a cache."""
+        unit = event.op.attr
+        if cache := cache_of(unit):
+            others = [self._emptied[cache]] if cache in self._emptied else []
+            self._cache_uses[cache][unit] = event
+        elif event.op.kind is Kind.DRAIN and isinstance(unit, Cache):
+            others = self._cache_uses.pop(unit, {}).values()
+            self._emptied[unit] = event
+        else:
+            return
+        for earlier in others:
+            if lead(earlier, event) < 1:
+                raise OutOfOrder(f"{event} may not come after {earlier}")
+
     def _print(self, event):
         earlier, self._last_print = self._last_print, event
         if earlier and same_run(earlier, event) and lead(earlier, event) < 0:
@@ -196,6 +233,26 @@ class _Watcher(Observer):
             in_turn = earlier and earlier.op.attr != event.op.attr and {earlier.op.kind, event.op.kind} <= _WAITING
             self._check_wait(earlier, event, 0 if in_turn else 1)
             self._last_on_pipe = event
+            if event.op.attr.pipe is self._token_pipe:
+                self._tokens.append(event)
+
+    def _last_release(self, event):
+        """The other kernel's SEND of the last token that is sure to have been taken before `event`."""
+        pairs = zip(self._tokens, self._sender._tokens, strict=False) if self._sender else ()
+        return next((send for taken, send in reversed(list(pairs)) if self._clock.precedes(taken, event)), None)
+
+    def _unreleased_write(self, place, release):
+        """The other kernel's last write to a byte, unless it has landed before `release`."""
+        write = self._sender and self._sender._last_write.get(place)
+        return None if not write or (release and write.lands_before(release, self._sender._step_of)) else write
+
+    def _take_over(self, place, event, release):
+        """The other kernel must have finished with a byte that this one writes."""
+        if write := self._unreleased_write(place, release):
+            raise OutOfOrder(f"{event} may land before {write.event}")
+        for read, bits in self._sender._reads.pop(place, ()):
+            if not (release and self._sender._clock.precedes(read, release)):
+                self._sender._race(read, bits, event)
 
     def _check_wait(self, earlier, event, cycles=1):
         """An operation that waits holds up the rest of its own iteration, though never an older one."""
@@ -224,13 +281,18 @@ class _Watcher(Observer):
         unit = event.op.attr
         asked, offset = self._asked[unit].popleft()
         self._check_wait(asked, event)
-        if not (unit.array.written or self._may_alias):
+        if not (unit.array.written or self._may_alias or self._token_pipe):
             return
+        if self._token_pipe:
+            self._clock.join(asked, event)
+        release = self._last_release(asked)
         for at in range(size):
             place = self._byte(unit, offset + at)
             write = self._last_write.get(place)
             if write and not write.lands_before(asked, self._step_of):
                 self._race(event, 0xFF << 8 * at, write.event)
+            elif not write and (theirs := self._unreleased_write(place, release)):
+                self._race(event, 0xFF << 8 * at, theirs.event)
             self._reads[place].append((event, 0xFF << 8 * at))
 
     def _take_cell(self, event):
@@ -238,6 +300,8 @@ class _Watcher(Observer):
         port = event.op.attr
         asked, offset = self._asked[port].popleft()
         self._check_wait(asked, event)
+        first = self._first_request[port.cache]
+        release = self._last_release(first)
         for at in range(port.size):
             place = self._byte(port, offset + at)
             write = self._last_write.get(place)
@@ -245,9 +309,10 @@ class _Watcher(Observer):
                 seen = (
                     not same_run(write.event, event) or lead(write.event, event) >= 2 or interlocked(write.event, event)
                 )
+            elif write:
+                seen = write.lands_before(first, self._step_of)
             else:
-                first = self._first_request[port.cache]
-                seen = not write or write.lands_before(first, self._step_of)
+                seen = not (write := self._unreleased_write(place, release))
             if not seen:
                 self._race(event, 0xFF << 8 * at, write.event)
             self._reads[place].append((event, 0xFF << 8 * at))
@@ -258,11 +323,14 @@ class _Watcher(Observer):
     def _write(self, event, offset, mask):
         writer, write = event.op.attr, _Write(event)
         self._in_flight[writer].append(write)
+        release = self._last_release(event)
         for at in _enabled_bytes(writer, mask):
             place = self._byte(writer, offset + at)
             earlier = self._last_write.get(place)
             if earlier and earlier.event.op.attr is not writer and not earlier.lands_before(event, self._step_of):
                 raise OutOfOrder(f"{event} may land before {earlier.event}")
+            if self._sender and not earlier:
+                self._take_over(place, event, release)
             self._overwrite(place, event)
             self._last_write[place] = write
 

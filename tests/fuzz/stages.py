@@ -24,10 +24,13 @@ class StageKernel(Sketch):
             self.fixed["m"] = self.room
         self.tiles, self.scalars = [], ["c"]
         self.unread = []
+        self.cached = False  # whether `lengths` is
         self.declared = []  # each tile's allocation
         self.outside = "kept tile" in self.twists or self.chance(0.25)
 
     def body(self):
+        if not self.twists and self.chance(0.3):
+            return self.ragged_rows()
         stages = [self.load() for _ in range(self.pick(1, 1, 1, 2))]
         kinds = (self.map, self.map, self.fold, self.fold, self.scan, self.scatter, self.all_pairs, self.turn)
         stages += [self.pick(*kinds)() for _ in range(self.pick(0, 1, 1, 1, 2, 2, 3))]
@@ -51,6 +54,21 @@ class StageKernel(Sketch):
         if not self.outside:
             return lines
         return [*self.declared, *lines, *self.pick([], [f"carried += {self.pick(*self.tiles)}[2]"])]
+
+    def ragged_rows(self):
+        """An access process may read the lengths too, while a stage overwrites them or the nest empties their cache."""
+        self.cached = self.chance(0.5)
+        length = "lengths[places[b]]" if self.cached else "lengths[b]"
+        fold = self.loop("i", length, [f"total = {self.pick('max(total, x[b, i])', 'x[b, i] - total')}"])
+        block = ["total = ZERO", *fold, *self.loop("i", "m", ["y[b, i] = total"])]
+        if not self.cached:
+            return self.loop("b", "n", [*block, f"lengths[b] = 1 if {self.often('total')} else 0"])
+        return self.loop("h", "q", [*self.loop("b", "n", block), "x[0, 0] = y[0, 0]"])  # only `b` has stages
+
+    def _arrays(self, shapes, launches):
+        for name, annotation, specs in super()._arrays(shapes, launches):
+            cached = self.cached and name == "lengths"
+            yield name, f"Annotated[{annotation}, Cache(16)]" if cached else annotation, specs
 
     def new_tile(self):
         self.tiles.append(name := f"chip{len(self.declared)}")

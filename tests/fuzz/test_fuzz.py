@@ -11,6 +11,7 @@ from tests.fuzz import __main__ as command
 from tests.fuzz.generator import HANDOFF_EVERY, HANDOFF_SEED, generate
 from tests.fuzz.harness import Outcome, check
 from tests.fuzz.reducer import reduce
+from tests.fuzz.trial import Trial
 
 SAMPLE = """
 from ipgen import Array, i32, kernel
@@ -174,6 +175,8 @@ def test_a_handoff_without_its_fences_is_found(check_source, monkeypatch):
     seeds = range(HANDOFF_SEED, 20 * HANDOFF_EVERY, HANDOFF_EVERY)
     with monkeypatch.context() as patch:
         patch.setattr("ipgen.ip.order_handoffs", lambda functions, *_: functions)
+        assert any(check_source(generate(seed), seed).cause == "out of program order" for seed in seeds)
+        patch.setattr(Trial, "plan", lambda _: None)
         seed = next(seed for seed in seeds if check_source(generate(seed), seed, "rtl").cause == "a different result")
     assert check_source(generate(seed), seed, "rtl").verdict == "agreed"
 

@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass
 from itertools import count
 
-from ipgen.ir.nodes import Kind, Op, Parallel, walk
+from ipgen.ir.nodes import Kind, Loop, Op, Parallel, walk
 
 
 class OutOfOrder(Exception):
@@ -98,6 +98,8 @@ class Clock:
         self._acquired = defaultdict(dict)
         self._released = defaultdict(deque)
         self._steps = count()
+        self._bounds = defaultdict(deque)  # the SENDs that are still in each of an access process's queues
+        self._joins = {}  # each event of an access process, and the first of its nest that waits for it
 
     def begin(self, node, iteration):
         if isinstance(node, Parallel):
@@ -120,7 +122,24 @@ class Clock:
             self._released[op.attr].append(event)
         elif op.kind is Kind.RECEIVE and self._released[op.attr]:
             self._acquired[stage][stage, op.attr] = event, self._released[op.attr].popleft()
+        elif op.kind is Kind.SEND and isinstance(op.attr.identity, Loop):
+            self._bounds[op.attr].append(event)
+        elif op.kind is Kind.RECEIVE and self._bounds[op.attr]:
+            self.join(self._bounds[op.attr].popleft(), event)
         return event
+
+    def join(self, given, taken):
+        if given.sides != taken.sides:
+            self._joins.setdefault(given, taken)
+
+    def precedes(self, a, b):
+        """Whether `b` comes no sooner than `a`, also by way of what an access process gives its nest."""
+
+        def directly(first, second):
+            return first.step <= second.step and lead(first, second) >= 0
+
+        joins = (pair for pair in self._joins.items() if a.step <= pair[0].step and pair[1].step <= b.step)
+        return directly(a, b) or any(directly(a, given) and self.precedes(taken, b) for given, taken in joins)
 
 
 def check_wiring(plan):

@@ -29,7 +29,7 @@ from ipgen.targets import DEFAULT_PART, Target, find_part
 from tests.fuzz import host, streams
 from tests.fuzz.inputs import make_arguments, parameter_names
 from tests.fuzz.monitor import Monitor, Unspecified, monitored
-from tests.fuzz.order import interpret_plan
+from tests.fuzz.order import Handoff, interpret_plan
 
 # The second, if there is one, reads a pipe from the first. It shares the arguments whose names it has.
 KERNELS = ("fuzzed", "consumer")
@@ -206,8 +206,10 @@ class Trial:
                 if function.requirements:
                     names = [parameter.name for parameter in function.parameters]
                     check_shapes(function, dict(zip(names, map(np.asarray, _as_raw(function, own)), strict=True)))
+            hands_over = run is interpret_plan and "TOKENS" in self.file
+            tokens = {"handoff": Handoff(*self.file["TOKENS"])} if hands_over else {}
             results = [
-                _as_values(function, run(subject, _as_raw(function, own), grid, channels, chip=chip))
+                _as_values(function, run(subject, _as_raw(function, own), grid, channels, chip=chip, **tokens))
                 for subject, function, own, chip in launches
             ]
             if unread := [name for name in expected.taken if words[self.file[name]]]:
