@@ -16,7 +16,7 @@ from ipgen.ir.nodes import Block, Function, Loop, Op, Parallel, loops_in, operat
 from ipgen.ir.units import CachePort
 from ipgen.ir.verifier import verify_replacement
 from ipgen.passes.loops.flatten import flatten
-from ipgen.passes.loops.phases import flatten_apart
+from ipgen.passes.loops.phases import flatten_apart, forget_distances
 from ipgen.passes.scalar.licm import hoist_invariants
 from ipgen.schedule.graph import Edge, Why
 from ipgen.schedule.legalize import legalize_loop
@@ -44,21 +44,25 @@ class Tuner:
         body = self._rewrite_innermost(body)
         return replace(self.function, body=hoist_invariants(body))
 
-    def _flatten_nests(self, block: Block) -> Block:
+    def _flatten_nests(self, block: Block, around: tuple[Loop, ...] = ()) -> Block:
         result: Block = []
         for node in block:
             if isinstance(node, Parallel):
-                node.ahead = self._flatten_nests(node.ahead)
+                node.ahead = self._flatten_nests(node.ahead, around)
             if not isinstance(node, Op):
-                node.body = self._flatten_nests(node.body)
+                node.body = self._flatten_nests(node.body, (*around, node) if isinstance(node, Loop) else around)
             if isinstance(node, Loop):
                 result += hoist_invariants([node])[:-1]
-                result += self._flattened(node) or [node]
+                flat, idles = self._flattened(node) or ([node], False)
+                result += flat
+                if idles:
+                    forget_distances(around, node)
             else:
                 result.append(node)
         return result
 
-    def _flattened(self, nest: Loop) -> Block | None:
+    def _flattened(self, nest: Loop) -> tuple[Block, bool] | None:
+        """The flat loop, and whether it has idle phases."""
         parts = [node for node in nest.body if not isinstance(node, Op)]
         inner = [part for part in parts if isinstance(part, Loop) and part.innermost]
         if not inner or inner != parts or nest.ii:
@@ -70,11 +74,12 @@ class Tuner:
                 flat = self._best_version(_loop_of(block)).built
                 if _is_no_slower(flat, apart):
                     verify_replacement(self.function, nest, block, after=rewrite.__name__)
-                    return block
+                    return block, rewrite is flatten_apart
                 self.refusals[nest.span] = flat
                 may_be_slower = not second_best and _are_costly_to_start(nest, inner, apart)
                 if may_be_slower and _is_no_slower(flat, apart, spare_cycles=1):
-                    verify_replacement(self.function, nest, second_best := block, after=rewrite.__name__)
+                    verify_replacement(self.function, nest, block, after=rewrite.__name__)
+                    second_best = block, rewrite is flatten_apart
         return second_best
 
     def _rewrite_innermost(self, block: Block) -> Block:

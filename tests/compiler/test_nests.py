@@ -315,3 +315,14 @@ def test_no_access_process_reads_past_the_fence_for_an_earlier_write(tmp_path, m
     body = "counts[1] = 2\ns = i32(0)\nfor y in range(n):\n for x in range(counts[y]):\n  s = s * 3 + a[y, x]\nreturn s"
     k = kernel_of(tmp_path, "(counts: Array[i32], a: Array[i32], n: i32) -> i32", body)
     checked(k, (np.array([3, 0, 1], i32), np.arange(9, dtype=i32).reshape(3, 3), i32(3)))
+
+
+@pytest.mark.parametrize("order", ["{table}\n  {row}", "{row}\n  {table}"])
+def test_a_read_sees_the_write_that_an_idle_phase_parts_it_from(tmp_path, order):
+    table = "t[2 * j + (y & 1)] = a[y, j] * a[y, j]\n  v = t[2 * j]\n  u[j] = y\n  u[(j * y) & 63] = v"
+    nest = order.format(table=table, row="for x in range(m):\n   out[y, j, x] = y + x")
+    arrays = "t, u = np.zeros(128, i32), np.zeros(64, i32)"
+    body = f"{arrays}\nfor y in range(len(a)):\n for j in range(40):\n  {nest}\nreturn u[0]"
+    k = kernel_of(tmp_path, "(a: Array[i32], out: Array[i32], m: i32) -> i32", body)
+    ip = checked(k, (np.arange(80, dtype=i32).reshape(2, 40), np.zeros((2, 40, 2), i32), i32(2)))
+    assert {loop.ii for loop in ip.report.loops} == {1}

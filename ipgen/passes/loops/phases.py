@@ -6,10 +6,12 @@ Then no iteration of the flat loop uses a port twice, or reads an array after wr
 ahead of its first sum. That costs an iteration for each row.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ipgen.analysis.cycles import on_cycles
 from ipgen.analysis.guards import exclusive, literals
+from ipgen.ir.attributes import Storage
 from ipgen.ir.builder import Builder
 from ipgen.ir.nodes import Block, Kind, Loop, Op, operations
 from ipgen.ir.ops import FLOATS
@@ -31,6 +33,29 @@ def flatten_apart(loop: Loop) -> Block | None:
     assert isinstance(block[-1], Loop)
     block[-1].merged = tuple(span for span in block[-1].merged if span != loop.span)
     return block
+
+
+def forget_distances(around: Iterable[Loop], loop: Loop) -> None:
+    """For the loops round one that is flattened apart. Their distances leave out what shared an iteration until now."""
+    parted = _parted_arrays(loop)
+    for outer in around:
+        outer.distances = {place: distance for place, distance in outer.distances.items() if place not in parted}
+
+
+def _parted_arrays(loop: Loop) -> set[Storage]:
+    """Those with a write and a later read that only an idle phase comes between."""
+    parted: set[Storage] = set()
+    written: set[Storage] = set()  # since the last of its own inner loops
+    before_idling: set[Storage] = set()
+    for node in _with_idle_loops(loop):
+        if not isinstance(node, Op):
+            written = set() if node in loop.body else written
+            before_idling = set(written)
+        elif node.kind is Kind.SET:
+            written.add(node.storage)
+        elif node.kind is Kind.GET and node.storage in before_idling:
+            parted.add(node.storage)
+    return parted
 
 
 def _with_idle_loops(loop: Loop) -> Block:
