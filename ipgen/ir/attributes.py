@@ -143,6 +143,7 @@ class Channel:
     barrier: bool = False  # whether a SEND waits for the accesses before it, and those after a RECEIVE wait for that
     block_words: int = 0  # if it passes whole buffers of that many words. Its operations then carry no data themselves
     recycles: bool = False  # whether it hands back buffers whose contents no longer matter
+    guards_next: bool = False  # whether the writes before a RECEIVE wait for it too, in the next iteration
 
     @property
     def ticket_bits(self) -> int:

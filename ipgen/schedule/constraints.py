@@ -149,6 +149,8 @@ def _order_processes(graph: Graph, effects: list[Op]) -> None:
         elif barrier.kind is Kind.RECEIVE and position[barrier] < position[access]:
             # A SET claims its RAM's port even while its stage is stalled, and until now another process may have that.
             graph.order(barrier, access, Why.ORDER, int(access.kind is Kind.SET))
+        elif barrier.kind is Kind.RECEIVE and barrier.channel.guards_next and access.kind is Kind.WRITE:
+            graph.order(barrier, access, Why.ORDER, 0, 1)
 
 
 def _order_handoffs(graph: Graph, effects: list[Op], hands_over: bool) -> None:

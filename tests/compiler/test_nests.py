@@ -326,3 +326,21 @@ def test_a_read_sees_the_write_that_an_idle_phase_parts_it_from(tmp_path, order)
     k = kernel_of(tmp_path, "(a: Array[i32], out: Array[i32], m: i32) -> i32", body)
     ip = checked(k, (np.arange(80, dtype=i32).reshape(2, 40), np.zeros((2, 40, 2), i32), i32(2)))
     assert {loop.ii for loop in ip.report.loops} == {1}
+
+
+def test_no_stage_overwrites_what_another_has_yet_to_read_for_the_iteration_before(tmp_path):
+    """The row's length comes from a shared multiplier, which puts the wait for the reader late in the pipeline."""
+    body = """v, t = c, np.ones(64, i16)
+t[n & 63] = 2
+for b in range(n):
+    for i in range(t[b & 63] * m):
+        marks[b * 16 + ((i ^ 1) & 15)] = 0
+        v = v * c + c
+        y[b * 16 + ((i ^ 1) & 15)] = (((f32(i16(i ^ 3) * m) * c + c) * c * c + c) * c + c) * c * v
+    for i in range(m):
+        out[b * 16 + i] = marks[b * 16 + 16 + i]"""
+    signature = "(marks: Array[f32], y: Array[f32], out: Array[f32], m: i16, c: f32, n: i32)"
+    limits = "kernel = kernel(max_operators={'fmul': 1, 'mul': 1})"
+    k = kernel_of(tmp_path, signature, body, limits)
+    ip = checked(k, (np.ones(64, f32), np.ones(64, f32), np.zeros(64, f32), i16(2), f32(2), i32(3)))
+    assert ip.report.kernels[0].overlaps

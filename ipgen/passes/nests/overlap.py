@@ -163,14 +163,17 @@ class _Queues:
 
     def _connect(self, statement: Statement) -> None:
         partition = self.partition
-        overwriters = [partition.stage_of[writer] for writer in partition.readers.get(statement, ())]
+        writers = partition.readers.get(statement, ())
+        overwriters = [partition.stage_of[writer] for writer in writers]
+        earlier = partition.statements[: partition.statements.index(statement)]
+        wrapping = [partition.stage_of[writer] for writer in writers if writer in earlier]
         for stage in partition.stages:
             values = [value for value in results_of([statement]) if value in stage.needs]
             if stage is not partition.stage_of[statement] and (values or stage in overwriters):
                 width = max(Record(value.type for value in values).width, 1)
                 name = values[0].name or "values" if values else "has_read"
                 channel = Channel(name, width, _VALUE_QUEUE, None, object(), barrier=stage in overwriters)
-                self.messages[statement][stage] = channel, values
+                self.messages[statement][stage] = replace(channel, guards_next=stage in wrapping), values
 
     def _buffer(self, storage: Storage, loop: Loop, users: list[Statement]) -> None:
         partition = self.partition
