@@ -6,6 +6,7 @@ import io
 import random
 import re
 import runpy
+import tempfile
 import traceback
 from collections import deque
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import ipgen
+from ipgen.cli import summary
 from ipgen.frontend import compile_kernel
 from ipgen.interface.describe import describe
 from ipgen.interface.options import Options
@@ -140,6 +142,17 @@ class Trial:
         self._interpret(interpret_plan, self.ip._plans, [plan.function for plan in self.ip._plans])
 
     def rtl(self):
+        self._run_rtl()
+        self._report()
+
+    def _report(self):
+        """After the simulation, since the page then shows what that recorded."""
+        with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+            self.ip.write(folder)
+            summary.show_build(self.ip._interface, self.ip.report, self.ip.estimate)
+            summary.show_registers(self.ip._interface)
+
+    def _run_rtl(self):
         """All launches share one simulation, so whatever one leaves behind meets the next."""
         locations = {array.name: port.buffer_location for array, port in self.ip._interface.port_of.items()}
         stops = any(expected.failed_at for expected in self.expected)  # then a checked run would end in the Python
@@ -250,7 +263,7 @@ class EndlessTrial(Trial):
     def _interpret(self, run, subjects, functions):
         pass
 
-    def rtl(self):
+    def _run_rtl(self):
         with ipgen.Queue(self.ip, check=True, **self.queue_options) as queue:
             host.stream(
                 queue, self.ip._interface, self.file["inlet0"], self.file["outlet0"], self.expected[0]["streams"]
