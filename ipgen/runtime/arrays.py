@@ -115,7 +115,7 @@ def relocate(arrays: Sequence[np.ndarray], allocate: Callable[[int, int], np.nda
         end = max(end, high)
 
     copies = list(arrays)
-    for cluster in clusters:
+    for cluster in sorted(clusters, key=min):  # so that no address depends on where Python put the originals
         members = [arrays[position] for position in cluster]
         strictest = max(members, key=lambda array: array.dtype.alignment)
         alignment = strictest.dtype.alignment

@@ -41,6 +41,13 @@ def lost(ip):
     return {cost.cause: cost for cost in port.costs}
 
 
+def test_cycles_do_not_depend_on_where_python_put_the_arguments():
+    ip, pool = build(add_into, board="litex_sdr32"), np.zeros(3000, i32)
+    orders = (pool[:300], pool[300:]), (pool[-300:], pool[:-300])
+    low, high = (cosim(ip, *arrays, simulator="icarus").cycles for arrays in orders)
+    assert low == high
+
+
 def test_a_board_picks_its_model_unless_a_latency_or_the_ideal_one_is_asked_for():
     ip = build(increment, board="litex_sdr32")
     on_dram, ideal = count_up(ip), count_up(ip, memory_model="ideal")
