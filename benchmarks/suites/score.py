@@ -1,20 +1,17 @@
 """Takes one algorithm through compilation and simulation, and compares its cycles with its limit."""
 
-import contextlib
 import copy
 import dataclasses
-import hashlib
-import json
 import pickle
 import statistics
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import ipgen
 from benchmarks import measure
+from benchmarks.records import kept
 from benchmarks.suite import LATENCY
 from benchmarks.suites import limit
 from benchmarks.suites.algorithm import Algorithm
@@ -70,12 +67,12 @@ def score(algorithm: Algorithm, settings: Settings) -> Score:
     (folder / f"{name}.v").write_text(ip._verilog)
 
     sources = [format_function(function, brief=True).encode(), data, Path(limit.__file__).read_bytes()]
-    least = _kept(folder / "limit.json", sources, lambda: limit.limit_of(function, arguments).cycles)
+    least = kept(folder / "limit.json", sources, lambda: limit.limit_of(function, arguments).cycles)
     deadline = None if settings.cap is None else round(settings.cap * least)
     sources = [ip._verilog.encode(), data, *(path.read_bytes() for path in measure.runtime_files())]
     simulate = partial(_simulate, algorithm, ip, arguments, deadline, "icarus" if settings.tiny else "verilator")
     try:
-        result = Score(name, least, _kept(folder / "cycles.json", sources, simulate))
+        result = Score(name, least, kept(folder / "cycles.json", sources, simulate))
     except OutOfTime as stop:
         result = Score(name, least, stop.deadline, stopped=True)
 
@@ -90,13 +87,3 @@ def _simulate(algorithm: Algorithm, ip: ipgen.IP, before: tuple, deadline: int |
     run = ipgen.cosim(ip, *after, latency=LATENCY, simulator=simulator, _hardships=Hardships(deadline=deadline))
     algorithm.verify(before, after, run.value)
     return run.cycles
-
-
-def _kept(record: Path, sources: Iterable[bytes], compute: Callable[[], Any]) -> Any:
-    """A figure is kept for as long as all that it follows from stays the same."""
-    key = hashlib.sha256(b"".join(sources)).hexdigest()
-    with contextlib.suppress(OSError, ValueError, KeyError):
-        return json.loads(record.read_bytes())[key]
-    figure = compute()
-    record.write_text(json.dumps({key: figure}))
-    return figure
