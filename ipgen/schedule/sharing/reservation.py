@@ -99,7 +99,8 @@ class _Reserver(Solver):
         return heights
 
     def _length(self, edge: Edge) -> int:
-        return 0 if edge.why is Why.DATA else edge.latency * self.period
+        """Never negative, so that a source is at least as high as its sink, and is placed first."""
+        return 0 if edge.why is Why.DATA else max(edge.latency, 0) * self.period
 
     def _place_together(self, tasks: list[Task]) -> bool:
         starts = self.starts
