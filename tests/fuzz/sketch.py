@@ -156,9 +156,17 @@ class Sketch:
             return self._greatest(subscript.upper, sizes)
         return max(self._greatest(subscript, sizes) + 1, 0)
 
-    def _greatest(self, expression, sizes):
-        variables = sorted({getattr(node, "id", "") for node in ast.walk(expression)} & self.reach.keys())
-        ends = [max(self._greatest(_parse(stop), sizes) for stop in self.reach[name]) - 1 for name in variables]
+    def _variables(self, expression):
+        return {getattr(node, "id", "") for node in ast.walk(expression)} & self.reach.keys()
+
+    def _end(self, name, sizes, within):
+        """Two triangular nests may bound each variable by the other. Its outer loop then gives its range."""
+        stops = (stop for stop in map(_parse, self.reach[name]) if within.isdisjoint(self._variables(stop)))
+        return max(self._greatest(stop, sizes, within | {name}) for stop in stops) - 1
+
+    def _greatest(self, expression, sizes, within=frozenset()):
+        variables = sorted(self._variables(expression))
+        ends = [self._end(name, sizes, within) for name in variables]
         tables = {name: _Table(self._below(name, sizes) - 1) for name in self.INDICES}
         code = ast.unparse(expression)
         corners = itertools.product(*((min(0, end), end) for end in ends))
