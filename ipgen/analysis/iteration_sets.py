@@ -21,6 +21,7 @@ from ipgen.ir.types import Range
 Values = Callable[[Op], Op]  # gives the copy of a value, in the code that is being built
 
 _MAX_INTERVALS = 4
+_MAX_UNKNOWNS = 8  # of one test. isl's time grows steeply with them, as in the joined checks of a debug build
 _QUASI_AFFINE = frozenset(
     {Kind.ADD, Kind.SUB, Kind.MUL, Kind.SHL, Kind.SHR, Kind.FLOORDIV, Kind.MOD, Kind.MIN, Kind.MAX}
     | {Kind.SELECT, Kind.WRAP, Kind.ASSUME, Kind.EQ, Kind.LT, Kind.AND, Kind.OR, Kind.XOR}
@@ -231,6 +232,8 @@ class IterationSpace:
         return {atom: atom.type.meet(Range(1 - trips.offset, atom.type.hi)) or atom.type}
 
     def _test(self, points: Points) -> IndexTest | None:
+        if len(self._sets.unknowns(points)) > _MAX_UNKNOWNS:
+            return None
         forms = []
         for negated, side in ((False, points), (True, self._domain - points)):
             intervals = self._intervals(self._sets.simplified(side & self._domain, self._domain))

@@ -5,9 +5,11 @@ import tracemalloc
 import pytest
 
 import ipgen
+from ipgen.analysis.integer_sets import IntegerSets
 from ipgen.frontend import compile_kernel
 from ipgen.frontend.loops import rolled, unrolling
 from ipgen.frontend.loops.iterations import iterate_once
+from tests.compiler.snippets import kernel_of
 from tests.frontend.support import load
 
 
@@ -75,3 +77,16 @@ def test_verilog_grows_with_the_arms_of_a_chain(tmp_path):
         (folder := tmp_path / str(arms)).mkdir()
         sizes.append(len(ipgen.build(load(folder, source)["k"])._verilog))
     assert sizes[2] - sizes[0] < 1.25 * 8 * (sizes[1] - sizes[0])
+
+
+def test_the_joined_checks_of_a_debug_build_are_not_all_given_to_isl(tmp_path, monkeypatch):
+    sizes, simplified = [], IntegerSets.simplified
+
+    def counted(sets, points, context):
+        sizes.append(len(sets.unknowns(points)))
+        return simplified(sets, points, context)
+
+    monkeypatch.setattr(IntegerSets, "simplified", counted)
+    body = "for i in range(n):\n total = sum(a[i * step + 2 * j] for j in range(12))\n out[i] = total"
+    ipgen.build(kernel_of(tmp_path, "(a: Array[i32], out: Array[i32], n: i32, step: i32)", body), debug=True)
+    assert 1 < max(sizes) <= 10
