@@ -26,6 +26,7 @@ from ipgen.lang.numbers.dtypes import element_from_bits, is_float_dtype, loaded,
 from ipgen.lang.numbers.fixed_point import FixedPoint
 from ipgen.lang.state import Lasting
 from ipgen.passes import Context, optimize
+from ipgen.passes.loops.traps import stop_at_traps
 from ipgen.runtime.checks import check_shapes
 from ipgen.targets import DEFAULT_PART, Target, find_part
 from tests.fuzz import host, streams
@@ -129,7 +130,8 @@ class Trial:
         for function in self.functions:
             verify(function)
         if self.functions[0].grid is None:  # work-items have no meaning in the IR until the passes make loops of them
-            self._interpret(interpret, self.functions, self.functions)
+            stopping = [stop_at_traps(function, Context()) for function in self.functions]  # a check alone only reports
+            self._interpret(interpret, stopping, stopping)
 
     def passes(self):
         target = Target(
