@@ -46,8 +46,10 @@ def operate(t: Trace, function: Operator, *operands: Value) -> Value:
     a, b = operands
     if (result := _by_precision(t, function, a, b)) is not None:
         return result
-    result = _BINARY[function](t, _promoted(t, a, whole), b if function is operator.pow else _promoted(t, b, whole))
     both_real = t.and_(_is_real(t, a), _is_real(t, b))
+    if _keeps_reals(whole) and function in (operator.add, operator.sub):
+        a, b = _neutral(t, a), _neutral(t, b) if function is operator.add else b
+    result = _BINARY[function](t, _promoted(t, a, whole), b if function is operator.pow else _promoted(t, b, whole))
     if both_real.constant == 0 or not (z := as_complex(result)):
         return result
     return Complex(z.real, merge(t, both_real, 0, z.imag))
@@ -134,8 +136,18 @@ def _promoted(t: Trace, value: Value, whole: type) -> Complex:
 
     if z := as_complex(value):
         return Complex(one(z.real), one(z.imag))
-    # NumPy gives a real operand a zero part. From 3.14, Python leaves it without one.
-    return Complex(one(value), None if whole is complex and sys.version_info >= (3, 14) else part(0))
+    return Complex(one(value), None if _keeps_reals(whole) else part(0))
+
+
+def _keeps_reals(whole: type) -> bool:
+    """NumPy gives a real operand a zero part. From 3.14, Python leaves it without one."""
+    return whole is complex and sys.version_info >= (3, 14)
+
+
+def _neutral(t: Trace, value: Value) -> Value:
+    """With -0.0 for the part that it lacks on some paths, since adding that changes nothing."""
+    z = as_complex(value)
+    return Complex(z.real, merge(t, _is_real(t, value), -0.0, z.imag)) if z else value
 
 
 def vanishes(t: Trace, value: Value) -> bool:
