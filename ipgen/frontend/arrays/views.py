@@ -17,7 +17,7 @@ from ipgen.frontend.tracing.values import Axis, Base, Symbolic, View, as_tuple, 
 from ipgen.ir.attributes import Global
 from ipgen.ir.nodes import Kind, Op, Subscript
 from ipgen.ir.types import Range
-from ipgen.lang.numbers.dtypes import layout_of
+from ipgen.lang.numbers.dtypes import field_of
 from ipgen.limits import MAX_RANK
 
 
@@ -199,7 +199,7 @@ def field(t: Trace, view: View, name: str) -> View:
     fields = view.dtype.names or ()
     if name not in fields:
         raise t.raises(f"`{view.base.name}` has no field {name!r}", f"its fields are: {', '.join(fields) or 'none'}")
-    dtype, offset = layout_of(view.dtype)[name]
+    dtype, offset = field_of(view.dtype, name)
     base, count = view.base, math.prod(dtype.shape)
     if base.register:
         raise t.error(f"the Register `{base.name}` is read and written a whole record at a time", "subscript it first")
@@ -218,7 +218,7 @@ def field(t: Trace, view: View, name: str) -> View:
 
 def field_base(base: Base, name: str) -> Base:
     if name not in base.fields:
-        dtype, offset = layout_of(base.dtype)[name]
+        dtype, offset = field_of(base.dtype, name)
         constant = None if base.constant is None else np.ascontiguousarray(base.constant[name]).reshape(-1)
         size = base.size * math.prod(dtype.shape)
         base.fields[name] = Base(

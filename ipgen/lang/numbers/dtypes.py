@@ -28,10 +28,15 @@ def dtype_name(dtype: np.dtype) -> str:
     return str(sized_type(dtype) or dtype)
 
 
-def layout_of(dtype: np.dtype) -> dict[str, tuple[np.dtype, int]]:
-    """The type and byte offset of each field. NumPy's own `fields` lists one that has a title twice."""
+def field_of(dtype: np.dtype, name: str) -> tuple[np.dtype, int]:
+    """The type and byte offset of a field."""
     fields: Any = dtype.fields
-    return {name: fields[name][:2] for name in dtype.names or ()}
+    return fields[name][:2]
+
+
+def layout_of(dtype: np.dtype) -> dict[str, tuple[np.dtype, int]]:
+    """Each field once. NumPy's own `fields` lists one that has a title twice."""
+    return {name: field_of(dtype, name) for name in dtype.names or ()}
 
 
 def wire_bits(dtype: np.dtype) -> int:
