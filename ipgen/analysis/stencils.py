@@ -38,23 +38,22 @@ class Stencil:
         columns = self.columns
         if all((min(row.values()), max(row.values())) == (columns[0], columns[-1]) for row in self.rows.values()):
             return True
-        points = [(site, at, lead) for at, row in self.rows.items() for site, lead in row.items()]
-        by_row = {(at, site.axes[:-1]) for site, at, _ in points}
-        by_column = {(lead, site.axes[-1]) for site, _, lead in points}
-        leads = {lead for _, _, lead in points}
-        along_last_axis = all(self.nest[-1].index not in axis.atoms for axis in points[0][0].axes[:-1])
-        return along_last_axis and len(by_row) == len(self.rows) and len(by_column) == len(leads)
+        index = self.nest[-1].index
+        aligned = [self._aligned(site, lead) for row in self.rows.values() for site, lead in row.items()]
+        along_last_axis = all(index not in axis.atoms for axes in aligned for axis in axes[:-1])
+        return along_last_axis and len({axes[-1] for axes in aligned}) == 1
 
     def _keeps_to_one_row(self, row: dict[Site, int]) -> bool:
         """Whether its reads line up axis by axis, as the dependence test will take them to.
 
         In an array of fixed shape, the end of one row and the start of the next are neighbours only by their offsets.
         """
+        return len({self._aligned(site, lead) for site, lead in row.items()}) == 1
+
+    def _aligned(self, site: Site, lead: int) -> tuple[Poly, ...]:
+        """Where its row is in the column of the stencil's first read."""
         index = self.nest[-1].index
-        aligned = {
-            tuple(axis.substitute({index: Poly.of(index) - lead}) for axis in site.axes) for site, lead in row.items()
-        }
-        return len(aligned) == 1
+        return tuple(axis.substitute({index: Poly.of(index) - lead}) for axis in site.axes)
 
 
 def find_stencils(affine: Affine, reads: list[Site], nest: Nest) -> list[Stencil]:
