@@ -10,7 +10,7 @@ from typing import Annotated
 import numpy as np
 
 import ipgen
-from benchmarks import present
+from benchmarks.markdown import table, update_page
 from benchmarks.measure import OUTPUT, ROOT, synthesize
 from benchmarks.pool import add_jobs_option, run_all
 from ipgen import Array, Memory, f32, i16, i32, kernel, pipeline
@@ -104,14 +104,14 @@ def main():
         for case, pair in pairs.items()
     ]
     head = ["Design", "Part", "LUT error", "LUTs, estimate / Yosys", "Flip-flops", "DSPs", "Block RAMs"]
-    summary = present.table(
+    summary = table(
         ["Family", "LUTs, mean", "LUTs, range", "Flip-flops, range", "DSPs, worst", "Block RAMs, worst"],
         [summary_row(part, [pairs[name, part] for name in options.designs]) for part in options.parts],
         labels=1,
     )
-    print(present.table(head, rows, labels=2), summary, sep="\n\n")
+    print(table(head, rows, labels=2), summary, sep="\n\n")
     if options.docs:
-        present.update_page(ROOT / "docs" / "report.md", {"errors": summary})
+        update_page(ROOT / "docs" / "report.md", {"errors": summary})
 
 
 if __name__ == "__main__":

@@ -5,11 +5,12 @@ import json
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from benchmarks import duel, hold, kernels, measure, stream_duel
+from benchmarks import duel, estimates, hold, kernels, measure, stream_duel
 from benchmarks.datapaths import DATAPATHS, ITEMS
 from benchmarks.measure import ROOT, compile_design
 from benchmarks.suite import BENCHMARKS, LATENCY, N
@@ -95,3 +96,17 @@ def test_the_ipgen_in_pythonpath_is_the_one_measured(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert done.stderr == "the other ipgen\n"
+
+
+def test_the_estimates_errors_go_into_the_manual(tmp_path, monkeypatch):
+    page = tmp_path / "docs" / "report.md"
+    page.parent.mkdir()
+    page.write_bytes((ROOT / "docs" / "report.md").read_bytes())
+    estimate = SimpleNamespace(luts=150, flip_flops=90, dsps=3, block_rams=2)
+    real = SimpleNamespace(luts=100, flip_flops=100, dsps=1, block_rams=2)
+    monkeypatch.setattr(estimates, "ROOT", tmp_path)
+    monkeypatch.setattr(estimates, "run_all", lambda tasks, jobs: [(estimate, real)] * len(tasks))
+    monkeypatch.setattr(sys, "argv", ["estimates", "--docs"])
+    estimates.main()
+    [row] = [line for line in page.read_text("utf-8").splitlines() if line.startswith("| Lattice ECP5")]
+    assert [cell.strip() for cell in row.split("|")[2:-1]] == ["50%", "+50% to +50%", "-10% to -10%", "2", "0"]
